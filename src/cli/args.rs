@@ -1,0 +1,225 @@
+//! The command line.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+use crate::model::{KubeVersion, Platform, parse_duration};
+
+const EXAMPLES: &str = "\
+Examples:
+  fitout init                          Write a starter inventory.yaml
+  fitout install --sandbox             Rehearse it on a throwaway control plane
+  fitout plan                          See what would change in the real cluster
+  fitout install -t monitoring         Install one component and what it needs
+  fitout install -i hosts              Use an openshift-ansible inventory as it is
+  fitout status --check                Fail unless all is healthy and in step
+
+Exit codes: 0 done, 1 failed or refused, 2 bad input, 3 --check, 130 interrupted.";
+
+#[derive(Parser)]
+#[command(name = "fitout", version, about, after_help = EXAMPLES)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Subcommands,
+}
+
+#[derive(Subcommand)]
+pub enum Subcommands {
+    /// Make the cluster match the inventory; safe to repeat
+    Install {
+        #[command(flatten)]
+        consent: Consent,
+        /// If the run fails, put the last good revision back
+        #[arg(long)]
+        rollback_on_failure: bool,
+        /// Write the run's timeline as one HTML page
+        #[arg(long, value_name = "FILE")]
+        report: Option<PathBuf>,
+        #[command(flatten)]
+        shared: Shared,
+    },
+    /// Show what install would do, field by field; writes nothing
+    Plan {
+        #[command(flatten)]
+        consent: Consent,
+        /// Exit with 3 if anything would change
+        #[arg(long)]
+        check: bool,
+        #[command(flatten)]
+        shared: Shared,
+    },
+    /// Show the health and drift of what is installed
+    Status {
+        /// Exit with 3 unless all is well
+        #[arg(long)]
+        check: bool,
+        #[command(flatten)]
+        shared: Shared,
+    },
+    /// Remove components, in reverse order
+    Uninstall {
+        /// What to remove [default: everything, or what --tags selects]
+        #[arg(value_name = "COMPONENT")]
+        components: Vec<String>,
+        #[command(flatten)]
+        removal: Removal,
+        #[command(flatten)]
+        shared: Shared,
+    },
+    /// List the recorded revisions
+    History {
+        #[command(flatten)]
+        shared: Shared,
+    },
+    /// Put an earlier revision back, as a new one; CRDs stay as they are
+    Rollback {
+        /// Which one [default: the last good one before the current]
+        revision: Option<u64>,
+        #[command(flatten)]
+        removal: Removal,
+        #[command(flatten)]
+        shared: Shared,
+    },
+    /// Print the manifests
+    Render {
+        /// Print secrets as they are
+        #[arg(long)]
+        show_secrets: bool,
+        #[command(flatten)]
+        shared: Shared,
+    },
+    /// List every container image
+    Images {
+        #[command(flatten)]
+        shared: Shared,
+    },
+    /// Print the steps and what each one follows
+    Graph {
+        #[arg(long, value_enum, default_value_t = GraphFormat::Text)]
+        format: GraphFormat,
+        #[command(flatten)]
+        shared: Shared,
+    },
+    /// List the components, or one's variables, defaults and tasks
+    Components {
+        #[arg(value_name = "NAME")]
+        component: Option<String>,
+        #[command(flatten)]
+        shared: Shared,
+    },
+    /// Write a starter inventory; never overwrites a file
+    Init {
+        /// Translate this openshift-ansible inventory
+        #[arg(long, value_name = "INVENTORY")]
+        from: Option<PathBuf>,
+        #[command(flatten)]
+        shared: Shared,
+    },
+    /// Print a JSON Schema, for editors
+    Schema {
+        #[arg(value_enum, default_value_t = SchemaOf::Inventory)]
+        of: SchemaOf,
+    },
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Run a throwaway control plane until interrupted, and print its kubeconfig's path
+    Sandbox {
+        #[arg(value_enum, default_value_t = Platform::Kubernetes)]
+        platform: Platform,
+    },
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum GraphFormat {
+    Text,
+    Dot,
+    Mermaid,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum SchemaOf {
+    Inventory,
+    Component,
+}
+
+#[derive(Args, Clone, Copy)]
+pub struct Consent {
+    /// Take over objects that Helm, Argo CD, Flux or another installation claims
+    #[arg(long)]
+    pub adopt: bool,
+    /// Delete what has left a component, without asking
+    #[arg(long)]
+    pub prune: bool,
+    /// Also delete claims, volumes, and Namespaces and CRDs that hold others' objects
+    #[arg(long)]
+    pub delete_data: bool,
+}
+
+#[derive(Args, Clone, Copy)]
+pub struct Removal {
+    /// Do not ask first
+    #[arg(short, long)]
+    pub yes: bool,
+    /// Also delete claims, volumes, and Namespaces and CRDs that hold others' objects
+    #[arg(long)]
+    pub delete_data: bool,
+}
+
+#[derive(Args, Clone)]
+pub struct Shared {
+    /// An inventory, native or Ansible; later ones merge into earlier ones [default: inventory.yaml]
+    #[arg(short, long, value_name = "FILE", help_heading = "Inventory")]
+    pub inventory: Vec<PathBuf>,
+    /// Only components with these tags or names, and what they need
+    #[arg(short, long, value_name = "TAG", value_delimiter = ',', help_heading = "Inventory")]
+    pub tags: Vec<String>,
+    /// Leave out components with these tags or names, even if needed
+    #[arg(long, value_name = "TAG", value_delimiter = ',', help_heading = "Inventory")]
+    pub skip_tags: Vec<String>,
+    /// Set a variable: component.var=value, an Ansible name=value, or @file
+    #[arg(short, long = "extra-vars", value_name = "VAR=VALUE", help_heading = "Inventory")]
+    pub extra: Vec<String>,
+    /// The password for an Ansible inventory's !vault values
+    #[arg(long, value_name = "FILE", help_heading = "Inventory")]
+    pub vault_password_file: Option<PathBuf>,
+    /// The installation's name [default: the inventory's, else platform]
+    #[arg(long, help_heading = "Inventory")]
+    pub name: Option<String>,
+    /// Where its record is kept [default: the inventory's, else fitout]
+    #[arg(long, value_name = "NAMESPACE", help_heading = "Inventory")]
+    pub record_namespace: Option<String>,
+
+    /// [default: $KUBECONFIG, else ~/.kube/config]
+    #[arg(long, value_name = "FILE", help_heading = "Cluster")]
+    pub kubeconfig: Option<PathBuf>,
+    /// The kubeconfig context [default: the inventory's, else the current one]
+    #[arg(long, help_heading = "Cluster")]
+    pub context: Option<String>,
+    /// Act as this user
+    #[arg(long = "as", value_name = "USER", help_heading = "Cluster")]
+    pub impersonate: Option<String>,
+    /// Use a throwaway control plane in place of a cluster
+    #[arg(long, value_enum, value_name = "PLATFORM", num_args = 0..=1, require_equals = true, default_missing_value = "kubernetes", conflicts_with_all = ["kubeconfig", "context"], help_heading = "Cluster")]
+    pub sandbox: Option<Platform>,
+    /// Assume this platform; render, images and graph then need no cluster
+    #[arg(long, value_enum, help_heading = "Cluster")]
+    pub platform: Option<Platform>,
+    /// The Kubernetes version to assume when there is no cluster
+    #[arg(long, value_name = "VERSION", help_heading = "Cluster")]
+    pub kube_version: Option<KubeVersion>,
+
+    /// Print one JSON event a line
+    #[arg(long, help_heading = "Run")]
+    pub json: bool,
+    /// The longest that one wait may take
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = parse_duration, help_heading = "Run")]
+    pub timeout: Duration,
+    /// The most requests in flight
+    #[arg(long, value_name = "N", default_value = "64", value_parser = clap::value_parser!(u16).range(1..), help_heading = "Run")]
+    pub concurrency: u16,
+    /// Skip the waits that no write depends on
+    #[arg(long, help_heading = "Run")]
+    pub no_wait: bool,
+}

@@ -1,0 +1,14 @@
+//! Arguments in, exit code out.
+
+mod args;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Runs the `fitout` program with the process's arguments.
+pub fn main() -> ExitCode {
+    match args::Cli::parse().command {
+        _ => ExitCode::FAILURE,
+    }
+}

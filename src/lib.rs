@@ -1,0 +1,17 @@
+//! fitout fits out a bare Kubernetes or OpenShift cluster with its platform.
+//!
+//! The product is the `fitout` program. The library offers only its entry point and the
+//! [`sandbox`], which is useful to any test that wants a real API server.
+#![allow(dead_code, unused_imports)]
+
+mod cli;
+mod component;
+mod inventory;
+mod model;
+mod rules;
+pub mod sandbox;
+mod ui;
+mod yaml;
+
+pub use cli::main;
+pub use model::Platform;

@@ -1,0 +1,15 @@
+//! The plain data that the other modules exchange. Nothing here does I/O or imports from them.
+
+mod event;
+mod facts;
+mod input;
+mod key;
+mod object;
+mod target;
+
+pub use event::*;
+pub use facts::*;
+pub use input::*;
+pub use key::*;
+pub use object::*;
+pub use target::*;

@@ -1,0 +1,124 @@
+//! A manifest, and what fitout knows about it beyond its fields.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Key, Place};
+
+/// An object that fitout did not create, or that someone has changed since, is left alone.
+pub const IF_ABSENT: &str = "fitout.dev/if-absent";
+/// The object is never deleted.
+pub const KEEP: &str = "fitout.dev/keep";
+/// The object may be deleted in order to change an immutable field.
+pub const RECREATE: &str = "fitout.dev/recreate";
+/// An expression over `object` that says when it is ready.
+pub const READY_WHEN: &str = "fitout.dev/ready-when";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Object {
+    /// Complete and normalised: a served `apiVersion`, the namespace settled, `stringData` folded
+    /// into `data`, and none of the server's own fields.
+    pub manifest: Arc<Value>,
+    /// JSON pointers to fields that are written on creation and then left to whoever changes them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ignore: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hook: Option<Hook>,
+    /// Where it was read, for messages. It is neither recorded nor compared.
+    #[serde(skip)]
+    pub place: Option<Place>,
+}
+
+impl Object {
+    pub fn new(manifest: Value) -> Self {
+        Self { manifest: Arc::new(manifest), ignore: Vec::new(), hook: None, place: None }
+    }
+
+    pub fn key(&self) -> Key {
+        Key::of(&self.manifest)
+    }
+
+    pub fn api_version(&self) -> &str {
+        self.manifest.text("/apiVersion")
+    }
+
+    /// Whether a switch such as [`KEEP`] is on: it is present, and not `"false"`.
+    pub fn marked(&self, annotation: &str) -> bool {
+        self.manifest.annotation(annotation).is_some_and(|value| !value.eq_ignore_ascii_case("false"))
+    }
+}
+
+impl PartialEq for Object {
+    fn eq(&self, other: &Self) -> bool {
+        let same = Arc::ptr_eq(&self.manifest, &other.manifest) || self.manifest == other.manifest;
+        same && self.ignore == other.ignore && self.hook == other.hook
+    }
+}
+
+/// Makes an object a Helm hook: it is made afresh whenever it or `inputs` changes, and is never drift.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Hook {
+    /// A digest of the chart and its values.
+    pub inputs: String,
+    /// Deleted once every hook of its `phase` in the component has succeeded.
+    pub delete_on_success: bool,
+    pub delete_on_failure: bool,
+    /// One object can be a hook both before and after its chart; it then runs twice.
+    pub phase: HookPhase,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum HookPhase {
+    Pre,
+    Post,
+}
+
+/// Reads an object's fields by JSON pointer. What is missing or of another type reads as empty.
+pub trait Fields {
+    fn at(&self, pointer: &str) -> &Value;
+
+    fn text(&self, pointer: &str) -> &str {
+        self.at(pointer).as_str().unwrap_or_default()
+    }
+
+    fn number(&self, pointer: &str) -> Option<i64> {
+        self.at(pointer).as_i64()
+    }
+
+    fn items(&self, pointer: &str) -> &[Value] {
+        self.at(pointer).as_array().map_or(&[], Vec::as_slice)
+    }
+
+    fn texts(&self, pointer: &str) -> impl Iterator<Item = &str> {
+        self.items(pointer).iter().filter_map(Value::as_str)
+    }
+
+    fn label(&self, name: &str) -> Option<&str> {
+        self.at("/metadata/labels")[name].as_str()
+    }
+
+    fn annotation(&self, name: &str) -> Option<&str> {
+        self.at("/metadata/annotations")[name].as_str()
+    }
+
+    fn uid(&self) -> &str {
+        self.text("/metadata/uid")
+    }
+
+    fn resource_version(&self) -> &str {
+        self.text("/metadata/resourceVersion")
+    }
+
+    fn is_terminating(&self) -> bool {
+        !self.at("/metadata/deletionTimestamp").is_null()
+    }
+}
+
+impl Fields for Value {
+    fn at(&self, pointer: &str) -> &Value {
+        self.pointer(pointer).unwrap_or(&Value::Null)
+    }
+}
