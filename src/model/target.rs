@@ -27,6 +27,8 @@ impl Target {
 #[serde(default)]
 pub struct Component {
     pub name: String,
+    /// Its tags besides its name, so that `uninstall --tags` works from the record.
+    pub tags: Vec<String>,
     /// Components that must be ready first. One that is not part of the run is not waited for.
     pub needs: Vec<String>,
     pub tasks: Vec<Task>,

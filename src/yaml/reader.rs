@@ -1,0 +1,273 @@
+//! Builds nodes from the parser's events: aliases, merge keys, tags, and the limits on all of them.
+//!
+//! It keeps its own stack, so depth is refused before anything recurses.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::Value;
+use serde_saphyr::granit_parser::{Event, Options, Parser, ScalarStyle, ScanError, StrInput, Tag};
+
+use super::{Content, MAX_DEPTH, MAX_OBJECTS, Node, too_deep, too_many_objects};
+use crate::model::{InputError, Place};
+
+// A node's weight is about the bytes that it takes as a JSON value.
+const NODE_WEIGHT: usize = 80;
+const MAP_WEIGHT: usize = 640;
+const MAX_WEIGHT: usize = 384 << 20;
+const MAX_ALIAS_WEIGHT: usize = 64 << 20;
+
+pub struct Reader<'a> {
+    parser: Parser<'a, StrInput<'a>>,
+    file: Arc<str>,
+    open: Vec<Open>,
+    anchors: HashMap<usize, Built>,
+    documents: usize,
+    weight: usize,
+    alias_weight: usize,
+}
+
+#[derive(Clone)]
+struct Built {
+    node: Node,
+    weight: usize,
+    /// How many levels of lists and maps it has.
+    height: usize,
+}
+
+/// A list or map whose end has not been seen.
+struct Open {
+    built: Built,
+    anchor: usize,
+    /// The key that awaits its value.
+    key: Option<Node>,
+    /// The values of `<<` keys.
+    merged: Vec<Node>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(text: &'a str, file: &str) -> Self {
+        let mut options = Options::default();
+        options.set_emit_comments(false);
+        Self {
+            parser: Parser::new_from_str_with_options(text, options),
+            file: file.into(),
+            open: Vec::new(),
+            anchors: HashMap::new(),
+            documents: 0,
+            weight: 0,
+            alias_weight: 0,
+        }
+    }
+
+    pub fn values(mut self) -> Result<Vec<(Value, Place)>, InputError> {
+        let mut values = Vec::new();
+        while let Some(node) = self.document()? {
+            let place = node.place();
+            values.push((node.into_value(), place));
+        }
+        Ok(values)
+    }
+
+    /// The next document that is not empty.
+    pub fn document(&mut self) -> Result<Option<Node>, InputError> {
+        while let Some(next) = self.parser.next_event() {
+            let (event, span) = next.map_err(|error| self.syntax_error(&error))?;
+            let line = span.start.line();
+            let finished = self.step(event, line).map_err(|error| error.at(Place::line(&self.file, line)))?;
+            if let Some(node) = finished.filter(|node| !node.is_null()) {
+                self.documents += 1;
+                if self.documents > MAX_OBJECTS {
+                    return Err(too_many_objects().at(node.place()));
+                }
+                return Ok(Some(node));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Takes one event, and gives the document if that was its last.
+    fn step(&mut self, event: Event<'_>, line: usize) -> Result<Option<Node>, InputError> {
+        let (built, anchor) = match event {
+            Event::Scalar { value, style, anchor_id, tag, .. } => {
+                let weight = NODE_WEIGHT + value.len();
+                let content = scalar(value.into_owned(), style, tag.as_deref())?;
+                (self.build(content, line, weight)?, anchor_id)
+            }
+            Event::SequenceStart { anchor_id, tag, .. } => {
+                let list = self.build(Content::List(Vec::new()), line, NODE_WEIGHT)?;
+                return self.begin(list, anchor_id, tag.as_deref()).map(|()| None);
+            }
+            Event::MappingStart { anchor_id, tag, .. } => {
+                let map = self.build(Content::Map(Vec::new()), line, MAP_WEIGHT)?;
+                return self.begin(map, anchor_id, tag.as_deref()).map(|()| None);
+            }
+            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => match self.open.pop() {
+                Some(open) => open.close()?,
+                None => return Ok(None),
+            },
+            Event::Alias { anchor_id, .. } => (self.alias(anchor_id)?, 0),
+            _ => return Ok(None),
+        };
+        if anchor != 0 {
+            self.charge(built.weight)?;
+            self.anchors.insert(anchor, built.clone());
+        }
+        match self.open.last_mut() {
+            Some(parent) => parent.add(built).map(|()| None),
+            None => Ok(Some(built.node)),
+        }
+    }
+
+    fn build(&mut self, content: Content, line: usize, weight: usize) -> Result<Built, InputError> {
+        self.charge(weight)?;
+        Ok(Built { node: Node { file: self.file.clone(), line, content }, weight, height: 0 })
+    }
+
+    fn begin(&mut self, built: Built, anchor: usize, tag: Option<&Tag>) -> Result<(), InputError> {
+        if let Some(tag) = tag.filter(|tag| !tag.is_yaml_core_schema()) {
+            return Err(unknown_tag(tag));
+        }
+        if self.open.len() >= MAX_DEPTH {
+            return Err(too_deep());
+        }
+        self.open.push(Open { built: Built { height: 1, ..built }, anchor, key: None, merged: Vec::new() });
+        Ok(())
+    }
+
+    fn alias(&mut self, anchor: usize) -> Result<Built, InputError> {
+        let built = self.anchors.get(&anchor).ok_or_else(|| InputError::new("an alias within its own anchor"))?;
+        self.alias_weight += built.weight;
+        if self.alias_weight > MAX_ALIAS_WEIGHT {
+            return Err(InputError::new("YAML aliases expand past their limit of 64 MiB for one file"));
+        }
+        if self.open.len() + built.height > MAX_DEPTH {
+            return Err(too_deep());
+        }
+        let built = built.clone();
+        self.charge(built.weight)?;
+        Ok(built)
+    }
+
+    fn charge(&mut self, weight: usize) -> Result<(), InputError> {
+        self.weight += weight;
+        if self.weight > MAX_WEIGHT {
+            return Err(InputError::new("holds more values than fit the limit of 384 MiB of memory for one file")
+                .help("split it"));
+        }
+        Ok(())
+    }
+
+    fn syntax_error(&self, error: &ScanError) -> InputError {
+        let cause = error.info();
+        let fault = match cause.contains("recursion limit") {
+            true => too_deep(),
+            false => InputError::new(format!("not valid YAML: {cause}")),
+        };
+        fault.at(Place::line(&self.file, error.marker().line()))
+    }
+}
+
+impl Open {
+    fn add(&mut self, Built { mut node, weight, height }: Built) -> Result<(), InputError> {
+        self.built.weight += weight;
+        self.built.height = self.built.height.max(height + 1);
+        match (&mut self.built.node.content, self.key.take()) {
+            (Content::List(items), _) => items.push(node),
+            (Content::Map(entries), Some(key)) => match key.content {
+                Content::Plain(name) if name == "<<" => self.merged.push(node),
+                Content::Plain(name) | Content::Text(name) => {
+                    node.line = key.line;
+                    entries.push((name, node));
+                }
+                _ => {
+                    return Err(InputError::new("a list or map is used as a key")
+                        .at(key.place())
+                        .help("a value that starts with `{{` needs quotes, and only files named .j2 are templates"));
+                }
+            },
+            _ => self.key = Some(node),
+        }
+        Ok(())
+    }
+
+    fn close(mut self) -> Result<(Built, usize), InputError> {
+        if let Content::Map(entries) = &mut self.built.node.content {
+            if has_repeats(entries) {
+                drop_repeats(entries)?;
+            }
+            if !self.merged.is_empty() {
+                merge(entries, self.merged)?;
+            }
+        }
+        Ok((self.built, self.anchor))
+    }
+}
+
+fn has_repeats(entries: &[(String, Node)]) -> bool {
+    // Nearly every map is small, and then comparing beats hashing.
+    if entries.len() <= 16 {
+        return entries.iter().enumerate().any(|(at, (key, _))| entries[..at].iter().any(|(other, _)| other == key));
+    }
+    let mut seen = HashSet::new();
+    !entries.iter().all(|(key, _)| seen.insert(key))
+}
+
+/// kubectl lets the last of two keys win, which hides a forgotten `---`. Here they must agree.
+fn drop_repeats(entries: &mut Vec<(String, Node)>) -> Result<(), InputError> {
+    let mut unique = indexmap::IndexMap::<String, Node>::new();
+    for (key, node) in entries.drain(..) {
+        match unique.get(&key) {
+            None => drop(unique.insert(key, node)),
+            Some(first) if first.to_value() == node.to_value() => {}
+            Some(first) => {
+                return Err(InputError::new(format!("the key `{key}` is already set on line {}", first.line))
+                    .at(node.place())
+                    .help("remove one of them; between two objects, put a line `---`"));
+            }
+        }
+    }
+    entries.extend(unique);
+    Ok(())
+}
+
+/// A map's own keys win over merged ones, and earlier merged maps over later ones.
+fn merge(entries: &mut Vec<(String, Node)>, merged: Vec<Node>) -> Result<(), InputError> {
+    let mut seen: HashSet<String> = entries.iter().map(|(key, _)| key.clone()).collect();
+    let maps = merged.into_iter().flat_map(|node| match node.content {
+        Content::List(items) => items,
+        _ => vec![node],
+    });
+    for map in maps {
+        let Content::Map(more) = map.content else {
+            return Err(InputError::new("`<<` takes a map or a list of maps").at(map.place()));
+        };
+        entries.extend(more.into_iter().filter(|(key, _)| seen.insert(key.clone())));
+    }
+    Ok(())
+}
+
+fn scalar(text: String, style: ScalarStyle, tag: Option<&Tag>) -> Result<Content, InputError> {
+    let Some(tag) = tag else {
+        return Ok(if matches!(style, ScalarStyle::Plain { .. }) { Content::Plain(text) } else { Content::Text(text) });
+    };
+    match tag.suffix_in_namespace("tag:yaml.org,2002:").as_deref() {
+        Some("str" | "timestamp" | "value") => Ok(Content::Text(text)),
+        Some("null" | "bool" | "int" | "float" | "merge") => Ok(Content::Plain(text)),
+        Some("binary") => {
+            let bytes = BASE64_STANDARD.decode(text.split_whitespace().collect::<String>()).ok();
+            let text = bytes.and_then(|bytes| String::from_utf8(bytes).ok());
+            text.map(Content::Text).ok_or_else(|| InputError::new("a !!binary value is not base64 of UTF-8 text"))
+        }
+        _ => Err(unknown_tag(tag)),
+    }
+}
+
+fn unknown_tag(tag: &Tag) -> InputError {
+    // Any other tag may be an unquoted password, so it is not repeated.
+    match tag.suffix() {
+        name @ ("vault" | "unsafe") => InputError::new(format!("`!{name}` is only read in an Ansible inventory")),
+        _ => InputError::new("a YAML tag that fitout does not know").help("quote a value that starts with `!`"),
+    }
+}
