@@ -1,1 +1,3 @@
 //! component
+
+mod openshift;

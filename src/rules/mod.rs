@@ -1,2 +1,4 @@
 //! rules
+pub mod convert;
 pub mod jinja;
+pub mod known_apis;
