@@ -1,0 +1,215 @@
+//! What is known of a run, folded from its events.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+
+use super::text::tally;
+use crate::model::{Counts, Outcome, StepInfo, Verb};
+
+pub struct Run {
+    /// On the printer's clock; every other time here counts from it.
+    pub began_ms: u64,
+    pub steps: Vec<Step>,
+    /// In the order of the plan.
+    pub components: IndexMap<String, Progress>,
+}
+
+pub struct Step {
+    pub info: Arc<StepInfo>,
+    pub started_ms: Option<u64>,
+    pub finished_ms: u64,
+    pub outcome: Option<Outcome>,
+    /// The latest reason for waiting.
+    pub waiting: Option<String>,
+    pub reason: Option<String>,
+    pub help: Option<String>,
+}
+
+/// How far one component has come.
+#[derive(Default)]
+pub struct Progress {
+    pub total: usize,
+    pub finished: usize,
+    pub counts: Counts,
+    pub skipped: usize,
+    /// Steps by id.
+    pub running: BTreeSet<usize>,
+    pub failed: Vec<usize>,
+    first_ms: Option<u64>,
+    last_ms: u64,
+}
+
+/// Ordered by how much a viewer needs to see it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Phase {
+    Failed,
+    Running,
+    Blocked,
+    Interrupted,
+    /// Its remaining steps wait for other components.
+    Queued,
+    Done,
+}
+
+impl Run {
+    pub fn new(plan: Vec<Arc<StepInfo>>, began_ms: u64) -> Self {
+        let mut components = IndexMap::<String, Progress>::new();
+        for info in &plan {
+            components.entry(info.component.clone()).or_default().total += 1;
+        }
+        let step = |info| Step {
+            info,
+            started_ms: None,
+            finished_ms: 0,
+            outcome: None,
+            waiting: None,
+            reason: None,
+            help: None,
+        };
+        Self { began_ms, steps: plan.into_iter().map(step).collect(), components }
+    }
+
+    pub fn start(&mut self, id: usize, at_ms: u64) {
+        if let Some((step, progress)) = self.unfinished(id) {
+            step.started_ms.get_or_insert(at_ms);
+            progress.first_ms.get_or_insert(at_ms);
+            progress.running.insert(id);
+        }
+    }
+
+    /// Returns the step if the reason is news.
+    pub fn wait(&mut self, id: usize, reason: String) -> Option<&Step> {
+        let (step, _) = self.unfinished(id).filter(|(step, _)| step.waiting.as_ref() != Some(&reason))?;
+        step.waiting = Some(reason);
+        Some(step)
+    }
+
+    pub fn finish(
+        &mut self,
+        id: usize,
+        outcome: Outcome,
+        reason: Option<String>,
+        help: Option<String>,
+        at_ms: u64,
+    ) -> Option<(&Step, &Progress)> {
+        let (step, progress) = self.unfinished(id)?;
+        (step.outcome, step.reason, step.help, step.finished_ms) = (Some(outcome), reason, help, at_ms);
+        progress.running.remove(&id);
+        progress.finished += 1;
+        progress.last_ms = progress.last_ms.max(at_ms);
+        match outcome {
+            Outcome::Created => progress.counts.created += 1,
+            Outcome::Updated => progress.counts.updated += 1,
+            Outcome::Unchanged => progress.counts.unchanged += 1,
+            Outcome::Deleted => progress.counts.deleted += 1,
+            Outcome::Kept => progress.counts.kept += 1,
+            Outcome::Unverified => progress.counts.unverified += 1,
+            Outcome::Blocked => progress.counts.blocked += 1,
+            Outcome::Skipped => progress.skipped += 1,
+            Outcome::Ready => {}
+            Outcome::Failed => {
+                progress.counts.failed += 1;
+                progress.failed.push(id);
+            }
+        }
+        Some((step, progress))
+    }
+
+    pub fn with_outcome(&self, outcome: Outcome) -> impl Iterator<Item = &Step> {
+        self.steps.iter().filter(move |step| step.outcome == Some(outcome))
+    }
+
+    fn unfinished(&mut self, id: usize) -> Option<(&mut Step, &mut Progress)> {
+        let step = self.steps.get_mut(id).filter(|step| step.outcome.is_none())?;
+        let progress = self.components.get_mut(&step.info.component)?;
+        Some((step, progress))
+    }
+}
+
+impl Progress {
+    pub fn is_over(&self) -> bool {
+        self.finished == self.total
+    }
+
+    pub fn phase(&self) -> Phase {
+        match self {
+            _ if !self.running.is_empty() => Phase::Running,
+            _ if self.counts.failed > 0 => Phase::Failed,
+            _ if self.counts.blocked > 0 => Phase::Blocked,
+            _ if self.skipped > 0 => Phase::Interrupted,
+            _ if self.is_over() => Phase::Done,
+            _ => Phase::Queued,
+        }
+    }
+
+    /// From its first step with work to do; `None` if there has been none.
+    pub fn elapsed_ms(&self, now_ms: u64) -> Option<u64> {
+        let end = if self.is_over() { self.last_ms } else { now_ms };
+        Some(end.saturating_sub(self.first_ms?))
+    }
+}
+
+impl Phase {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Failed => "failed",
+            Self::Running => "running",
+            Self::Blocked => "blocked",
+            Self::Interrupted => "interrupted",
+            Self::Queued => "queued",
+            Self::Done => "done",
+        }
+    }
+}
+
+/// Such as `1 failed, 3 created`: the worst first, since a narrow screen cuts off the end.
+pub fn outcomes(counts: &Counts) -> String {
+    tally([
+        (counts.failed, "failed"),
+        (counts.blocked, "blocked"),
+        (counts.created, "created"),
+        (counts.updated, "updated"),
+        (counts.deleted, "deleted"),
+        (counts.kept, "kept"),
+        (counts.unchanged, "unchanged"),
+        (counts.unverified, "unverified"),
+    ])
+}
+
+/// The words that go before an object's name to say what a step does.
+pub fn verb(action: Verb) -> &'static str {
+    match action {
+        Verb::Create => "create",
+        Verb::Adopt => "adopt",
+        Verb::Update => "update",
+        Verb::Recreate => "recreate",
+        Verb::Edit => "edit",
+        Verb::Revert => "revert",
+        Verb::Delete => "delete",
+        Verb::Keep => "keep",
+        Verb::None => "leave",
+        Verb::Wait => "wait for",
+    }
+}
+
+/// What became of a step, in one word.
+pub fn past(action: Verb, outcome: Outcome) -> &'static str {
+    match (outcome, action) {
+        (Outcome::Created | Outcome::Updated, Verb::Adopt) => "adopted",
+        (Outcome::Created | Outcome::Updated, Verb::Recreate) => "recreated",
+        (Outcome::Updated, Verb::Edit) => "edited",
+        (Outcome::Updated | Outcome::Deleted, Verb::Revert) => "reverted",
+        (Outcome::Created, _) => "created",
+        (Outcome::Updated, _) => "updated",
+        (Outcome::Unchanged, _) => "unchanged",
+        (Outcome::Deleted, _) => "deleted",
+        (Outcome::Kept, _) => "kept",
+        (Outcome::Ready, _) => "ready",
+        (Outcome::Unverified, _) => "unverified",
+        (Outcome::Failed, _) => "failed",
+        (Outcome::Blocked, _) => "blocked",
+        (Outcome::Skipped, _) => "skipped",
+    }
+}

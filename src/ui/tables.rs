@@ -1,0 +1,79 @@
+//! The tables of `status` and `history`.
+
+use super::text::{Line, Tone, capped, columns, count, hanging, pad, paragraphs};
+use crate::model::{ComponentStatus, Health, RevisionInfo, RevisionState};
+
+const MOST_PROBLEMS: usize = 20;
+const MOST_COMPONENTS: usize = 5;
+
+type Cell = (Tone, String);
+
+pub fn status(components: &[ComponentStatus]) -> Vec<Line> {
+    let rows = components.iter().map(|status| {
+        let (tone, health) = match status.health {
+            Health::Ready => (Tone::Good, "ready"),
+            Health::Unverified => (Tone::Caution, "unverified"),
+            Health::NotReady => (Tone::Caution, "not ready"),
+            Health::Failed => (Tone::Bad, "failed"),
+        };
+        [
+            (Tone::Strong, status.component.clone()),
+            (Tone::Plain, status.revision.to_string()),
+            (Tone::Plain, status.objects.to_string()),
+            (tone, health.to_owned()),
+            match status.drifted {
+                0 => (Tone::Plain, "none".to_owned()),
+                drifted => (Tone::Caution, count(drifted, "object")),
+            },
+        ]
+    });
+    let table = table(["COMPONENT", "REVISION", "OBJECTS", "HEALTH", "DRIFT"], rows.collect());
+    paragraphs([table].into_iter().chain(components.iter().map(problems)))
+}
+
+fn problems(status: &ComponentStatus) -> Vec<Line> {
+    if status.problems.is_empty() {
+        return Vec::new();
+    }
+    let problems = status.problems.iter().map(|problem| {
+        [vec![Line::plain(format!("  {}", problem.object))], hanging(Line::plain("    "), &problem.reason)].concat()
+    });
+    let title = Line::new(Tone::Strong, format!("{}:", status.component));
+    [vec![title], capped(problems.collect(), MOST_PROBLEMS, "  ")].concat()
+}
+
+pub fn history(revisions: &[RevisionInfo]) -> Vec<Line> {
+    let rows = revisions.iter().map(|info| {
+        let (tone, state) = match info.state {
+            RevisionState::Succeeded => (Tone::Good, "succeeded"),
+            RevisionState::Pending => (Tone::Caution, "pending"),
+            RevisionState::Interrupted => (Tone::Caution, "interrupted"),
+            RevisionState::Failed => (Tone::Bad, "failed"),
+        };
+        let components = match info.components.len() {
+            1..=MOST_COMPONENTS => info.components.join(", "),
+            number => count(number, "component"),
+        };
+        [
+            (Tone::Strong, info.revision.to_string()),
+            (Tone::Plain, info.time.strftime("%Y-%m-%d %H:%M").to_string()),
+            (tone, state.to_owned()),
+            (Tone::Plain, info.description.clone()),
+            (Tone::Plain, components),
+        ]
+    });
+    table(["REVISION", "TIME (UTC)", "STATE", "ACTION", "COMPONENTS"], rows.collect())
+}
+
+fn table<const N: usize>(titles: [&str; N], mut rows: Vec<[Cell; N]>) -> Vec<Line> {
+    if rows.is_empty() {
+        return Vec::new();
+    }
+    rows.insert(0, titles.map(|title| (Tone::Faint, title.to_owned())));
+    let width = |column: usize| rows.iter().map(|row| columns(&row[column].1) + 2).max().unwrap_or(0);
+    let widths: [usize; N] = std::array::from_fn(|column| if column + 1 == N { 0 } else { width(column) });
+    let line = |row: &[Cell; N]| {
+        row.iter().zip(widths).fold(Line::default(), |line, ((tone, text), width)| line.and(*tone, pad(text, width)))
+    };
+    rows.iter().map(line).collect()
+}

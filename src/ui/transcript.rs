@@ -1,0 +1,184 @@
+//! What each event prints as for a person, on which stream, and when.
+
+use std::mem;
+
+use super::live::{self, Activity, Size};
+use super::run::Run;
+use super::text::{Line, Tone, hanging, help, paragraphs};
+use super::{diff, findings, plain, summary, tables};
+use crate::model::{Change, ComponentStatus, Event, Finding, RevisionInfo, Severity, Summary};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stream {
+    /// Stdout.
+    Results,
+    /// Stderr.
+    Diagnostics,
+}
+
+/// What has happened so far, for the summary and the report.
+#[derive(Default)]
+pub struct Story {
+    pub cluster: Option<String>,
+    pub sandbox: bool,
+    /// A second one is the rollback of the first.
+    pub runs: Vec<Run>,
+    pub components: Vec<ComponentStatus>,
+    pub revisions: Vec<RevisionInfo>,
+    pub worst_finding: Option<Severity>,
+    /// Errors and refusals.
+    pub errors: Vec<String>,
+    pub summary: Option<Summary>,
+}
+
+pub const SANDBOX_NOTICE: &str = "No container runs in a sandbox: the API server is real, the nodes are simulated.";
+
+#[derive(Default)]
+pub struct Transcript {
+    pub story: Story,
+    /// The terminal's size while the view is live; without one, progress is a log.
+    pub size: Option<Size>,
+    activity: Option<Activity>,
+    running: bool,
+    /// Held back until they can be shown together.
+    changes: Vec<Change>,
+    findings: Vec<Finding>,
+    printed: Vec<(Stream, Line)>,
+    last_stream: Option<Stream>,
+}
+
+impl Transcript {
+    pub fn handle(&mut self, event: Event, now_ms: u64) {
+        match event {
+            Event::Progress { message } => self.progress(message, now_ms),
+            Event::Cluster { context, server, platform, version, sandbox, installation } => {
+                let about = format!("({platform} {version}, {server}), installation {installation}");
+                self.say([Line::new(Tone::Strong, format!("Cluster {context} ")).and(Tone::Plain, &about)]);
+                self.say(sandbox.then(|| Line::new(Tone::Faint, SANDBOX_NOTICE)));
+                (self.story.cluster, self.story.sandbox) = (Some(format!("{context} {about}")), sandbox);
+                self.activity = None;
+            }
+            Event::Note { message } => self.say(hanging(Line::new(Tone::Busy, "note: "), &message)),
+            Event::Warning { message } => self.say(hanging(Line::new(Tone::Caution, "warning: "), &message)),
+            Event::Finding(finding) => self.finding(finding),
+            Event::Change(change) => self.changes.push(change),
+            Event::Plan { steps } => {
+                self.end_run(now_ms);
+                self.release(Stream::Results);
+                if !self.story.runs.is_empty() {
+                    self.block(Stream::Diagnostics, vec![Line::new(Tone::Caution, "The run failed; rolling back.")]);
+                }
+                self.story.runs.push(Run::new(steps, now_ms));
+                self.running = true;
+            }
+            Event::Started { step, at_ms } => {
+                self.story.runs.last_mut().into_iter().for_each(|run| run.start(step.id, at_ms))
+            }
+            Event::Waiting { step, reason } => {
+                let news = self.story.runs.last_mut().and_then(|run| run.wait(step.id, reason));
+                let line = news.map(plain::waiting);
+                self.log(line);
+            }
+            Event::Finished { step, outcome, reason, help, at_ms } => {
+                let run = self.story.runs.last_mut();
+                if let Some((step, progress)) = run.and_then(|run| run.finish(step.id, outcome, reason, help, at_ms)) {
+                    let component = progress.is_over().then(|| plain::component(&step.info.component, progress));
+                    let lines = plain::finished(step).into_iter().chain(component);
+                    self.log(lines);
+                }
+            }
+            Event::Component(status) => self.story.components.push(status),
+            Event::Revision(revision) => self.story.revisions.push(revision),
+            Event::Error { message, help } => self.error(message, help.as_deref(), now_ms),
+            Event::Summary(summary) => self.conclude(summary, now_ms),
+        }
+    }
+
+    /// Prints what was held back. Before a question the preview goes where the question does.
+    pub fn release(&mut self, preview: Stream) {
+        self.activity = None;
+        let changes = diff::changes(&mem::take(&mut self.changes));
+        self.block(preview, changes);
+        let findings = findings::report(&mem::take(&mut self.findings));
+        self.block(Stream::Diagnostics, findings);
+    }
+
+    /// The lines that have become due since the last call.
+    pub fn take(&mut self) -> Vec<(Stream, Line)> {
+        mem::take(&mut self.printed)
+    }
+
+    pub fn frame(&self, now_ms: u64) -> Vec<Line> {
+        let run = self.story.runs.last().filter(|_| self.running);
+        self.size.map(|size| live::frame(run, self.activity.as_ref(), size, now_ms)).unwrap_or_default()
+    }
+
+    fn progress(&mut self, message: String, now_ms: u64) {
+        if self.activity.as_ref().is_none_or(|activity| activity.message != message) {
+            self.log([Line::plain(&message)]);
+            self.activity = Some(Activity { message, since_ms: now_ms });
+        }
+    }
+
+    fn finding(&mut self, finding: Finding) {
+        self.story.worst_finding = self.story.worst_finding.into_iter().chain([finding.severity]).min();
+        if finding.severity == Severity::Refused {
+            let parts = [finding.component.as_deref(), finding.object.as_deref(), Some(&finding.message)];
+            self.story.errors.push(parts.into_iter().flatten().collect::<Vec<_>>().join(": "));
+        }
+        self.findings.push(finding);
+    }
+
+    fn error(&mut self, message: String, remedy: Option<&str>, now_ms: u64) {
+        if self.story.runs.last().is_some_and(|run| run.components.values().all(|progress| progress.is_over())) {
+            self.end_run(now_ms);
+        }
+        self.release(Stream::Results);
+        self.say(hanging(Line::new(Tone::Bad, "error: "), &message));
+        self.say(remedy.into_iter().flat_map(|remedy| help("", remedy)));
+        self.story.errors.push(message);
+    }
+
+    fn conclude(&mut self, ending: Summary, now_ms: u64) {
+        self.end_run(now_ms);
+        self.release(Stream::Results);
+        let story = &self.story;
+        let blocks =
+            [tables::status(&story.components), tables::history(&story.revisions), summary::summary(&ending, story)];
+        self.block(Stream::Results, paragraphs(blocks));
+        self.story.summary = Some(ending);
+    }
+
+    fn end_run(&mut self, now_ms: u64) {
+        if let (true, Some(run), Some(size)) = (mem::take(&mut self.running), self.story.runs.last(), self.size) {
+            self.block(Stream::Diagnostics, live::last_frame(run, size, now_ms));
+        }
+    }
+
+    /// Lines that the live view makes needless.
+    fn log(&mut self, lines: impl IntoIterator<Item = Line>) {
+        if self.size.is_none() {
+            self.say(lines);
+        }
+    }
+
+    fn say(&mut self, lines: impl IntoIterator<Item = Line>) {
+        self.push(Stream::Diagnostics, lines);
+    }
+
+    /// Sets lines apart from what came before. The gap before the first result goes to stderr, so
+    /// that redirected results do not begin with a blank line.
+    fn block(&mut self, stream: Stream, lines: Vec<Line>) {
+        if let Some(last) = self.last_stream.filter(|_| !lines.is_empty()) {
+            self.push(if stream == Stream::Results { last } else { stream }, [Line::default()]);
+        }
+        self.push(stream, lines);
+    }
+
+    fn push(&mut self, stream: Stream, lines: impl IntoIterator<Item = Line>) {
+        for line in lines {
+            self.printed.push((stream, line));
+            self.last_stream = Some(stream);
+        }
+    }
+}
