@@ -128,6 +128,10 @@ pub fn fault(error: &Error) -> InputError {
     if let Some(inner) = error.source().and_then(|source| source.downcast_ref::<Error>()) {
         return fault(inner);
     }
+    // A lazy variable's own fault keeps its place and its remedy.
+    if let Some(ours) = error.source().and_then(|source| source.downcast_ref::<InputError>()) {
+        return ours.clone();
+    }
     match (error.kind(), error.detail()) {
         (ErrorKind::OutOfFuel, _) => InputError::new("the template does more work than the limit for one template")
             .help("look for a loop or a value that grows without bound"),
@@ -170,7 +174,7 @@ fn undefined(dotted: &str, env: &Environment<'_>, context: &Jinja) -> Option<Inp
                 return None;
             }
             let keys: Vec<String> = match parent.kind() {
-                ValueKind::Map => parent.try_iter().ok()?.map(|key| format!("{path}{key}")).collect(),
+                ValueKind::Map => parent.try_iter().into_iter().flatten().map(|key| format!("{path}{key}")).collect(),
                 _ => Vec::new(),
             };
             let name = format!("{path}{part}");

@@ -1,0 +1,321 @@
+//! Expands a variable's templates on demand, and with them those of the variables that they name.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+
+use minijinja::value::{Enumerator, Object, Rest, ValueOrKwargs};
+use minijinja::{Environment, Value as Jinja};
+use regex::{Captures, Regex};
+use serde_json::{Value, json};
+
+use super::lookup;
+use super::raw::Raw;
+use super::store::Store;
+use super::tree::ALL;
+use crate::model::InputError;
+use crate::rules::jinja;
+
+/// How many variables may stand between the one that is asked for and a plain value.
+const MAX_CHAIN: usize = 24;
+const MAX_TEXT: usize = 16 << 20;
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Variable {
+    host: String,
+    name: String,
+}
+
+/// `None` is a variable that is not set.
+pub type Outcome = Result<Option<Resolved>, Failure>;
+
+#[derive(Clone)]
+pub struct Resolved {
+    value: Value,
+    secret: bool,
+}
+
+#[derive(Clone)]
+pub enum Failure {
+    /// It names something that is not set. Ansible lets another template's `default` cover for that.
+    Undefined(InputError),
+    Fault(InputError),
+}
+
+impl Failure {
+    fn map(self, change: impl FnOnce(InputError) -> InputError) -> Self {
+        match self {
+            Self::Undefined(error) => Self::Undefined(change(error)),
+            Self::Fault(error) => Self::Fault(change(error)),
+        }
+    }
+}
+
+pub fn environment() -> Environment<'static> {
+    let mut env = jinja::environment();
+    env.add_filter("extract", |key: &Jinja, from: &Jinja, more: Option<Jinja>| {
+        let more = more.map_or(Ok(Vec::new()), |it| match it.as_object() {
+            Some(_) => it.try_iter().map(Iterator::collect),
+            None => Ok(vec![it]),
+        })?;
+        more.iter().try_fold(from.get_item(key)?, |value, key| value.get_item(key))
+    });
+    env
+}
+
+/// A variable of the first master.
+pub fn resolve(store: &Arc<Store>, name: &str) -> Result<Option<Value>, InputError> {
+    match outcome(store, Variable { host: store.first_master.clone(), name: name.to_owned() }, &[]) {
+        Ok(resolved) => Ok(resolved.map(|it| it.value)),
+        Err(Failure::Undefined(error) | Failure::Fault(error)) => Err(error),
+    }
+}
+
+/// The first master's variables, for a component's expressions.
+pub fn for_components(store: &Arc<Store>) -> Jinja {
+    Scope::new(store, Vec::new(), None).view(Some(store.first_master.clone()))
+}
+
+/// `chain` holds the variables that are waiting for this one.
+fn outcome(store: &Arc<Store>, variable: Variable, chain: &[Variable]) -> Outcome {
+    let vars = store.vars_of(&variable.host).map_err(Failure::Fault)?;
+    let Some(entry) = vars.get(&variable.name) else {
+        return Ok(magic(store, &variable).map(|value| Resolved { value, secret: false }));
+    };
+    let placed = |error: InputError| match error.place {
+        Some(_) => error,
+        None => error.within(&variable.name).at(entry.place.clone()),
+    };
+    if let Some(start) = chain.iter().position(|it| *it == variable) {
+        let names: Vec<&str> = chain.iter().skip(start).chain([&variable]).map(|it| it.name.as_str()).collect();
+        let error = InputError::new(format!("it is defined by itself: {}", names.join(" -> ")));
+        return Err(Failure::Fault(placed(error.help("give one of these a plain value"))));
+    }
+    if chain.len() >= MAX_CHAIN {
+        let error = InputError::new(format!("templates name each other past the limit of {MAX_CHAIN} levels"));
+        return Err(Failure::Fault(placed(error)));
+    }
+    store.remember(&variable, || {
+        let chain = [chain, std::slice::from_ref(&variable)].concat();
+        let mut expansion = Expansion { store, host: &variable.host, chain, vaulted: entry.vaulted, secret: false };
+        let value = expansion.value(&entry.value).map_err(|failure| failure.map(placed))?;
+        Ok(Some(Resolved { value, secret: expansion.secret }))
+    })
+}
+
+/// The variables that Ansible itself provides, as far as they need no connection.
+fn magic(store: &Store, Variable { host, name }: &Variable) -> Option<Value> {
+    Some(match name.as_str() {
+        "inventory_hostname" => json!(host),
+        "inventory_hostname_short" => json!(host.split('.').next()),
+        "inventory_dir" => {
+            json!(std::path::absolute(store.folders.first()?.join(".")).ok()?.to_str()?.trim_end_matches('/'))
+        }
+        "groups" => store.tree.group_names().into_iter().map(|it| (it, json!(store.tree.hosts_of(it)))).collect(),
+        "group_names" => json!(store.groups_of(host).into_iter().collect::<BTreeSet<_>>()),
+        _ => return None,
+    })
+}
+
+/// The work on one variable.
+struct Expansion<'a> {
+    store: &'a Arc<Store>,
+    host: &'a str,
+    chain: Vec<Variable>,
+    /// The variable is written in an encrypted file.
+    vaulted: bool,
+    /// Some part of its value came out of a vault.
+    secret: bool,
+}
+
+impl Expansion<'_> {
+    fn value(&mut self, raw: &Raw) -> Result<Value, Failure> {
+        let (value, secret) = match raw {
+            Raw::List(items) => return items.iter().map(|item| self.value(item)).collect(),
+            Raw::Map(map) => return map.iter().map(|(key, entry)| Ok((key, self.value(&entry.value)?))).collect(),
+            Raw::Final(value) => (value.clone(), false),
+            Raw::Vault(text) => (self.store.vault.decrypt(text).map_err(Failure::Fault)?.into(), true),
+            Raw::Template(text) => self.template(text)?,
+        };
+        if secret || self.vaulted {
+            self.secret = true;
+            // Masking every `true` in the output would hide nothing and make it unreadable.
+            texts(&value)
+                .into_iter()
+                .filter(|it| jinja::read_bool(it).is_none())
+                .for_each(|it| self.store.add_secret(it));
+        }
+        Ok(value)
+    }
+
+    fn template(&self, text: &str) -> Result<(Value, bool), Failure> {
+        let notes = Arc::new(Mutex::new(Notes::default()));
+        let scope = Scope::new(self.store, self.chain.clone(), Some(Arc::clone(&notes)));
+        let result = jinja::expand(&self.store.jinja, &keep_backslashes(text), scope.view(Some(self.host.to_owned())));
+        let Notes { read, secret, undefined, fault } = std::mem::take(&mut *lock(&notes));
+        match (result, fault) {
+            (_, Some(fault)) => Err(Failure::Fault(fault)),
+            (Ok(value), _) if texts(&value).iter().map(|text| text.len()).sum::<usize>() > MAX_TEXT => {
+                Err(Failure::Fault(InputError::new(format!("it expands past the limit of {} MiB", MAX_TEXT >> 20))))
+            }
+            (Ok(value), _) => Ok((value, secret)),
+            (Err(error), _) if error.message.ends_with("is undefined") => {
+                let error =
+                    error.help("set it in the inventory or with -e; facts and role defaults are not known here");
+                Err(Failure::Undefined(undefined.unwrap_or(error)))
+            }
+            (Err(error), _) => Err(Failure::Fault(without_values(error, &read))),
+        }
+    }
+}
+
+/// A filter's complaint may quote what it was given.
+fn without_values(error: InputError, read: &[Value]) -> InputError {
+    let mut lines = read.iter().flat_map(texts).flat_map(str::lines).map(str::trim);
+    if lines.any(|line| line.len() > 3 && error.message.contains(line)) {
+        return InputError::new("a filter in its template cannot use the value that it is given");
+    }
+    let is_syntax = error.message.starts_with("syntax error");
+    if is_syntax {
+        error.help("if the braces are not Jinja's, mark the value !unsafe or put it in {% raw %}")
+    } else {
+        error
+    }
+}
+
+fn texts(value: &Value) -> Vec<&str> {
+    match value {
+        Value::String(text) if !text.is_empty() => vec![text],
+        Value::Array(items) => items.iter().flat_map(texts).collect(),
+        Value::Object(map) => map.values().flat_map(texts).collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// Ansible takes a backslash in a quoted string within `{{ }}` as it stands, so that `'\.'` and `'\1'` reach a
+/// regular expression. Jinja would read an escape.
+fn keep_backslashes(text: &str) -> String {
+    static PARTS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+        let string = r#"'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*""#;
+        let tags =
+            format!(r#"(?s)\{{%[-+]?\s*raw\b.*?endraw\s*[-+]?%\}}|\{{%.*?%\}}|(\{{\{{(?:{string}|[^'"])*?\}}\}})"#);
+        [tags, format!("(?s){string}")].map(|pattern| Regex::new(&pattern).expect("a fixed pattern"))
+    });
+    if !text.contains('\\') {
+        return text.to_owned();
+    }
+    let [tags, strings] = &*PARTS;
+    let doubled = |string: &Captures| {
+        let (quote, rest) = string[0].split_at(1);
+        let body = rest.strip_suffix(quote).unwrap_or(rest);
+        format!("{quote}{}{quote}", body.replace('\\', r"\\").replace(quote, &format!(r"\{quote}")))
+    };
+    let replaced = tags.replace_all(text, |tag: &Captures| match tag.get(1) {
+        Some(expression) => strings.replace_all(expression.as_str(), doubled).into_owned(),
+        None => tag[0].to_owned(),
+    });
+    replaced.into_owned()
+}
+
+/// What one template met while it ran. Jinja's own errors cannot carry a place or a remedy.
+#[derive(Default)]
+struct Notes {
+    read: Vec<Value>,
+    secret: bool,
+    undefined: Option<InputError>,
+    fault: Option<InputError>,
+}
+
+fn lock(notes: &Mutex<Notes>) -> MutexGuard<'_, Notes> {
+    notes.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// What a template sees.
+#[derive(Clone)]
+struct Scope {
+    store: Arc<Store>,
+    chain: Vec<Variable>,
+    /// `None` in a component's expression, where no failure is covered for.
+    notes: Option<Arc<Mutex<Notes>>>,
+    /// `None` is `hostvars`, whose keys are hosts.
+    host: Option<String>,
+}
+
+impl Scope {
+    fn new(store: &Arc<Store>, chain: Vec<Variable>, notes: Option<Arc<Mutex<Notes>>>) -> Self {
+        Self { store: Arc::clone(store), chain, notes, host: None }
+    }
+
+    fn view(&self, host: Option<String>) -> Jinja {
+        Jinja::from_object(Self { host, ..self.clone() })
+    }
+
+    fn hand_over(&self, outcome: Outcome) -> Option<Jinja> {
+        let mut notes = self.notes.as_deref().map(lock);
+        match (outcome, &mut notes) {
+            (Ok(resolved), notes) => resolved.map(|Resolved { value, secret }| {
+                let handed = jinja::from_json(&value);
+                if let Some(notes) = notes {
+                    notes.secret |= secret;
+                    if !notes.read.contains(&value) {
+                        notes.read.push(value);
+                    }
+                }
+                handed
+            }),
+            (Err(Failure::Undefined(error)), Some(notes)) => {
+                notes.undefined = Some(error);
+                None
+            }
+            (Err(Failure::Undefined(error) | Failure::Fault(error)), notes) => {
+                if let Some(notes) = notes {
+                    notes.fault.get_or_insert(error.clone());
+                }
+                Some(jinja::invalid(error.to_string()).with_source(error).into())
+            }
+        }
+    }
+
+    /// `lookup` joins several results with commas; `query` lists them.
+    fn lookup(&self, as_list: bool) -> Jinja {
+        let scope = self.clone();
+        Jinja::from_function(move |arguments: Rest<ValueOrKwargs>| {
+            let outcome = lookup::call(&scope.store, &arguments.into_values()).map(|found| {
+                let texts: Vec<&str> = found.iter().map(|it| it.text.as_str()).collect();
+                let value = if as_list { json!(texts) } else { json!(texts.join(",")) };
+                Some(Resolved { value, secret: found.iter().any(|it| it.vaulted) })
+            });
+            scope.hand_over(outcome.map_err(Failure::Fault))
+        })
+    }
+}
+
+impl Object for Scope {
+    fn get_value(self: &Arc<Self>, key: &Jinja) -> Option<Jinja> {
+        let name = key.as_str()?;
+        let Some(host) = &self.host else {
+            let is_known = self.store.tree.has_host(name) || name == self.store.first_master;
+            return is_known.then(|| self.view(Some(name.to_owned())));
+        };
+        let variable = Variable { host: host.clone(), name: name.to_owned() };
+        match (outcome(&self.store, variable, &self.chain), name) {
+            (Ok(None), "hostvars") => Some(self.view(None)),
+            (Ok(None), "lookup" | "query" | "q") if self.notes.is_some() => Some(self.lookup(name != "lookup")),
+            (outcome, _) => self.hand_over(outcome),
+        }
+    }
+
+    /// Listing a host's variables would resolve, and could print, every one of them.
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        match self.host {
+            Some(_) => Enumerator::NonEnumerable,
+            None => Enumerator::Values(self.store.tree.hosts_of(ALL).into_iter().map(Jinja::from).collect()),
+        }
+    }
+}
+
+impl fmt::Debug for Scope {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Ansible variables")
+    }
+}
