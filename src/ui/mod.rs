@@ -14,6 +14,8 @@ mod run;
 mod screen;
 mod summary;
 mod tables;
+#[cfg(test)]
+mod tests;
 mod text;
 mod transcript;
 

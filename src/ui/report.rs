@@ -7,12 +7,12 @@ use serde::Serialize;
 
 use super::run::{Run, Step, outcomes, past, verb};
 use super::summary::headline;
-use super::text::{self, count, escape};
+use super::text::{self, count};
 use super::transcript::{SANDBOX_NOTICE, Story};
 use crate::model::{CriticalStep, Ending, Outcome, Verb};
 
-/// A component with no more steps than this is shown unfolded.
-const UNFOLDED_STEPS: usize = 12;
+/// A run with more rows than this opens as one lane for each component.
+const UNFOLDED_ROWS: usize = 150;
 const MOST_TICKS: u64 = 8;
 
 #[derive(Serialize)]
@@ -90,7 +90,7 @@ pub fn page(story: &Story) -> String {
     // The name's extension turns on HTML escaping.
     let html =
         Environment::new().render_named_str("report.html", include_str!("report.html"), minijinja::value::Serde(&page));
-    text::document(&html.unwrap_or_else(|error| escape(&format!("The report could not be made: {error}"), &[])))
+    text::document(&html.unwrap_or_else(|error| format!("The report could not be made: {error}")))
 }
 
 fn timeline<'a>(run: &'a Run, path: &[CriticalStep]) -> Timeline<'a> {
@@ -106,6 +106,7 @@ fn timeline<'a>(run: &'a Run, path: &[CriticalStep]) -> Timeline<'a> {
 
     let mut steps: Vec<&Step> = run.steps.iter().filter(|step| !is_idle(step)).collect();
     steps.sort_by_key(|step| step.started_ms.unwrap_or(u64::MAX));
+    let unfolded = steps.len() <= UNFOLDED_ROWS;
     let mut rows = vec![Vec::new(); run.components.len()];
     for step in steps {
         if let Some(index) = run.components.get_index_of(&step.info.component) {
@@ -116,7 +117,7 @@ fn timeline<'a>(run: &'a Run, path: &[CriticalStep]) -> Timeline<'a> {
         name,
         counts: outcomes(&progress.counts),
         time: progress.elapsed_ms(span).map(duration).unwrap_or_default(),
-        unfolded: rows.len() <= UNFOLDED_STEPS && run.components.len() <= UNFOLDED_STEPS,
+        unfolded,
         idle: Some(progress.total - rows.len()).filter(|idle| *idle > 0).map(|idle| count(idle, "step")),
         rows,
     });

@@ -74,7 +74,7 @@ impl Run {
     pub fn start(&mut self, id: usize, at_ms: u64) {
         if let Some((step, progress)) = self.unfinished(id) {
             step.started_ms.get_or_insert(at_ms);
-            progress.first_ms.get_or_insert(at_ms);
+            progress.first_ms = Some(progress.first_ms.unwrap_or(at_ms).min(at_ms));
             progress.running.insert(id);
         }
     }

@@ -44,7 +44,7 @@ pub fn headline(summary: &Summary, story: &Story) -> Option<(Tone, String)> {
         (Command::Plan, Ending::Refused) => (Tone::Bad, "Preflight would refuse this install.".to_owned()),
         (_, Ending::Refused) if was_refused => (Tone::Bad, "Refused by preflight. Nothing was written.".to_owned()),
         (_, Ending::Refused) => (Tone::Caution, "Stopped. Nothing was written.".to_owned()),
-        (_, Ending::Failed) if !ran => return None,
+        (_, Ending::Failed) if !ran && !story.errors.is_empty() => return None,
         (_, Ending::Failed) => (Tone::Bad, format!("Failed after {time}{counts}{revision}.")),
         (Command::History, _) if story.revisions.is_empty() => (Tone::Plain, "No revisions are recorded.".to_owned()),
         (Command::History, _) => return None,
@@ -52,7 +52,9 @@ pub fn headline(summary: &Summary, story: &Story) -> Option<(Tone, String)> {
         (Command::Plan, _) => plan(&summary.counts),
         (Command::Uninstall, _) if counts.is_empty() => (Tone::Good, "Nothing to remove.".to_owned()),
         (Command::Uninstall, _) => (Tone::Good, format!("Uninstalled in {time}{counts}{revision}.")),
-        _ if !changes_anything(&summary.counts) => (Tone::Good, format!("No changes in {time}{counts}{revision}.")),
+        _ if !changes_anything(&summary.counts) => {
+            (Tone::Good, format!("No changes, checked in {time}{counts}{revision}."))
+        }
         (Command::Install, _) => (Tone::Good, format!("Installed in {time}{counts}{revision}.")),
         (Command::Rollback, _) => (Tone::Good, format!("Rolled back in {time}{counts}{revision}.")),
     })
