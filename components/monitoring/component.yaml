@@ -1,0 +1,507 @@
+description: Prometheus, Alertmanager and the exporters that watch a cluster
+tags: [observability]
+
+ansible_enabled: ansible.openshift_cluster_monitoring_operator_install | default(true) | bool
+ansible_prefixes: [openshift_cluster_monitoring_operator_]
+ansible_ignored: [openshift_cluster_monitoring_operator_install]
+
+vars:
+  # Where it runs
+
+  namespace:
+    type: string
+    default: "{{ 'monitoring' if cluster.platform == 'kubernetes' else 'openshift-monitoring' }}"
+    ansible: openshift_cluster_monitoring_operator_namespace
+    description: Where the stack runs. OpenShift allows only the default.
+  node_selector:
+    type: map
+    default: "{{ {'node-role.kubernetes.io/infra': 'true'} if openshift_3 else {} }}"
+    ansible: [openshift_cluster_monitoring_operator_node_selector, openshift_hosted_infra_selector]
+    description: Labels of the nodes that it may run on. node-exporter runs on all.
+  tolerations:
+    type: list
+    default: []
+    description: Tolerations of its pods. Not on OpenShift 3.
+
+  # Prometheus and Alertmanager
+
+  alertmanager_config:
+    type: string
+    secret: true
+    default: null
+    ansible: openshift_cluster_monitoring_operator_alertmanager_config
+    description: The whole of alertmanager.yaml. Unset, an existing one is left alone, and a new one notifies nobody.
+  cluster_id:
+    type: string
+    default: "{{ 'openshift' if openshift_3 else none }}"
+    ansible:
+      - openshift_cluster_monitoring_operator_cluster_id
+      - openshift_clusterid
+      - openshift_master_cluster_public_hostname
+      - openshift_master_cluster_hostname
+    description: The value of the label `cluster` on every alert.
+  prometheus_retention:
+    type: string
+    default: "{{ '15d' if cluster.platform == 'kubernetes' else none }}"
+    ansible: openshift_cluster_monitoring_operator_prometheus_retention
+    description: How long metrics are kept. OpenShift's own default is 15d too.
+  prometheus_retention_size:
+    type: string
+    default: null
+    description: The most metrics to keep, such as 45GB. Not on OpenShift 3.
+  prometheus_storage_enabled:
+    type: bool
+    default: false
+    ansible: openshift_cluster_monitoring_operator_prometheus_storage_enabled
+    description: Keep Prometheus's data on a persistent volume.
+  prometheus_storage_capacity:
+    type: string
+    default: 50Gi
+    ansible: openshift_cluster_monitoring_operator_prometheus_storage_capacity
+    description: The size of each of Prometheus's volumes.
+  prometheus_storage_class_name:
+    type: string
+    default: null
+    ansible: openshift_cluster_monitoring_operator_prometheus_storage_class_name
+    description: The class of Prometheus's volumes. Unset, the cluster's default.
+  alertmanager_storage_enabled:
+    type: bool
+    default: false
+    ansible: openshift_cluster_monitoring_operator_alertmanager_storage_enabled
+    description: Keep Alertmanager's data on a persistent volume.
+  alertmanager_storage_capacity:
+    type: string
+    default: 2Gi
+    ansible: openshift_cluster_monitoring_operator_alertmanager_storage_capacity
+    description: The size of each of Alertmanager's volumes.
+  alertmanager_storage_class_name:
+    type: string
+    default: null
+    ansible: openshift_cluster_monitoring_operator_alertmanager_storage_class_name
+    description: The class of Alertmanager's volumes. Unset, the cluster's default.
+
+  # Kubernetes only
+
+  crds:
+    type: path
+    default: null
+    description: On Kubernetes, a file or folder with the operator's full CRDs, in place of the compact ones.
+  prometheus_replicas:
+    type: int
+    default: 2
+    description: On Kubernetes, how many Prometheus pods run.
+  alertmanager_replicas:
+    type: int
+    default: 2
+    description: On Kubernetes, how many Alertmanager pods run.
+  prometheus_resources:
+    type: map
+    default: {requests: {cpu: 100m, memory: 400Mi}}
+    description: On Kubernetes, the requests and limits of Prometheus.
+
+  # OpenShift 3 only
+
+  crd_retries:
+    type: int
+    default: 30
+    ansible: openshift_cluster_monitoring_operator_crd_retries
+    description: On OpenShift 3, how often to look for what the operator creates.
+  crd_delay:
+    type: duration
+    default: 30s
+    ansible: openshift_cluster_monitoring_operator_crd_delay
+    description: On OpenShift 3, the time between two looks.
+  wait_for_stack:
+    type: bool
+    default: false
+    description: On OpenShift 3, also wait until every workload that the operator creates is ready.
+  etcd_enabled:
+    type: bool
+    default: false
+    ansible: openshift_cluster_monitoring_operator_etcd_enabled
+    description: On OpenShift 3, scrape etcd. You provide the Secret kube-etcd-client-certs.
+  etcd_hosts:
+    type: list
+    default: []
+    ansible: openshift_cluster_monitoring_operator_etcd_hosts
+    description: On OpenShift 3, etcd's addresses. Empty, its pods are found by their labels.
+  http_proxy:
+    type: string
+    default: null
+    ansible: openshift_http_proxy
+    description: On OpenShift 3, the proxy for HTTP.
+  https_proxy:
+    type: string
+    default: null
+    ansible: openshift_https_proxy
+    description: On OpenShift 3, the proxy for HTTPS.
+  no_proxy:
+    type: string
+    default: null
+    ansible: openshift_no_proxy
+    description: On OpenShift 3, hosts to reach directly, with commas between. The cluster's own are added.
+  cluster_hosts:
+    type: list
+    default: []
+    description: On OpenShift 3, the nodes, masters and etcd hosts to add to no_proxy.
+  service_network:
+    type: string
+    default: 172.30.0.0/16
+    ansible: openshift_portal_net
+    description: On OpenShift 3, the network of Services, whose first address is added to no_proxy.
+  dns_domain:
+    type: string
+    default: cluster.local
+    description: On OpenShift 3, the cluster's DNS domain, which is added to no_proxy.
+
+  # Images. On OpenShift 3 all but `image` have no tag, which the operator adds.
+  # OpenShift 4 chooses its images itself.
+
+  deployment_type:
+    type: string
+    choices: [origin, openshift-enterprise]
+    default: origin
+    ansible: [openshift_deployment_type, deployment_type]
+    description: On OpenShift 3, whose images to use.
+  image_pattern:
+    type: string
+    default: registry.redhat.io/openshift3/ose-${component}:${version}
+    ansible: [oreg_url, l_osm_registry_url_default, openshift_facts_default_registry_url]
+    description: On OpenShift 3, the pattern of enterprise image names.
+  openshift_release:
+    type: string
+    default: "3.11"
+    ansible: openshift_release
+    description: On OpenShift 3, the release that image_tag follows.
+  image_tag:
+    type: string
+    default: "v{{ openshift_release | regex_replace('^v', '') }}"
+    ansible: openshift_image_tag
+    description: On OpenShift 3, the tag of enterprise images.
+  image:
+    type: string
+    default: >-
+      {{ 'quay.io/openshift/origin-cluster-monitoring-operator:v3.11' if origin
+         else image_pattern | replace('${component}', 'cluster-monitoring-operator') | replace('${version}', image_tag) }}
+    ansible: openshift_cluster_monitoring_operator_image
+    description: On OpenShift 3, the image of the cluster monitoring operator.
+  prometheus_operator_image:
+    type: string
+    default: >-
+      {{ 'quay.io/prometheus-operator/prometheus-operator:v0.89.0' if not openshift_3
+         else 'quay.io/coreos/prometheus-operator' if origin
+         else repository | replace('${component}', 'prometheus-operator') }}
+    ansible: openshift_cluster_monitoring_operator_prometheus_operator_repo
+    description: The Prometheus operator's image.
+  prometheus_reloader_image:
+    type: string
+    default: >-
+      {{ 'quay.io/prometheus-operator/prometheus-config-reloader:v0.89.0' if not openshift_3
+         else 'quay.io/coreos/prometheus-config-reloader' if origin
+         else repository | replace('${component}', 'prometheus-config-reloader') }}
+    ansible: openshift_cluster_monitoring_operator_prometheus_reloader_repo
+    description: The image of the sidecar that reloads Prometheus.
+  prometheus_image:
+    type: string
+    default: >-
+      {{ 'quay.io/prometheus/prometheus:v3.10.0' if not openshift_3
+         else 'openshift/prometheus' if origin
+         else bare_repository | replace('${component}', 'prometheus') }}
+    ansible: openshift_cluster_monitoring_operator_prometheus_repo
+    description: Prometheus's image.
+  alertmanager_image:
+    type: string
+    default: >-
+      {{ 'quay.io/prometheus/alertmanager:v0.31.1' if not openshift_3
+         else 'openshift/prometheus-alertmanager' if origin
+         else bare_repository | replace('${component}', 'prometheus-alertmanager') }}
+    ansible: openshift_cluster_monitoring_operator_alertmanager_repo
+    description: Alertmanager's image.
+  node_exporter_image:
+    type: string
+    default: >-
+      {{ 'quay.io/prometheus/node-exporter:v1.10.2' if not openshift_3
+         else 'openshift/prometheus-node-exporter' if origin
+         else bare_repository | replace('${component}', 'prometheus-node-exporter') }}
+    ansible: openshift_cluster_monitoring_operator_node_exporter_repo
+    description: node-exporter's image.
+  kube_state_metrics_image:
+    type: string
+    default: >-
+      {{ 'registry.k8s.io/kube-state-metrics/kube-state-metrics:v2.18.0' if not openshift_3
+         else 'quay.io/coreos/kube-state-metrics' if origin
+         else repository | replace('${component}', 'kube-state-metrics') }}
+    ansible: openshift_cluster_monitoring_operator_kube_state_metrics_image
+    description: kube-state-metrics' image.
+  configmap_reloader_image:
+    type: string
+    default: >-
+      {{ 'quay.io/coreos/configmap-reload' if origin
+         else repository | replace('${component}', 'configmap-reloader') }}
+    ansible: openshift_cluster_monitoring_operator_configmap_reloader_repo
+    description: On OpenShift 3, the image of the sidecar that reloads ConfigMaps.
+  grafana_image:
+    type: string
+    default: >-
+      {{ 'grafana/grafana' if origin
+         else bare_repository | replace('${component}', 'grafana') }}
+    ansible: openshift_cluster_monitoring_operator_grafana_image
+    description: On OpenShift 3, Grafana's image.
+  kube_rbac_proxy_image:
+    type: string
+    default: >-
+      {{ 'quay.io/coreos/kube-rbac-proxy' if origin
+         else repository | replace('${component}', 'kube-rbac-proxy') }}
+    ansible: openshift_cluster_monitoring_operator_kube_rbac_proxy_image
+    description: On OpenShift 3, kube-rbac-proxy's image.
+  oauth_proxy_image:
+    type: string
+    default: >-
+      {{ 'openshift/oauth-proxy' if origin
+         else bare_repository | replace('${component}', 'oauth-proxy') }}
+    ansible: openshift_cluster_monitoring_operator_proxy_image
+    description: On OpenShift 3, the OAuth proxy's image.
+
+# Worked out from the variables when first used. Users cannot set these.
+let:
+  openshift_3: "{{ cluster.platform == 'openshift-3' }}"
+  origin: "{{ deployment_type == 'origin' }}"
+
+  # The pattern without its tag or digest. A colon that a slash follows is a registry's port.
+  tag_or_digest: "(:[^:/@]*)?(@[^/]*)?$"
+  repository: "{{ image_pattern | regex_replace(tag_or_digest, '') | replace('${version}', image_tag) }}"
+  # Some enterprise images lack the prefix that the others have.
+  bare_repository: "{{ repository | replace('ose-${component}', '${component}') }}"
+  # What OpenShift 3's operator runs, by its name for each, with the tag that it uses unless told another.
+  operands:
+    prometheus-operator: {image: "{{ prometheus_operator_image }}", tag: v0.23.2}
+    prometheus-config-reloader: {image: "{{ prometheus_reloader_image }}", tag: v0.23.2}
+    config-reloader: {image: "{{ configmap_reloader_image }}", tag: v0.0.1}
+    prometheus: {image: "{{ prometheus_image }}", tag: v2.3.2}
+    alertmanager: {image: "{{ alertmanager_image }}", tag: v0.15.2}
+    grafana: {image: "{{ grafana_image }}", tag: 5.2.1}
+    oauth-proxy: {image: "{{ oauth_proxy_image }}", tag: v1.1.0}
+    node-exporter: {image: "{{ node_exporter_image }}", tag: v0.16.0}
+    kube-state-metrics: {image: "{{ kube_state_metrics_image }}", tag: v1.3.1}
+    kube-rbac-proxy: {image: "{{ kube_rbac_proxy_image }}", tag: v0.3.1}
+  operand_images: "{% for it in operands.values() %}{{ it.image }}:{{ it.tag if origin else image_tag }} {% endfor %}"
+  tagged_operands: "{% for it in operands.values() if it.image | regex_search('[:@][^/]*$') %} {{ it.image }}{% endfor %}"
+
+  prometheus_claim: >-
+    {{ {'spec': {'resources': {'requests': {'storage': prometheus_storage_capacity}}}
+                | combine({'storageClassName': prometheus_storage_class_name} if prometheus_storage_class_name else {})}
+       if prometheus_storage_enabled else none }}
+  alertmanager_claim: >-
+    {{ {'spec': {'resources': {'requests': {'storage': alertmanager_storage_capacity}}}
+                | combine({'storageClassName': alertmanager_storage_class_name} if alertmanager_storage_class_name else {})}
+       if alertmanager_storage_enabled else none }}
+
+  # Every alert reaches an empty receiver. The one that always fires has a route of its own, ready for a dead man's switch.
+  heartbeat: "{{ 'DeadMansSwitch' if openshift_3 else 'Watchdog' }}"
+  silent_alertmanager:
+    global: {resolve_timeout: 5m}
+    route:
+      receiver: default
+      group_wait: 30s
+      group_interval: 5m
+      repeat_interval: 12h
+      routes:
+        - match: {alertname: "{{ heartbeat }}"}
+          receiver: "{{ heartbeat | lower }}"
+          repeat_interval: 5m
+    receivers:
+      - name: default
+      - name: "{{ heartbeat | lower }}"
+  alertmanager_yaml: "{{ alertmanager_config or silent_alertmanager | to_yaml }}"
+
+  # OpenShift 4.N is Kubernetes 1.(N+13). It refuses keys that it does not know from 4.18, and objects
+  # to the label `cluster` from 4.19. Whatever is empty here is not written, and so stays as others set it.
+  labels_cluster: "{{ cluster.version.minor < 32 }}"
+  placement: "{{ dict({'nodeSelector': node_selector, 'tolerations': tolerations} | items | selectattr('1')) }}"
+  prometheus_settings:
+    retention: "{{ prometheus_retention }}"
+    retentionSize: "{{ prometheus_retention_size }}"
+    volumeClaimTemplate: "{{ prometheus_claim }}"
+    externalLabels: "{{ {'cluster': cluster_id} if cluster_id and labels_cluster else none }}"
+  openshift_4_sections:
+    prometheusOperator: "{{ placement }}"
+    prometheusK8s: "{{ placement | combine(dict(prometheus_settings | items | selectattr('1'))) }}"
+    alertmanagerMain: "{{ placement | combine({'volumeClaimTemplate': alertmanager_claim} if alertmanager_claim else {}) }}"
+    kubeStateMetrics: "{{ placement }}"
+    openshiftStateMetrics: "{{ placement }}"
+    telemeterClient: "{{ placement }}"
+    thanosQuerier: "{{ placement if cluster.version.minor >= 19 else none }}"
+    monitoringPlugin: "{{ placement if cluster.version.minor >= 27 else none }}"
+    metricsServer: "{{ placement if cluster.version.minor >= 28 else none }}"
+    k8sPrometheusAdapter: "{{ placement if cluster.version.minor <= 28 else none }}"
+  openshift_4_config: "{{ dict(openshift_4_sections | items | selectattr('1')) }}"
+
+checks:
+  - when: cluster.platform != 'kubernetes'
+    that: namespace == 'openshift-monitoring'
+    message: on OpenShift, namespace must be openshift-monitoring, since the operator works nowhere else
+  - when: cluster.platform == 'kubernetes'
+    that: cluster.version.minor >= 25
+    message: the Prometheus operator needs Kubernetes 1.25 or later; leave this component out with --skip-tags monitoring
+  - that: crd_retries > 0
+    message: crd_retries must be positive
+  - that: prometheus_replicas > 0 and alertmanager_replicas > 0
+    message: prometheus_replicas and alertmanager_replicas must be positive
+  # OpenShift's operator reads these only later, and on 3.11 silently drops its whole configuration if one is wrong.
+  - when: prometheus_retention
+    that: prometheus_retention | regex_search('^([0-9]+(y|w|d|h|m|s|ms))+$')
+    message: prometheus_retention must be a time such as 15d or 36h
+  - when: prometheus_retention_size
+    that: prometheus_retention_size | regex_search('^([0-9]*[.])?[0-9]+([KMGTPE]i?)?B$')
+    message: prometheus_retention_size must be a size such as 45GB
+  - when: prometheus_storage_enabled
+    that: prometheus_storage_capacity | regex_search('^[0-9]+([.][0-9]+)?([KMGTPE]i|[kMGTPE])?$')
+    message: prometheus_storage_capacity must be a quantity such as 50Gi
+  - when: alertmanager_storage_enabled
+    that: alertmanager_storage_capacity | regex_search('^[0-9]+([.][0-9]+)?([KMGTPE]i|[kMGTPE])?$')
+    message: alertmanager_storage_capacity must be a quantity such as 2Gi
+  - when: openshift_3
+    that: not tolerations and not prometheus_retention_size
+    message: OpenShift 3's operator supports neither tolerations nor prometheus_retention_size
+  - when: openshift_3 and not origin
+    that: "'${component}' in image_pattern"
+    message: image_pattern (oreg_url) must hold ${component}
+  - when: openshift_3
+    that: "'${' not in image ~ operand_images"
+    message: an image still holds a placeholder; image_pattern (oreg_url) may use only ${component} and ${version}
+  - when: openshift_3
+    that: not tagged_operands
+    message: "OpenShift 3's operator adds the tag itself, so leave it off{{ tagged_operands }}"
+  - when: openshift_3 and (http_proxy or https_proxy)
+    that: service_network | regex_search('^([0-9]+[.]){3}[0-9]+/[0-9]+$')
+    message: service_network must be a network such as 172.30.0.0/16
+
+notes:
+  - when: cluster.platform == 'openshift-4' and cluster_id and not labels_cluster
+    message: OpenShift reserves the label `cluster` from 4.19, so monitoring.cluster_id is not used.
+  - when: openshift_3 and etcd_enabled
+    message: etcd is scraped only once you have created the Secret kube-etcd-client-certs in openshift-monitoring.
+
+images: >-
+  {{ operand_images.split() if openshift_3
+     else [prometheus_reloader_image] if cluster.platform == 'kubernetes'
+     else [] }}
+
+tasks:
+  nodes:
+    when: openshift_3 or node_selector | length > 0
+    require_nodes: "{{ node_selector }}"
+  namespace:
+    when: cluster.platform != 'openshift-4'
+    apply: namespace.yaml.j2
+
+  # Kubernetes: the whole stack is ours.
+
+  compact-crds:
+    when: cluster.platform == 'kubernetes' and not crds
+    apply: kubernetes/crds.yaml.j2
+  full-crds:
+    when: cluster.platform == 'kubernetes' and crds
+    apply: "{{ crds }}"
+  prometheus-operator:
+    when: cluster.platform == 'kubernetes'
+    # It looks for its CRDs once, at start-up.
+    needs: [nodes, compact-crds, full-crds]
+    apply: kubernetes/operator.yaml.j2
+  exporters:
+    when: cluster.platform == 'kubernetes'
+    needs: [nodes]
+    apply: [kubernetes/node-exporter.yaml.j2, kubernetes/kube-state-metrics.yaml.j2]
+  targets:
+    when: cluster.platform == 'kubernetes'
+    apply: [kubernetes/service-monitors.yaml.j2, kubernetes/alerts.yaml.j2]
+  server-access:
+    when: cluster.platform == 'kubernetes'
+    apply: kubernetes/server-access.yaml.j2
+  servers:
+    when: cluster.platform == 'kubernetes'
+    needs: [prometheus-operator, server-access]
+    apply: kubernetes/servers.yaml.j2
+
+  # OpenShift 3: we install the cluster monitoring operator, and it installs the stack.
+
+  network:
+    when: openshift_3 and cluster.multitenant
+    needs: [namespace]
+    join_global_network: "{{ namespace }}"
+  access:
+    when: openshift_3
+    openshift_template:
+      file: openshift-3/access.yaml
+      params:
+        NAMESPACE: "{{ namespace }}"
+        ALERTMANAGER_CONFIG: "{{ alertmanager_yaml | b64encode }}"
+        KEEP_EXISTING_CONFIG: "{{ 'false' if alertmanager_config else 'true' }}"
+  config:
+    when: openshift_3
+    apply: openshift-3/config.yaml.j2
+  operator:
+    when: openshift_3
+    needs: [nodes, network, access, config]
+    apply: openshift-3/operator.yaml.j2
+  servicemonitor-crd:
+    when: openshift_3
+    needs: [operator]
+    wait: {crd: servicemonitors.monitoring.coreos.com, retries: "{{ crd_retries }}", delay: "{{ crd_delay }}"}
+  grafana-ready:
+    when: openshift_3 and wait_for_stack
+    needs: [servicemonitor-crd]
+    wait:
+      object: {apiVersion: apps/v1, kind: Deployment, name: grafana, namespace: "{{ namespace }}"}
+      retries: "{{ crd_retries }}"
+      delay: "{{ crd_delay }}"
+  prometheus-k8s-ready:
+    when: openshift_3 and wait_for_stack
+    needs: [servicemonitor-crd]
+    wait:
+      object: {apiVersion: apps/v1, kind: StatefulSet, name: prometheus-k8s, namespace: "{{ namespace }}"}
+      retries: "{{ crd_retries }}"
+      delay: "{{ crd_delay }}"
+  alertmanager-main-ready:
+    when: openshift_3 and wait_for_stack
+    needs: [servicemonitor-crd]
+    wait:
+      object: {apiVersion: apps/v1, kind: StatefulSet, name: alertmanager-main, namespace: "{{ namespace }}"}
+      retries: "{{ crd_retries }}"
+      delay: "{{ crd_delay }}"
+  node-exporter-ready:
+    when: openshift_3 and wait_for_stack
+    needs: [servicemonitor-crd]
+    wait:
+      object: {apiVersion: apps/v1, kind: DaemonSet, name: node-exporter, namespace: "{{ namespace }}"}
+      retries: "{{ crd_retries }}"
+      delay: "{{ crd_delay }}"
+  kube-state-metrics-ready:
+    when: openshift_3 and wait_for_stack
+    needs: [servicemonitor-crd]
+    wait:
+      object: {apiVersion: apps/v1, kind: Deployment, name: kube-state-metrics, namespace: "{{ namespace }}"}
+      retries: "{{ crd_retries }}"
+      delay: "{{ crd_delay }}"
+
+  # OpenShift 4: the cluster owns the stack, and we only configure it.
+
+  settings:
+    when: cluster.platform == 'openshift-4' and openshift_4_config | length > 0
+    needs: [nodes]
+    merge_config:
+      configmap: cluster-monitoring-config
+      namespace: "{{ namespace }}"
+      key: config.yaml
+      values: "{{ openshift_4_config }}"
+  alertmanager-config:
+    when: cluster.platform == 'openshift-4' and alertmanager_config
+    patch: openshift-4/alertmanager-secret.yaml.j2
+  cluster-operator:
+    when: cluster.platform == 'openshift-4'
+    needs: [settings, alertmanager-config]
+    wait:
+      object: {apiVersion: config.openshift.io/v1, kind: ClusterOperator, name: monitoring}
+      until: >-
+        (object.status.conditions | default([]) | selectattr('status', 'eq', 'True') | map(attribute='type')
+         | select('in', ['Available', 'Degraded', 'Progressing']) | list) == ['Available']

@@ -1,0 +1,79 @@
+description: An operator that keeps pools of resources ready and hands them out to claims
+tags: [provisioning]
+
+ansible_enabled: ansible.poolboy_install | default(false) | bool
+ansible_prefixes: [poolboy_]
+ansible_ignored: [poolboy_install]
+
+vars:
+  namespace:
+    type: string
+    default: poolboy
+    ansible: poolboy_namespace
+    description: Where it runs, and where providers, pools and handles live.
+  image:
+    type: string
+    default: quay.io/redhat-cop/poolboy:v0.3.7
+    ansible: poolboy_image
+    description: The operator's image.
+  image_pull_policy:
+    type: string
+    choices: [Always, IfNotPresent, Never]
+    default: IfNotPresent
+    ansible: poolboy_image_pull_policy
+    description: When nodes pull the image.
+  service_name:
+    type: string
+    default: poolboy
+    ansible: poolboy_service_name
+    description: The name of its Deployment, Service, ServiceAccount and roles.
+  operator_domain:
+    type: string
+    default: poolboy.gpte.redhat.com
+    ansible: poolboy_operator_domain
+    description: The API group of its four kinds.
+  major_version:
+    type: int
+    default: "{{ 1 if image | regex_search(':v?[1-9][0-9]*[.][0-9]+[.][0-9]+[^/]*$') else 0 }}"
+    ansible: poolboy_major_version
+    description: The image's major version, which decides the schemas and the rights. Set it if the tag does not say.
+  env:
+    type: map
+    default: {}
+    ansible: poolboy_env
+    description: More environment variables, such as MANAGE_CLAIMS_INTERVAL.
+  resources:
+    type: map
+    default: {requests: {cpu: 100m, memory: 128Mi}}
+    ansible: poolboy_resources
+    description: Requests and limits of its container.
+  node_selector:
+    type: map
+    default: {}
+    ansible: poolboy_node_selector
+    description: Labels of the nodes that it may run on.
+  tolerations:
+    type: list
+    default: []
+    ansible: poolboy_tolerations
+    description: Tolerations of its pod.
+
+checks:
+  - that: "'.' in operator_domain"
+    message: operator_domain must be a domain with at least one dot, such as poolboy.example.com
+  - that: "'OPERATOR_DOMAIN' not in env"
+    message: env must not hold OPERATOR_DOMAIN; set operator_domain instead
+  - that: "'${' not in image"
+    message: "the image {{ image }} still holds a placeholder"
+
+tasks:
+  nodes:
+    when: node_selector | length > 0
+    require_nodes: "{{ node_selector }}"
+  crds:
+    apply: crds.yaml.j2
+  access:
+    apply: access.yaml.j2
+  operator:
+    needs: [nodes, crds]
+    apply: operator.yaml.j2
