@@ -19,6 +19,7 @@ use crate::model::{InputError, Place};
 
 pub use node::{Content, Node};
 pub use reader::Reader;
+pub use reader::{Dialect, UNSAFE_KEY, VAULT_KEY};
 pub use typed::TextOr;
 
 pub const MAX_FILE_BYTES: usize = 64 << 20;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Reader, scalar};
+use super::{Dialect, Reader, scalar};
 use crate::model::{InputError, Place};
 
 #[derive(Clone, Debug)]
@@ -29,7 +29,11 @@ pub enum Content {
 impl Node {
     /// Parses a file of one document; an empty one is null.
     pub fn parse(text: &str, file: &str) -> Result<Self, InputError> {
-        let mut reader = Reader::new(text, file);
+        Self::parse_as(Dialect::Kubernetes, text, file)
+    }
+
+    pub fn parse_as(dialect: Dialect, text: &str, file: &str) -> Result<Self, InputError> {
+        let mut reader = Reader::new(text, file).dialect(dialect);
         let first = reader.document()?.unwrap_or_else(|| Self::of(&Place::line(file, 1), Value::Null));
         match reader.document()? {
             None => Ok(first),

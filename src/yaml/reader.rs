@@ -18,7 +18,20 @@ const MAP_WEIGHT: usize = 640;
 const MAX_WEIGHT: usize = 384 << 20;
 const MAX_ALIAS_WEIGHT: usize = 64 << 20;
 
+/// Ansible's two tags, and the key of the one-entry map that stands for each, as in Ansible's own JSON.
+const ANSIBLE_TAGS: [(&str, &str); 2] = [("vault", VAULT_KEY), ("unsafe", UNSAFE_KEY)];
+pub const VAULT_KEY: &str = "__ansible_vault";
+pub const UNSAFE_KEY: &str = "__ansible_unsafe";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Dialect {
+    Kubernetes,
+    /// Has `!vault` and `!unsafe`, and the last of two keys wins.
+    Ansible,
+}
+
 pub struct Reader<'a> {
+    dialect: Dialect,
     parser: Parser<'a, StrInput<'a>>,
     file: Arc<str>,
     open: Vec<Open>,
@@ -40,6 +53,8 @@ struct Built {
 struct Open {
     built: Built,
     anchor: usize,
+    /// The key to wrap it in, for its tag.
+    wrapper: Option<&'static str>,
     /// The key that awaits its value.
     key: Option<Node>,
     /// The values of `<<` keys.
@@ -51,6 +66,7 @@ impl<'a> Reader<'a> {
         let mut options = Options::default();
         options.set_emit_comments(false);
         Self {
+            dialect: Dialect::Kubernetes,
             parser: Parser::new_from_str_with_options(text, options),
             file: file.into(),
             open: Vec::new(),
@@ -59,6 +75,10 @@ impl<'a> Reader<'a> {
             weight: 0,
             alias_weight: 0,
         }
+    }
+
+    pub fn dialect(self, dialect: Dialect) -> Self {
+        Self { dialect, ..self }
     }
 
     pub fn values(mut self) -> Result<Vec<(Value, Place)>, InputError> {
@@ -92,8 +112,9 @@ impl<'a> Reader<'a> {
         let (built, anchor) = match event {
             Event::Scalar { value, style, anchor_id, tag, .. } => {
                 let weight = NODE_WEIGHT + value.len();
-                let content = scalar(value.into_owned(), style, tag.as_deref())?;
-                (self.build(content, line, weight)?, anchor_id)
+                let wrapper = self.wrapper(tag.as_deref());
+                let content = scalar(value.into_owned(), style, tag.as_deref().filter(|_| wrapper.is_none()))?;
+                (self.build(content, line, weight)?.wrapped(wrapper), anchor_id)
             }
             Event::SequenceStart { anchor_id, tag, .. } => {
                 let list = self.build(Content::List(Vec::new()), line, NODE_WEIGHT)?;
@@ -104,7 +125,7 @@ impl<'a> Reader<'a> {
                 return self.begin(map, anchor_id, tag.as_deref()).map(|()| None);
             }
             Event::SequenceEnd { .. } | Event::MappingEnd { .. } => match self.open.pop() {
-                Some(open) => open.close()?,
+                Some(open) => open.close(self.dialect)?,
                 None => return Ok(None),
             },
             Event::Alias { anchor_id, .. } => (self.alias(anchor_id)?, 0),
@@ -125,14 +146,20 @@ impl<'a> Reader<'a> {
         Ok(Built { node: Node { file: self.file.clone(), line, content }, weight, height: 0 })
     }
 
+    fn wrapper(&self, tag: Option<&Tag>) -> Option<&'static str> {
+        let tag = tag.filter(|_| self.dialect == Dialect::Ansible)?;
+        ANSIBLE_TAGS.into_iter().find(|(name, _)| *name == tag.suffix()).map(|(_, key)| key)
+    }
+
     fn begin(&mut self, built: Built, anchor: usize, tag: Option<&Tag>) -> Result<(), InputError> {
-        if let Some(tag) = tag.filter(|tag| !tag.is_yaml_core_schema()) {
+        let wrapper = self.wrapper(tag);
+        if let Some(tag) = tag.filter(|tag| !tag.is_yaml_core_schema() && wrapper.is_none()) {
             return Err(unknown_tag(tag));
         }
         if self.open.len() >= MAX_DEPTH {
             return Err(too_deep());
         }
-        self.open.push(Open { built: Built { height: 1, ..built }, anchor, key: None, merged: Vec::new() });
+        self.open.push(Open { built: Built { height: 1, ..built }, anchor, wrapper, key: None, merged: Vec::new() });
         Ok(())
     }
 
@@ -169,6 +196,15 @@ impl<'a> Reader<'a> {
     }
 }
 
+impl Built {
+    fn wrapped(self, wrapper: Option<&str>) -> Self {
+        let Some(key) = wrapper else { return self };
+        let Node { file, line, .. } = &self.node;
+        let node = Node { file: file.clone(), line: *line, content: Content::Map(vec![(key.to_owned(), self.node)]) };
+        Self { node, ..self }
+    }
+}
+
 impl Open {
     fn add(&mut self, Built { mut node, weight, height }: Built) -> Result<(), InputError> {
         self.built.weight += weight;
@@ -192,16 +228,16 @@ impl Open {
         Ok(())
     }
 
-    fn close(mut self) -> Result<(Built, usize), InputError> {
+    fn close(mut self, dialect: Dialect) -> Result<(Built, usize), InputError> {
         if let Content::Map(entries) = &mut self.built.node.content {
             if has_repeats(entries) {
-                drop_repeats(entries)?;
+                drop_repeats(entries, dialect)?;
             }
             if !self.merged.is_empty() {
                 merge(entries, self.merged)?;
             }
         }
-        Ok((self.built, self.anchor))
+        Ok((self.built.wrapped(self.wrapper), self.anchor))
     }
 }
 
@@ -215,10 +251,10 @@ fn has_repeats(entries: &[(String, Node)]) -> bool {
 }
 
 /// kubectl lets the last of two keys win, which hides a forgotten `---`. Here they must agree.
-fn drop_repeats(entries: &mut Vec<(String, Node)>) -> Result<(), InputError> {
+fn drop_repeats(entries: &mut Vec<(String, Node)>, dialect: Dialect) -> Result<(), InputError> {
     let mut unique = indexmap::IndexMap::<String, Node>::new();
     for (key, node) in entries.drain(..) {
-        match unique.get(&key) {
+        match unique.get(&key).filter(|_| dialect == Dialect::Kubernetes) {
             None => drop(unique.insert(key, node)),
             Some(first) if first.to_value() == node.to_value() => {}
             Some(first) => {
