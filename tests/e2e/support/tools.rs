@@ -1,0 +1,73 @@
+//! The real programs that fitout drives or is compared with, at pinned versions. The benchmark shares this file.
+
+use std::fs::{self, File};
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+enum Package {
+    Conda(&'static str),
+    Python(&'static str),
+}
+
+/// The path of a program, which is installed into the user's cache on first use.
+pub fn tool(name: &str) -> PathBuf {
+    let package = match name {
+        "helm" => Package::Conda("kubernetes-helm==4.2.0"),
+        "kubectl" => Package::Conda("kubernetes-client==1.34.3"),
+        "oc" => Package::Conda("openshift-cli==4.20.2"),
+        "kustomize" => Package::Conda("kustomize==5.8.1"),
+        "sops" => Package::Conda("go-sops==3.13.1"),
+        "age" | "age-keygen" => Package::Conda("age==1.3.1"),
+        "ansible" | "ansible-inventory" | "ansible-playbook" | "ansible-vault" => {
+            Package::Python("ansible-core==2.19.15")
+        }
+        _ => panic!("no package is known to provide {name}"),
+    };
+    let (Package::Conda(specification) | Package::Python(specification)) = package;
+    let prefix = cache().join(specification.replace("==", "-"));
+
+    // Environments cannot be moved, so a file marks one as complete.
+    let lock = File::create(prefix.with_added_extension("lock")).unwrap();
+    lock.lock().unwrap();
+    let complete = prefix.join("complete");
+    if !complete.exists() {
+        if prefix.exists() {
+            fs::remove_dir_all(&prefix).unwrap();
+        }
+        match package {
+            Package::Conda(_) => install_from_conda_forge(specification, &prefix),
+            Package::Python(_) => install_from_pypi(specification, &prefix),
+        }
+        fs::write(complete, "").unwrap();
+    }
+    prefix.join("bin").join(name)
+}
+
+fn cache() -> PathBuf {
+    let base = std::env::var_os("XDG_CACHE_HOME").filter(|it| !it.is_empty()).map(PathBuf::from);
+    let cache = base.unwrap_or_else(|| std::env::home_dir().unwrap().join(".cache")).join("fitout/test-tools");
+    fs::create_dir_all(&cache).unwrap();
+    cache
+}
+
+fn install_from_conda_forge(specification: &str, prefix: &Path) {
+    let is_there = |client: &&str| {
+        !Command::new(client).arg("--version").output().is_err_and(|error| error.kind() == ErrorKind::NotFound)
+    };
+    let Some(client) = ["micromamba", "mamba", "conda"].into_iter().find(is_there) else {
+        panic!("this needs {specification} from conda-forge: put micromamba, mamba or conda on PATH");
+    };
+    let arguments = ["create", "--yes", "--no-deps", "--override-channels", "--channel", "conda-forge", "--prefix"];
+    run(Command::new(client).args(arguments).arg(prefix).arg(specification));
+}
+
+fn install_from_pypi(specification: &str, prefix: &Path) {
+    run(Command::new("python3").args(["-m", "venv"]).arg(prefix));
+    run(Command::new(prefix.join("bin/pip")).args(["install", "--quiet", specification]));
+}
+
+fn run(command: &mut Command) {
+    let output = command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+    assert!(output.status.success(), "{command:?} failed:\n{}", String::from_utf8_lossy(&output.stderr));
+}
