@@ -52,10 +52,13 @@ impl Transcript {
         match event {
             Event::Progress { message } => self.progress(message, now_ms),
             Event::Cluster { context, server, platform, version, sandbox, installation } => {
-                let about = format!("({platform} {version}, {server}), installation {installation}");
-                self.say([Line::new(Tone::Strong, format!("Cluster {context} ")).and(Tone::Plain, &about)]);
+                let about = format!("Installation {installation}, on {platform} {version}");
+                self.say([
+                    Line::new(Tone::Strong, format!("Cluster {context}")).and(Tone::Plain, format!(" at {server}"))
+                ]);
+                self.say([Line::new(Tone::Faint, &about)]);
                 self.say(sandbox.then(|| Line::new(Tone::Faint, SANDBOX_NOTICE)));
-                (self.story.cluster, self.story.sandbox) = (Some(format!("{context} {about}")), sandbox);
+                (self.story.cluster, self.story.sandbox) = (Some(format!("{context} at {server}. {about}.")), sandbox);
                 self.activity = None;
             }
             Event::Note { message } => self.say(hanging(Line::new(Tone::Busy, "note: "), &message)),

@@ -120,7 +120,8 @@ fn progress_spins_until_the_cluster_is_known() {
     assert_text(
         &play.output().1,
         "
-Cluster sandbox (kubernetes 1.34, https://127.0.0.1:6443), installation platform
+Cluster sandbox at https://127.0.0.1:6443
+Installation platform, on kubernetes 1.34
 No container runs in a sandbox: the API server is real, the nodes are simulated.",
     );
 }
