@@ -1,3 +1,162 @@
-//! component
+//! From an inventory to a [`Target`], in two halves.
+//!
+//! [`load`] needs no cluster, so it can run while one is being reached: it reads definitions,
+//! chooses by tags, gives variables their values and parses plain manifests. [`render`] then fills
+//! in templates and normalises every object. Components, tasks and files all go in parallel.
 
+mod ansible;
+mod declared;
+mod definition;
+mod draft;
+mod folder;
+mod kind;
+mod manifests;
+mod namespaces;
+mod normalise;
 mod openshift;
+mod order;
+mod scope;
+mod select;
+mod source;
+mod tasks;
+mod template;
+mod variables;
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use rayon::prelude::*;
+
+use self::draft::Draft;
+use self::manifests::{Tally, in_order};
+use self::namespaces::Scopes;
+use self::select::Candidate;
+use self::source::Loaded;
+use crate::inventory::Inventory;
+use crate::model::{Component, Facts, InputError, Target};
+
+pub use self::declared::{Declared, declare};
+pub use self::definition::{Definition, DefinitionFile};
+pub use self::folder::built_in_names;
+pub use self::kind::Kind;
+pub use self::select::Tags;
+
+/// The chosen components, read and waiting for a cluster.
+pub struct Selection {
+    pub notes: Vec<String>,
+    pub warnings: Vec<String>,
+    /// Every enabled component of the inventory, selected or not.
+    pub declared: Vec<String>,
+    pub disabled: Vec<String>,
+    components: Vec<Loaded>,
+    inventory: Inventory,
+    tally: Tally,
+}
+
+pub struct Context<'a> {
+    pub facts: &'a Facts,
+    /// What is recorded, for the values that are generated once.
+    pub previous: Option<&'a Target>,
+    /// `None` when there is no cluster.
+    pub access: Option<&'a Access>,
+}
+
+/// How Helm reaches the cluster.
+#[derive(Clone, Debug, Default)]
+pub struct Access {
+    pub kubeconfig: Option<PathBuf>,
+    pub context: Option<String>,
+    pub impersonate: Option<String>,
+}
+
+#[derive(Default)]
+pub struct Rendered {
+    /// The selected components only.
+    pub target: Target,
+    pub notes: Vec<String>,
+    pub warnings: Vec<String>,
+    pub images: BTreeSet<String>,
+}
+
+pub fn load(inventory: &Inventory, tags: &Tags) -> Result<Selection, InputError> {
+    select_and_read(inventory, tags).map_err(|error| without_secrets(error, &vault_secrets(inventory)))
+}
+
+fn select_and_read(inventory: &Inventory, tags: &Tags) -> Result<Selection, InputError> {
+    let all = declare(inventory)?;
+    let warnings = match &inventory.ansible {
+        Some(variables) => ansible::check_names(all.iter().filter_map(|it| it.definition.as_ref()), variables)?,
+        None => Vec::new(),
+    };
+    let candidates: Vec<Candidate> = all
+        .iter()
+        .map(|it| Candidate { name: &it.entry.name, tags: &it.tags, needs: &it.entry.needs, enabled: it.enabled })
+        .collect();
+    let (chosen, notes) = select::select(&candidates, tags)?;
+    let chosen: BTreeSet<String> = chosen.into_iter().map(str::to_owned).collect();
+    let names = |enabled| all.iter().filter(|it| it.enabled == enabled).map(|it| it.entry.name.clone()).collect();
+    let (declared, disabled) = (names(true), names(false));
+    let tally = Tally::default();
+    let selected = all.into_par_iter().filter(|it| chosen.contains(&it.entry.name));
+    let components = in_order(selected.map(|it| source::load(it, inventory, &tally)))?;
+    Ok(Selection { notes, warnings, declared, disabled, components, inventory: inventory.clone(), tally })
+}
+
+pub fn render(selection: Selection, context: &Context) -> Result<Rendered, InputError> {
+    let Selection { components, inventory, tally, .. } = selection;
+    let drafts = in_order(components.into_par_iter().map(|it| draft::render(it, &inventory, context, &tally)));
+    // Vaults open as templates read them, so only now are their values known.
+    let from_vaults = vault_secrets(&inventory);
+    let rendered = drafts.and_then(|drafts| assemble(drafts, context));
+    let mut rendered = rendered.map_err(|error| without_secrets(error, &from_vaults))?;
+    for component in &mut rendered.target.components {
+        component.secrets.extend(from_vaults.iter().cloned());
+    }
+    Ok(rendered)
+}
+
+/// Does what needs a view of all components, and then what needs each object's final name.
+fn assemble(mut drafts: Vec<Draft>, context: &Context) -> Result<Rendered, InputError> {
+    add_namespaces(&mut drafts, context);
+    let scopes = Scopes::new(context.facts, drafts.iter().flat_map(|draft| draft.component.objects()));
+    let mut rendered = Rendered::default();
+    for mut draft in drafts {
+        let intents = draft.component.tasks.iter_mut().flat_map(|task| &mut task.intents);
+        intents.for_each(|intent| scopes.settle(intent, draft.entry.namespace_name()));
+        rendered.images.extend(draft.images);
+        let name = &draft.entry.name;
+        rendered.notes.extend(draft.notes.iter().map(|note| format!("{name}: {note}")));
+        rendered.warnings.extend(draft.warnings.iter().map(|warning| format!("{name}: {warning}")));
+        rendered.target.components.push(draft.component);
+    }
+    Ok(rendered)
+}
+
+/// A component that only names its namespace leaves it to one that says more about it.
+fn add_namespaces(drafts: &mut [Draft], context: &Context) {
+    let add_where = |drafts: &mut [Draft], wanted: &dyn Fn(&crate::inventory::Namespace) -> bool| {
+        for Draft { entry, component, .. } in drafts {
+            if let Some(namespace) = entry.namespace.as_ref().filter(|namespace| wanted(namespace)) {
+                namespaces::add(component, namespace, entry.place("namespace"));
+            }
+        }
+    };
+    add_where(drafts, &|namespace| !namespaces::is_bare(namespace));
+    let recorded = context.previous.iter().flat_map(|target| &target.components);
+    let unselected = recorded.filter(|it| !drafts.iter().any(|draft| draft.entry.name == it.name));
+    let all = drafts.iter().map(|draft| &draft.component).chain(unselected);
+    let declared = namespaces::declared(all.flat_map(Component::objects));
+    add_where(drafts, &|namespace| namespaces::is_bare(namespace) && !declared.contains(&namespace.name));
+}
+
+fn vault_secrets(inventory: &Inventory) -> Vec<String> {
+    inventory.ansible.as_ref().map(|ansible| ansible.variables.secrets()).unwrap_or_default()
+}
+
+/// An error may quote a name or a choice that came from a secret, and nobody else yet knows to mask it.
+fn without_secrets<'a>(error: InputError, secrets: impl IntoIterator<Item = &'a String>) -> InputError {
+    let mut secrets: Vec<&str> = secrets.into_iter().map(|secret| secret.trim()).filter(|it| !it.is_empty()).collect();
+    secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+    let mask = |text: String| secrets.iter().fold(text, |text, secret| text.replace(secret, "***"));
+    InputError { message: mask(error.message), help: error.help.map(mask), ..error }
+}

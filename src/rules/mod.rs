@@ -2,3 +2,4 @@
 pub mod convert;
 pub mod jinja;
 pub mod known_apis;
+pub mod names;

@@ -78,3 +78,8 @@ pub fn too_many_objects() -> InputError {
 pub fn too_deep() -> InputError {
     InputError::new(format!("nested deeper than the limit of {MAX_DEPTH} levels"))
 }
+
+/// The number that an unquoted scalar spells.
+pub fn number(text: &str) -> Option<serde_json::Number> {
+    scalar::resolve(text)?.as_number().cloned()
+}

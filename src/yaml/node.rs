@@ -1,6 +1,6 @@
 //! A parsed value that still knows how it was written, and where.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -70,6 +70,17 @@ impl Node {
     /// What a path in this node is relative to.
     pub fn folder(&self) -> &Path {
         Path::new(&*self.file).parent().unwrap_or(Path::new(""))
+    }
+
+    /// Where a path that is written in this node leads.
+    pub fn path(&self, written: &str) -> PathBuf {
+        // Collecting the parts drops each `./`, which would clutter every message.
+        let path: PathBuf = self.folder().join(written).components().collect();
+        path.strip_prefix(".").ok().filter(|rest| *rest != Path::new("")).map_or_else(|| path.clone(), Path::to_owned)
+    }
+
+    pub fn is_map(&self) -> bool {
+        matches!(self.content, Content::Map(_))
     }
 
     pub fn is_null(&self) -> bool {

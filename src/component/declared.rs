@@ -1,0 +1,100 @@
+//! The inventory's components, each with its definition if it has one. Nothing is resolved yet.
+
+use std::path::Path;
+
+use rayon::prelude::*;
+
+use super::definition::{self, Definition};
+use super::folder::{Location, built_in_names};
+use super::manifests::in_order;
+use super::{ansible, order, variables};
+use crate::inventory::{Entry, Inventory, Source};
+use crate::model::{InputError, Place, nearest};
+use crate::yaml::Node;
+
+pub struct Declared {
+    pub entry: Entry,
+    /// `None` for a source that has no `component.yaml`.
+    pub definition: Option<Definition>,
+    pub enabled: bool,
+    /// The entry's and the definition's, without the name.
+    pub tags: Vec<String>,
+}
+
+impl Declared {
+    /// Its `vars` with `-e` merged in, if it has a definition; each is a variable that it has.
+    pub fn vars(&self, inventory: &Inventory) -> Result<Option<Node>, InputError> {
+        let Some(definition) = &self.definition else { return Ok(None) };
+        let known = &definition.file.vars;
+        let is_text = |name: &str| known.get(name).is_none_or(|variable| variable.kind.is_text());
+        let vars = variables::written(&self.entry, &inventory.assignments, is_text)?;
+        variables::check_names("variable", &vars, &known.keys().collect::<Vec<_>>()).map(|()| Some(vars))
+    }
+}
+
+/// Also checks every name that the inventory uses, selected or not, so that a slip shows at once.
+pub fn declare(inventory: &Inventory) -> Result<Vec<Declared>, InputError> {
+    let mut entries: Vec<(Entry, bool)> = inventory.entries.iter().map(|entry| (entry.clone(), true)).collect();
+    if let Some(ansible) = &inventory.ansible {
+        let place = ansible.file.clone().unwrap_or_else(|| Place::file("-e"));
+        let unlisted = built_in_names().into_iter().filter(|name| !inventory.entries.iter().any(|it| it.name == *name));
+        entries.extend(unlisted.map(|name| (Entry::bare(name, &place), false)));
+    }
+    let declared = in_order(entries.into_par_iter().map(|(entry, listed)| declare_one(entry, listed, inventory)))?;
+    let names = || declared.iter().map(|it| it.entry.name.as_str());
+    if let Some(stray) = inventory.assignments.iter().find(|it| !names().any(|name| name == it.component)) {
+        return Err(InputError::unknown("component", &stray.component, names()).at(stray.place()));
+    }
+    let needs = declared.iter().map(|it| (it.entry.name.as_str(), it.entry.needs.as_slice())).collect();
+    let place_of = |name: &str| declared.iter().find(|it| it.entry.name == name).map(|it| it.entry.place("needs"));
+    order::sorted("component", &needs, place_of)?;
+    Ok(declared)
+}
+
+fn declare_one(entry: Entry, listed: bool, inventory: &Inventory) -> Result<Declared, InputError> {
+    let name = entry.name.clone();
+    let definition = match &entry.source {
+        None => Some(built_in(&entry)?),
+        // Its files need not be there: it may be off for that very reason.
+        Some(Source::Path(path)) if entry.enabled == Some(false) && !path.exists() => None,
+        Some(Source::Path(path)) => from_path(path).map_err(|error| error.at(entry.place("source")).within(&name))?,
+        Some(Source::Chart(_)) => None,
+    };
+    let enabled = match definition.as_ref().zip(inventory.ansible.as_ref()) {
+        Some((definition, variables)) => ansible::is_enabled(&entry, listed, definition, variables)?,
+        None => entry.enabled.unwrap_or(true),
+    };
+    let mut tags: Vec<String> = definition.iter().flat_map(|it| &it.file.tags).chain(&entry.tags).cloned().collect();
+    tags.sort();
+    tags.dedup();
+    let declared = Declared { entry, definition, enabled, tags };
+    declared.vars(inventory).map_err(|error| error.within(&name))?;
+    Ok(declared)
+}
+
+fn built_in(entry: &Entry) -> Result<Definition, InputError> {
+    let names = built_in_names();
+    if names.contains(&entry.name.as_str()) {
+        return Definition::built_in(&entry.name);
+    }
+    let error = InputError::unknown("component", &entry.name, &names).at(entry.node.place());
+    Err(match nearest(&entry.name, &names) {
+        Some(_) => error,
+        None => error.help(format!("give it a `source`, or choose a built-in one: {}", names.join(", "))),
+    })
+}
+
+fn from_path(path: &Path) -> Result<Option<Definition>, InputError> {
+    let location = Location::Disk(path.to_owned());
+    location.require()?;
+    let folder = if path.ends_with(definition::FILE_NAME) { location.parent() } else { location };
+    if folder.join(definition::FILE_NAME).exists() {
+        return Definition::read(folder).map(Some);
+    }
+    if folder.join("component.yml").exists() {
+        return Err(
+            InputError::new(format!("{} holds component.yml", folder.name())).help("rename it to component.yaml")
+        );
+    }
+    Ok(None)
+}

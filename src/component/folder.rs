@@ -1,0 +1,159 @@
+//! A component's files, on disk or embedded in the program.
+
+use std::borrow::Cow;
+use std::path::{Path, PathBuf};
+
+use include_dir::{Dir, DirEntry, include_dir};
+use walkdir::WalkDir;
+
+use crate::model::{InputError, Place};
+use crate::yaml;
+
+static BUILT_IN: Dir<'static> = include_dir!("$CARGO_MANIFEST_DIR/components");
+
+const MANIFEST_ENDINGS: [&str; 4] = ["yaml", "yml", "json", "j2"];
+
+/// A file or folder, which need not exist.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Location {
+    Disk(PathBuf),
+    /// A path within `components/`.
+    BuiltIn(PathBuf),
+}
+
+pub fn built_in_names() -> Vec<&'static str> {
+    let mut names: Vec<_> = BUILT_IN.dirs().filter_map(|dir| dir.path().to_str()).collect();
+    names.sort_unstable();
+    names
+}
+
+impl Location {
+    /// An absolute path, as a `path` variable holds, is on disk even for a built-in component.
+    pub fn join(&self, written: &str) -> Self {
+        let join = |base: &Path| base.join(written).components().collect();
+        match self {
+            Self::BuiltIn(base) if Path::new(written).is_relative() => Self::BuiltIn(join(base)),
+            Self::BuiltIn(base) | Self::Disk(base) => Self::Disk(join(base)),
+        }
+    }
+
+    pub fn parent(&self) -> Self {
+        let parent = self.path().parent().unwrap_or(Path::new("")).to_owned();
+        match self {
+            Self::Disk(_) => Self::Disk(parent),
+            Self::BuiltIn(_) => Self::BuiltIn(parent),
+        }
+    }
+
+    fn path(&self) -> &Path {
+        let (Self::Disk(path) | Self::BuiltIn(path)) = self;
+        path
+    }
+
+    /// How messages name it.
+    pub fn name(&self) -> String {
+        match self {
+            Self::Disk(path) => path.display().to_string(),
+            Self::BuiltIn(path) => format!("(built in) {}", path.display()),
+        }
+    }
+
+    pub fn exists(&self) -> bool {
+        match self {
+            Self::Disk(path) => path.exists(),
+            Self::BuiltIn(path) => BUILT_IN.contains(path),
+        }
+    }
+
+    pub fn is_folder(&self) -> bool {
+        match self {
+            Self::Disk(path) => path.is_dir(),
+            Self::BuiltIn(path) => BUILT_IN.get_dir(path).is_some(),
+        }
+    }
+
+    pub fn is_template(&self) -> bool {
+        self.has_ending("j2")
+    }
+
+    fn has_ending(&self, ending: &str) -> bool {
+        self.path().extension().is_some_and(|own| own.eq_ignore_ascii_case(ending))
+    }
+
+    pub fn read(&self) -> Result<Cow<'static, str>, InputError> {
+        self.require()?;
+        match self {
+            Self::Disk(path) => yaml::read(path).map(Cow::Owned),
+            Self::BuiltIn(path) => BUILT_IN
+                .get_file(path)
+                .and_then(|file| file.contents_utf8())
+                .map(Cow::Borrowed)
+                .ok_or_else(|| InputError::new(format!("{} is not a text file", self.name()))),
+        }
+    }
+
+    /// The error has no place, so that it gets the place that named the file.
+    pub fn require(&self) -> Result<(), InputError> {
+        if self.exists() {
+            return Ok(());
+        }
+        let error = InputError::new(format!("there is no file or folder {}", self.name()));
+        let folder = Path::new(".").join(self.parent().path());
+        let beside = folder.read_dir().into_iter().flatten().flatten().filter(|_| matches!(self, Self::Disk(_)));
+        let beside: Vec<String> = beside.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
+        Err(match crate::model::nearest(&self.path().file_name().unwrap_or_default().to_string_lossy(), &beside) {
+            Some(near) => error.help(format!("did you mean `{near}`?")),
+            None => error.help("a path is relative to the file that holds it"),
+        })
+    }
+
+    /// Itself if it is a file; else the manifests at any depth below it, in sorted order.
+    pub fn manifests(&self) -> Result<Vec<Self>, InputError> {
+        self.require()?;
+        if !self.is_folder() {
+            return Ok(vec![self.clone()]);
+        }
+        let mut files = self.files()?;
+        files.retain(|file| MANIFEST_ENDINGS.iter().any(|ending| file.has_ending(ending)) && !file.is_partial());
+        if files.is_empty() {
+            return Err(InputError::new(format!("the folder {} holds no .yaml, .yml, .json or .j2 file", self.name())));
+        }
+        Ok(files)
+    }
+
+    /// A template that is only there to be imported by others.
+    fn is_partial(&self) -> bool {
+        self.is_template() && self.path().file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"_"))
+    }
+
+    /// Every file below this folder that is not hidden, in sorted order.
+    pub fn files(&self) -> Result<Vec<Self>, InputError> {
+        let mut files = Vec::new();
+        match self {
+            Self::BuiltIn(path) => BUILT_IN.get_dir(path).into_iter().for_each(|dir| embedded_files(dir, &mut files)),
+            Self::Disk(path) => {
+                let visible = |entry: &walkdir::DirEntry| {
+                    entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
+                };
+                for entry in WalkDir::new(path).follow_links(true).into_iter().filter_entry(visible) {
+                    let entry =
+                        entry.map_err(|error| InputError::new(error.to_string()).at(Place::file(self.name())))?;
+                    if entry.file_type().is_file() {
+                        files.push(Self::Disk(entry.into_path()));
+                    }
+                }
+            }
+        }
+        files.sort();
+        Ok(files)
+    }
+}
+
+fn embedded_files(dir: &Dir<'_>, files: &mut Vec<Location>) {
+    for entry in dir.entries() {
+        match entry {
+            DirEntry::Dir(inner) => embedded_files(inner, files),
+            DirEntry::File(file) => files.push(Location::BuiltIn(file.path().to_owned())),
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! Reads a selected component as far as that can be done without a cluster.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::declared::Declared;
+use super::definition::Definition;
+use super::folder::Location;
+use super::manifests::{self, ManifestFile, Tally};
+use super::{openshift, template, variables};
+use crate::inventory::{Entry, Inventory, Resolver, Source};
+use crate::model::{Fields, InputError, Place};
+
+pub struct Loaded {
+    /// The references in its overrides are resolved.
+    pub entry: Entry,
+    pub tags: Vec<String>,
+    pub body: Body,
+    /// The variables that the user set, for its templates.
+    pub given: BTreeMap<String, Value>,
+    pub secrets: BTreeSet<String>,
+}
+
+/// All but a definition make a component of one task.
+pub enum Body {
+    Defined(Box<Definition>),
+    Manifests { folder: Location, files: Vec<ManifestFile> },
+    Template { template: Value, place: Place, params: BTreeMap<String, String> },
+}
+
+pub fn load(declared: Declared, inventory: &Inventory, tally: &Tally) -> Result<Loaded, InputError> {
+    let name = declared.entry.name.clone();
+    let mut resolver = Resolver::default();
+    let loaded = read(declared, inventory, tally, &mut resolver);
+    let loaded = loaded.map_err(|error| super::without_secrets(error.within(name), &resolver.secrets))?;
+    Ok(Loaded { secrets: resolver.secrets, ..loaded })
+}
+
+fn read(
+    declared: Declared,
+    inventory: &Inventory,
+    tally: &Tally,
+    resolver: &mut Resolver,
+) -> Result<Loaded, InputError> {
+    let vars = declared.vars(inventory)?;
+    let Declared { mut entry, definition, tags, .. } = declared;
+    for patch in entry.overrides.iter_mut().filter_map(|it| it.patch.as_mut()) {
+        *patch = resolver.resolve(patch)?;
+    }
+    let (body, given) = match (definition.zip(vars), &entry.source) {
+        (Some((definition, vars)), _) => {
+            let given = variables::given(&definition, &entry, &vars, inventory.ansible.as_ref(), resolver)?;
+            (Body::Defined(Box::new(definition)), given)
+        }
+        (None, Some(Source::Path(path))) => {
+            read_path(path, &entry, inventory, tally, resolver).map_err(|error| error.at(entry.place("source")))?
+        }
+        (None, _) => return Err(InputError::new("charts cannot be rendered").at(entry.place("source"))),
+    };
+    Ok(Loaded { entry, tags, body, given, secrets: BTreeSet::new() })
+}
+
+fn read_path(
+    path: &Path,
+    entry: &Entry,
+    inventory: &Inventory,
+    tally: &Tally,
+    resolver: &mut Resolver,
+) -> Result<(Body, BTreeMap<String, Value>), InputError> {
+    let location = Location::Disk(path.to_owned());
+    let mut files = manifests::read(&location, tally)?;
+    if let [ManifestFile::Parsed(documents)] = files.as_mut_slice()
+        && let [(template, place)] = documents.as_mut_slice()
+        && openshift::is_template(template)
+        && !location.is_folder()
+    {
+        let vars = variables::written(entry, &inventory.assignments, |_| true)?;
+        let known: Vec<&str> = template.items("/parameters").iter().map(|it| it.text("/name")).collect();
+        variables::check_names("parameter", &vars, &known)?;
+        let params = without_nulls(resolver.resolve(&vars)?.typed()?);
+        return Ok((Body::Template { template: template.take(), place: place.clone(), params }, BTreeMap::new()));
+    }
+    // With no definition, the variables are those that the templates read.
+    let vars = variables::written(entry, &inventory.assignments, |_| false)?;
+    let folder = if location.is_folder() { location } else { location.parent() };
+    if !vars.entries().is_empty() {
+        variables::check_names("variable", &vars, &names_read(&files)?)?;
+    }
+    let given = without_nulls(resolver.resolve(&vars)?.typed()?);
+    Ok((Body::Manifests { folder, files }, given))
+}
+
+fn names_read(files: &[ManifestFile]) -> Result<Vec<String>, InputError> {
+    let mut names = BTreeSet::new();
+    for file in files {
+        if let ManifestFile::Template { name, text } = file {
+            names.extend(template::names_in(text, name)?);
+        }
+    }
+    Ok(names.into_iter().collect())
+}
+
+pub fn without_nulls<T>(map: BTreeMap<String, Option<T>>) -> BTreeMap<String, T> {
+    map.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
+}

@@ -1,0 +1,206 @@
+//! Turns one task's action into intents.
+
+use std::collections::BTreeMap;
+
+use rayon::prelude::*;
+use serde_json::Value;
+
+use super::definition::{Action, MergeConfigArguments, Paths, TemplateArguments, WaitArguments};
+use super::folder::Location;
+use super::kind::{Kind, Rule};
+use super::manifests::{self, Documents, Tally, in_order};
+use super::scope::Scope;
+use super::source::without_nulls;
+use super::{Context, normalise, openshift};
+use crate::inventory::Entry;
+use crate::model::{
+    ChartRender, Component, Edit, InputError, Intent, Key, Object, Patience, Place, Task, Until, Wait, parse_duration,
+};
+use crate::rules::names;
+use crate::yaml::{Content, Node};
+
+/// What a `wait` does when it names only one of `retries` and `delay`.
+const DEFAULT_PATIENCE: Patience = Patience { retries: 30, delay_ms: 5000 };
+
+/// One task, and all that it may use.
+pub struct Job<'a> {
+    pub name: &'a str,
+    pub needs: Vec<String>,
+    pub entry: &'a Entry,
+    pub folder: &'a Location,
+    pub scope: &'a Scope,
+    pub context: &'a Context<'a>,
+    pub tally: &'a Tally,
+}
+
+/// What one task adds to its component.
+#[derive(Default)]
+pub struct Output {
+    /// Usually one. Of several, the one with the job's name must be the last to be ready.
+    pub tasks: Vec<Task>,
+    pub generated: BTreeMap<String, String>,
+    pub charts: BTreeMap<String, ChartRender>,
+    pub notes: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+impl Job<'_> {
+    /// `arguments` are as written, with their templates still in them.
+    pub fn run(&self, action: Action, arguments: &Node) -> Result<Output, InputError> {
+        let expanded = || self.scope.expand(arguments);
+        let only = |intent| self.output(vec![intent]);
+        match action {
+            Action::Apply => self.objects(self.documents(&expanded()?)?),
+            Action::OpenshiftTemplate => self.template_file(expanded()?.typed()?),
+            Action::Helm | Action::Kustomize => Err(InputError::new("this action cannot be rendered")),
+            Action::Patch => self.patches(self.documents(&expanded()?)?),
+            Action::MergeConfig => merge_config(expanded()?.typed()?).map(only),
+            Action::RequireNodes => require_nodes(&expanded()?).map(only),
+            Action::JoinGlobalNetwork => join_global_network(expanded()?.typed()?).map(only),
+            Action::Wait => self.wait(arguments).map(only),
+        }
+    }
+
+    /// The component as it was last recorded.
+    pub fn previous(&self) -> Option<&Component> {
+        self.context.previous?.component(&self.entry.name)
+    }
+
+    fn output(&self, intents: Vec<Intent>) -> Output {
+        let task = Task { name: self.name.to_owned(), needs: self.needs.clone(), intents };
+        Output { tasks: vec![task], ..Output::default() }
+    }
+
+    fn documents(&self, paths: &Node) -> Result<Documents, InputError> {
+        let paths: Option<Paths> = paths.typed()?;
+        let read = |path: &String| match path.as_str() {
+            "" => Err(InputError::new("a path is empty")),
+            path => manifests::read(&self.folder.join(path), self.tally),
+        };
+        let files = in_order(paths.as_ref().map_or(&[][..], Paths::as_slice).par_iter().map(read))?;
+        manifests::render(files.into_iter().flatten().collect(), self.scope, self.tally)
+    }
+
+    /// A task of these objects.
+    pub fn objects(&self, documents: Documents) -> Result<Output, InputError> {
+        let (objects, notes) = self.normalised(documents)?;
+        Ok(Output { notes, ..self.output(objects.into_iter().map(Intent::Object).collect()) })
+    }
+
+    /// The objects, and a note for each that was converted.
+    pub fn normalised(&self, documents: Documents) -> Result<(Vec<Object>, Vec<String>), InputError> {
+        let results = in_order(documents.into_par_iter().map(|(mut manifest, place)| {
+            let note = normalise::object(&mut manifest, self.context.facts).map_err(|error| error.at(place.clone()))?;
+            Ok((Object { place: Some(place), ..Object::new(manifest) }, note))
+        }))?;
+        let (objects, notes): (_, Vec<_>) = results.into_iter().unzip();
+        Ok((objects, notes.into_iter().flatten().collect()))
+    }
+
+    fn template_file(&self, arguments: TemplateArguments) -> Result<Output, InputError> {
+        let file = self.folder.join(&arguments.file);
+        match manifests::render(manifests::read(&file, self.tally)?, self.scope, self.tally)?.as_slice() {
+            [(template, place)] if openshift::is_template(template) => {
+                self.template(template, place, &without_nulls(arguments.params))
+            }
+            _ => Err(InputError::new(format!("{} is not one OpenShift Template", file.name()))
+                .help("use `apply` for plain manifests")),
+        }
+    }
+
+    pub fn template(
+        &self,
+        template: &Value,
+        place: &Place,
+        params: &BTreeMap<String, String>,
+    ) -> Result<Output, InputError> {
+        let prefix = format!("{}/", self.name);
+        let recorded = self.previous().into_iter().flat_map(|component| &component.generated);
+        let kept = recorded.filter_map(|(key, value)| Some((key.strip_prefix(&prefix)?.to_owned(), value.clone())));
+        let processed = openshift::process(template, params, &kept.collect()).map_err(|it| it.at(place.clone()))?;
+        let documents = processed.objects.into_iter().map(|object| (object, place.clone())).collect();
+        let output = manifests::objects_in(documents, self.tally).and_then(|documents| self.objects(documents));
+        let output = output.map_err(|error| super::without_secrets(error, processed.generated.values()))?;
+        let generated = processed.generated.into_iter().map(|(name, value)| (format!("{prefix}{name}"), value));
+        Ok(Output { generated: generated.collect(), ..output })
+    }
+
+    fn patches(&self, documents: Documents) -> Result<Output, InputError> {
+        let edits = documents.into_iter().map(|(manifest, place)| patch(manifest).map_err(|error| error.at(place)));
+        edits.collect::<Result<_, _>>().map(|edits| self.output(edits))
+    }
+
+    fn wait(&self, arguments: &Node) -> Result<Intent, InputError> {
+        // `until` is about the live object, so it is evaluated during the run.
+        let expand = |(key, node): &(String, Node)| {
+            Ok((key.clone(), if key == "until" { node.clone() } else { self.scope.expand(node)? }))
+        };
+        let expanded = match arguments.is_map() {
+            true => {
+                arguments.with(Content::Map(arguments.entries().iter().map(expand).collect::<Result<_, InputError>>()?))
+            }
+            false => self.scope.expand(arguments)?,
+        };
+        wait(expanded.typed()?).map(Intent::Wait)
+    }
+}
+
+fn patch(mut manifest: Value) -> Result<Intent, InputError> {
+    normalise::patch(&mut manifest)?;
+    let (key, api_version) = (Key::of(&manifest), manifest["apiVersion"].as_str().unwrap_or_default().to_owned());
+    json_patch::merge(
+        &mut manifest,
+        &serde_json::json!({"apiVersion": null, "kind": null, "metadata": {"name": null, "namespace": null}}),
+    );
+    if let Some(fields) = manifest.as_object_mut() {
+        fields.retain(|field, value| field != "metadata" || value.as_object().is_none_or(|map| !map.is_empty()));
+    }
+    Ok(Intent::Edit(Edit { api_version, key, document: None, values: manifest }))
+}
+
+fn merge_config(arguments: MergeConfigArguments) -> Result<Intent, InputError> {
+    let MergeConfigArguments { configmap, namespace, key, values } = arguments;
+    let name = named("v1", "ConfigMap", namespace, &configmap)?;
+    Ok(Intent::Edit(Edit { api_version: "v1".into(), key: name, document: Some(key), values: values.into() }))
+}
+
+fn require_nodes(selector: &Node) -> Result<Intent, InputError> {
+    let labels = Rule { kind: Kind::Labels, choices: Vec::new() }.read(selector)?;
+    selector.holding(labels).typed().map(Intent::RequireNodes)
+}
+
+fn join_global_network(namespace: String) -> Result<Intent, InputError> {
+    names::check_label("namespace", &namespace).map(|()| Intent::JoinGlobalNetwork(namespace))
+}
+
+fn wait(arguments: WaitArguments) -> Result<Wait, InputError> {
+    let (api_version, key) = match (arguments.crd, arguments.object) {
+        (Some(crd), None) if !crd.contains('.') => {
+            return Err(InputError::new(format!("`{crd}` is not a CRD's name")).help("write it as plural.group"));
+        }
+        (Some(crd), None) => {
+            let api_version = "apiextensions.k8s.io/v1";
+            (api_version.to_owned(), named(api_version, "CustomResourceDefinition", None, &crd)?)
+        }
+        (None, Some(it)) => (it.api_version.clone(), named(&it.api_version, &it.kind, it.namespace, &it.name)?),
+        _ => return Err(InputError::new("`wait` takes either `crd` or `object`")),
+    };
+    let until = match (arguments.condition, arguments.until) {
+        (None, None) => Until::Ready,
+        (Some(condition), None) => Until::Condition(condition),
+        (None, Some(expression)) => Until::Expression(expression),
+        (Some(_), Some(_)) => return Err(InputError::new("`wait` takes either `condition` or `until`")),
+    };
+    let delay = arguments.delay.as_deref().map(parse_duration).transpose()?;
+    let patience = (arguments.retries.is_some() || delay.is_some()).then(|| Patience {
+        retries: arguments.retries.unwrap_or(DEFAULT_PATIENCE.retries),
+        delay_ms: delay.map_or(DEFAULT_PATIENCE.delay_ms, |delay| delay.as_millis() as u64),
+    });
+    Ok(Wait { api_version, key, until, patience })
+}
+
+/// The key of an object that a task names, held to the same rules as a manifest's.
+fn named(api_version: &str, kind: &str, namespace: Option<String>, name: &str) -> Result<Key, InputError> {
+    let manifest = serde_json::json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "namespace": namespace}});
+    normalise::check_identity(&manifest).map(|()| Key::of(&manifest))
+}

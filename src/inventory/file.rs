@@ -1,0 +1,106 @@
+//! A native inventory as it is written. The doc comments here become the JSON Schema's descriptions.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::model::Platform;
+use crate::yaml::TextOr;
+
+/// What to install in a cluster.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Inventory")]
+pub struct InventoryFile {
+    /// The installation's name; several can share a cluster. The default is `platform`.
+    pub name: Option<String>,
+    /// The kubeconfig context; `--context` overrides it.
+    pub context: Option<String>,
+    /// The kind of cluster; without it, it is detected.
+    pub platform: Option<Platform>,
+    /// Where the record is kept. The default is `fitout`.
+    pub record_namespace: Option<String>,
+    /// How many revisions are kept. The default is 5.
+    #[schemars(range(min = 1))]
+    pub revisions: Option<usize>,
+    /// Rewrites images: each registry, and the mirror that replaces it.
+    pub registries: Option<BTreeMap<String, String>>,
+    /// What to install, by name. One without a `source` is built in.
+    pub components: Option<IndexMap<String, Option<EntryFile>>>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Component")]
+pub struct EntryFile {
+    /// A component's folder, manifests, an OpenShift Template, a kustomization or a chart.
+    pub source: Option<TextOr<Chart>>,
+    /// `false` skips the component, and never removes it.
+    pub enabled: Option<bool>,
+    /// Created if absent, and used by namespaced objects that name none.
+    pub namespace: Option<TextOr<Namespace>>,
+    /// Components that must be ready first.
+    pub needs: Option<TextOr<Vec<String>>>,
+    /// For `--tags` and `--skip-tags`. The component's name is always one.
+    pub tags: Option<TextOr<Vec<String>>>,
+    /// The component's variables, a Template's parameters or a chart's values.
+    pub vars: Option<BTreeMap<String, Value>>,
+    /// Changes to the rendered objects.
+    pub overrides: Option<Vec<OverrideFile>>,
+}
+
+/// A Helm chart.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Chart {
+    /// Its name in `repo`, an `oci://` reference, or the path of a folder or an archive.
+    pub chart: String,
+    /// The repository's URL.
+    pub repo: Option<String>,
+    pub version: Option<String>,
+    /// The release's name. The default is the component's.
+    pub release: Option<String>,
+    /// What `chart` is relative to, if it is a path.
+    #[serde(skip)]
+    pub folder: PathBuf,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Namespace {
+    pub name: String,
+    #[serde(default)]
+    pub labels: BTreeMap<String, String>,
+    #[serde(default)]
+    pub annotations: BTreeMap<String, String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Override")]
+pub struct OverrideFile {
+    #[serde(rename = "match")]
+    pub matches: Match,
+    /// A JSON merge patch; a null removes its field.
+    pub patch: Option<BTreeMap<String, Value>>,
+    /// JSON pointers to fields that are left to their controller.
+    #[serde(default)]
+    pub ignore: Vec<String>,
+    /// Annotations to add, such as `fitout.dev/keep`.
+    #[serde(default)]
+    pub annotations: BTreeMap<String, String>,
+}
+
+/// Which of the component's objects to change. All that is given must fit.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Match {
+    pub group: Option<String>,
+    pub kind: Option<String>,
+    pub name: Option<String>,
+    pub namespace: Option<String>,
+}
