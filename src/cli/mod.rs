@@ -1,7 +1,9 @@
 //! Arguments in, exit code out.
 
 mod args;
+mod components;
 mod sandbox;
+mod schema;
 
 use std::process::ExitCode;
 

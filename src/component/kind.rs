@@ -60,6 +60,11 @@ impl Kind {
         matches!(self, Self::String | Self::Path)
     }
 
+    /// A default as people should see it: typed if it is a literal, else as it was written.
+    pub fn shown(self, node: &Node) -> Value {
+        self.read(node).unwrap_or_else(|_| node.to_value())
+    }
+
     /// No error quotes the value, which may be secret.
     fn read(self, node: &Node) -> Result<Value, InputError> {
         if node.is_null() {

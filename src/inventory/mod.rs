@@ -18,7 +18,7 @@ use crate::yaml::{self, Node};
 pub use entry::{Entry, Override, Source};
 pub use file::{Chart, EntryFile, InventoryFile, Match, Namespace};
 pub use layers::Assignment;
-pub use reference::Resolver;
+pub use reference::{Reference, Resolver};
 
 pub const DEFAULT_FILE: &str = "inventory.yaml";
 

@@ -1,10 +1,12 @@
 //! `$file`, `$env`, `$secret` and `$sops`: values that stand for others.
 
+use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::Value;
 
 use super::layers::split;
@@ -12,6 +14,30 @@ use crate::model::InputError;
 use crate::yaml::{self, Content, Node};
 
 const REFERENCES: [&str; 4] = ["$file", "$env", "$secret", "$sops"];
+
+/// Stands for any of them in the JSON Schema.
+pub struct Reference;
+
+impl JsonSchema for Reference {
+    fn schema_name() -> Cow<'static, str> {
+        "Reference".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({
+            "type": "object",
+            "additionalProperties": false,
+            "oneOf": REFERENCES.map(|kind| serde_json::json!({"required": [kind]})),
+            "properties": {
+                "$file": {"type": "string", "description": "The text of this file."},
+                "$env": {"type": "string", "description": "The text of this environment variable."},
+                "$secret": {"description": "This value, masked wherever it lands."},
+                "$sops": {"type": "string", "description": "This file, decrypted by sops. It is secret."},
+                "key": {"type": "string", "description": "With $sops, one value of the file, such as a.b."},
+            },
+        })
+    }
+}
 
 pub(super) fn is_reference(node: &Node) -> bool {
     node.entries().iter().any(|(key, _)| REFERENCES.contains(&key.as_str()))
