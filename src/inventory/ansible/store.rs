@@ -4,13 +4,14 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use indexmap::IndexMap;
 use minijinja::Environment;
 
-use super::raw::Vars;
+use super::raw::{Entry, Vars};
 use super::template::{self, Outcome, Variable};
 use super::tree::{ALL, CLUSTER, Tree};
 use super::vault::Vault;
-use super::{extra, files};
+use super::{document, extra, files};
 use crate::model::InputError;
 
 const MASTERS: &str = "masters";
@@ -24,6 +25,7 @@ pub struct Store {
     /// The folders that hold the inventories, and their `group_vars` and `host_vars`.
     pub folders: Vec<PathBuf>,
     pub first_master: String,
+    pub role_defaults: IndexMap<String, Entry>,
     extra: Vars,
     memory: Mutex<Memory>,
 }
@@ -47,6 +49,7 @@ impl Store {
         Ok(Self {
             first_master: first_master(&tree).to_owned(),
             folders: paths.iter().map(folder).collect(),
+            role_defaults: document::parse(include_str!("role_defaults.yaml"), "openshift-ansible's defaults", false)?,
             extra: extra::parse(extra, &vault)?,
             jinja: template::environment(),
             memory: Mutex::default(),

@@ -79,7 +79,9 @@ pub fn for_components(store: &Arc<Store>) -> Jinja {
 /// `chain` holds the variables that are waiting for this one.
 fn outcome(store: &Arc<Store>, variable: Variable, chain: &[Variable]) -> Outcome {
     let vars = store.vars_of(&variable.host).map_err(Failure::Fault)?;
-    let Some(entry) = vars.get(&variable.name) else {
+    // Only the inventory's own templates see the roles' defaults: a component has defaults of its own.
+    let role_default = || store.role_defaults.get(&variable.name).filter(|_| !chain.is_empty());
+    let Some(entry) = vars.get(&variable.name).map(Arc::as_ref).or_else(role_default) else {
         return Ok(magic(store, &variable).map(|value| Resolved { value, secret: false }));
     };
     let placed = |error: InputError| match error.place {
@@ -160,8 +162,7 @@ impl Expansion<'_> {
             }
             (Ok(value), _) => Ok((value, secret)),
             (Err(error), _) if error.message.ends_with("is undefined") => {
-                let error =
-                    error.help("set it in the inventory or with -e; facts and role defaults are not known here");
+                let error = error.help("set it in the inventory or with -e; hosts' facts are not known here");
                 Err(Failure::Undefined(undefined.unwrap_or(error)))
             }
             (Err(error), _) => Err(Failure::Fault(without_values(error, &read))),

@@ -40,6 +40,7 @@ fn templates_expand() {
         (r#"'{{ inventory_hostname | regex_replace("(\w+)\..*", "\1") }}'"#, json!("m1")),
         ("'{{ hostvars[groups.masters[1]].list[1] }}'", json!("m2")),
         (r#"'{{ groups.OSEv3 | map("extract", hostvars, "ip") | list }}'"#, json!([1, 2])),
+        ("'{{ openshift_image_tag }}'", json!("v3.11")),
         ("'{{ group_names }}'", json!(["OSEv3", "masters"])),
         (r#"'{{ lookup("file", "note.txt") }}'"#, json!("{{ as it is }}")),
         (r#"'{{ lookup("file", inventory_dir ~ "/note.txt", rstrip=false) }}'"#, json!("{{ as it is }}\n")),
@@ -96,6 +97,6 @@ fn a_component_cannot_default_its_way_past_a_broken_variable() {
         let context = minijinja::context! { ansible => variables.to_template_value() };
         crate::rules::jinja::evaluate(&crate::rules::jinja::environment(), expression, context)
     };
-    assert_eq!(evaluate("ansible.unset | default(1)"), Ok(json!(1)));
+    assert_eq!(evaluate("ansible.openshift_image_tag | default(1)"), Ok(json!(1)));
     assert_eq!(evaluate("ansible.x | default(1)"), Err(variables.get("x").unwrap_err()));
 }
