@@ -142,7 +142,7 @@ vars:
     default: >-
       {{ 'quay.io/openshift/origin-${component}:${version}' if deployment_type == 'origin'
          else 'registry.redhat.io/openshift3/ose-${component}:${version}' }}
-    ansible: [oreg_url, l_osm_registry_url_default, openshift_facts_default_registry_url]
+    ansible: [l_os_non_standard_reg_url, oreg_url, l_osm_registry_url_default, openshift_facts_default_registry_url]
     description: On OpenShift 3, the pattern of image names.
   openshift_release:
     type: string

@@ -142,8 +142,11 @@ vars:
     description: On OpenShift 3, hosts to reach directly, with commas between. The cluster's own are added.
   cluster_hosts:
     type: list
-    default: []
-    description: On OpenShift 3, the nodes, masters and etcd hosts to add to no_proxy.
+    default: >-
+      {{ (ansible.groups.get('nodes', []) + ansible.groups.get('masters', []) + ansible.groups.get('etcd', []))
+         | unique | list
+         if (http_proxy or https_proxy) and ansible.groups is defined else [] }}
+    description: On OpenShift 3, the nodes, masters and etcd hosts to add to no_proxy. By default, an Ansible inventory's.
   service_network:
     type: string
     default: 172.30.0.0/16

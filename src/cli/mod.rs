@@ -2,6 +2,7 @@
 
 mod args;
 mod components;
+mod init;
 mod sandbox;
 mod schema;
 

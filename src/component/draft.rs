@@ -41,7 +41,7 @@ pub fn render(loaded: Loaded, inventory: &Inventory, context: &Context, tally: &
     }
 }
 
-fn scope_of(loaded: &Loaded, inventory: &Inventory, context: &Context) -> Scope {
+pub fn scope_of(loaded: &Loaded, inventory: &Inventory, context: &Context) -> Scope {
     let mut names = Names::new(inventory.ansible.as_ref());
     names.add_cluster(context.facts);
     names.add_mirror(str::to_owned);

@@ -20,6 +20,7 @@ mod select;
 mod source;
 mod tasks;
 mod template;
+mod translate;
 mod variables;
 
 use std::collections::BTreeSet;
@@ -40,6 +41,7 @@ pub use self::definition::{Definition, DefinitionFile};
 pub use self::folder::built_in_names;
 pub use self::kind::Kind;
 pub use self::select::Tags;
+pub use self::translate::{Setting, translate};
 
 /// The chosen components, read and waiting for a cluster.
 pub struct Selection {

@@ -80,7 +80,7 @@ fn read(
 }
 
 /// The first of the variable's Ansible names that has a value. `name=` is how people leave one out.
-fn first_set<'a>(
+pub fn first_set<'a>(
     variable: &'a Variable,
     ansible: &Ansible,
     counts: impl Fn(&str) -> bool,

@@ -45,7 +45,12 @@ impl Variables {
 
     /// A variable's value, with its templates expanded and its vaults opened.
     pub fn get(&self, name: &str) -> Result<Option<Value>, InputError> {
-        template::resolve(&self.store, name)
+        Ok(template::resolve(&self.store, name)?.map(|resolved| resolved.value))
+    }
+
+    /// Whether any of a variable's value came out of a vault.
+    pub fn is_vaulted(&self, name: &str) -> Result<bool, InputError> {
+        Ok(template::resolve(&self.store, name)?.is_some_and(|resolved| resolved.secret))
     }
 
     /// Where the winning definition is.

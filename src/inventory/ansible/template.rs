@@ -31,8 +31,8 @@ pub type Outcome = Result<Option<Resolved>, Failure>;
 
 #[derive(Clone)]
 pub struct Resolved {
-    value: Value,
-    secret: bool,
+    pub value: Value,
+    pub secret: bool,
 }
 
 #[derive(Clone)]
@@ -64,9 +64,9 @@ pub fn environment() -> Environment<'static> {
 }
 
 /// A variable of the first master.
-pub fn resolve(store: &Arc<Store>, name: &str) -> Result<Option<Value>, InputError> {
+pub fn resolve(store: &Arc<Store>, name: &str) -> Result<Option<Resolved>, InputError> {
     match outcome(store, Variable { host: store.first_master.clone(), name: name.to_owned() }, &[]) {
-        Ok(resolved) => Ok(resolved.map(|it| it.value)),
+        Ok(resolved) => Ok(resolved),
         Err(Failure::Undefined(error) | Failure::Fault(error)) => Err(error),
     }
 }

@@ -1,0 +1,178 @@
+//! `fitout init`: a starter inventory, or the native equivalent of an Ansible one.
+
+use std::fs::OpenOptions;
+use std::io::{ErrorKind, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use crate::component::{self, Context, Definition, Setting, Tags};
+use crate::inventory::{self, Ansible, DEFAULT_FILE, Request};
+use crate::model::{Facts, InputError, Place, Platform};
+use crate::rules::{jinja, known_apis};
+use crate::yaml;
+
+/// How many of a component's variables the starter shows.
+const SAMPLES: usize = 4;
+
+const OPTIONAL_KEYS: &str = "\
+# The kubeconfig context. Without it, the current one is used.
+# context: prod
+# Mirrors to pull images from.
+# registries: {quay.io: mirror.example/quay}
+";
+
+const OWN_COMPONENT: &str = "
+  # One of your own: manifests, a component's folder, an OpenShift Template, a kustomization or a chart.
+  # shop:
+  #   source: ./shop
+  #   namespace: shop
+";
+
+/// Writes the file that `request` names, and says what was done and what to do next.
+pub fn init(from: Option<&Path>, request: &Request, platform: Option<Platform>) -> Result<String, InputError> {
+    let path = match &request.files[..] {
+        [] => Path::new(DEFAULT_FILE),
+        [path] => path,
+        _ => return Err(InputError::new("init writes one inventory").help("give -i only once")),
+    };
+    let draft = match from {
+        Some(from) => translation(from, request, platform)?,
+        None if request.extra.is_empty() => starter(platform)?,
+        None => return Err(InputError::new("init takes -e only with --from").help("edit the file afterwards")),
+    };
+    create(path, &draft)?;
+    let flag = if request.files.is_empty() { String::new() } else { format!(" -i {}", path.display()) };
+    let next = format!("Next, `fitout plan{flag}` shows what it would change.");
+    Ok([vec![format!("Wrote {}.", path.display())], draft.remarks, vec![next]].concat().join("\n"))
+}
+
+struct Draft {
+    text: String,
+    remarks: Vec<String>,
+    /// Only its owner may read the file.
+    private: bool,
+}
+
+impl Draft {
+    fn new(title: &str, platform: Option<Platform>) -> Self {
+        let platform = match platform {
+            Some(platform) => format!("platform: {platform}"),
+            None => {
+                "# kubernetes, openshift-3 or openshift-4. Without it, it is detected.\n# platform: kubernetes".into()
+            }
+        };
+        let text = format!(
+            "# {title}\n# `fitout components NAME` lists a component's variables.\n\n\
+             # The installation's name. Several can share a cluster.\nname: {}\n{platform}\n{OPTIONAL_KEYS}\ncomponents:\n",
+            inventory::Settings::default().name,
+        );
+        Self { text, remarks: Vec::new(), private: false }
+    }
+
+    fn add(&mut self, margin: &str, text: &str) {
+        for line in text.split_terminator('\n') {
+            self.text.extend([if line.is_empty() { "" } else { margin }, line, "\n"]);
+        }
+    }
+
+    fn add_component(&mut self, name: &str, definition: &Definition) {
+        self.add("  # ", &definition.file.description);
+        self.add("  ", &format!("{name}:"));
+    }
+
+    fn add_setting(&mut self, setting: &Setting, ansible: &Ansible) -> Result<(), InputError> {
+        let Setting { component, variable, origin, .. } = setting;
+        let mut value = setting.value.clone();
+        if origin.as_ref().map_or(Ok(false), |origin| ansible.variables.is_vaulted(origin))? {
+            self.hide(&mut value, &format!("{component}.{variable}"));
+        } else if setting.secret {
+            self.remarks.push(format!(
+                "It holds {component}.{variable}, a secret, in clear. Before you commit it, replace that with $file, $env or $sops."
+            ));
+        }
+        self.add("      # ", &format!("From {}", origin.as_deref().unwrap_or("the rest of the inventory")));
+        self.add("      ", &yaml::to_string(&json!({variable: value})));
+        Ok(())
+    }
+
+    /// Replaces each text within a vaulted value by a reference to an environment variable.
+    fn hide(&mut self, value: &mut Value, path: &str) {
+        match value {
+            Value::Array(items) => (0..).zip(items).for_each(|(at, item)| self.hide(item, &format!("{path}.{at}"))),
+            Value::Object(map) => map.iter_mut().for_each(|(key, item)| self.hide(item, &format!("{path}.{key}"))),
+            Value::String(text) if !text.is_empty() && jinja::read_bool(text).is_none() => {
+                let name = path.to_ascii_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+                self.remarks.push(format!("{path} was in a vault, so it is not written: export it as {name}."));
+                *value = json!({"$secret": {"$env": name}});
+            }
+            _ => {}
+        }
+    }
+}
+
+fn starter(platform: Option<Platform>) -> Result<Draft, InputError> {
+    let mut draft = Draft::new("What fitout installs. Remove the components that you do not want.", platform);
+    for (at, name) in component::built_in_names().into_iter().enumerate() {
+        let definition = Definition::built_in(name)?;
+        draft.add("", if at == 0 { "" } else { "\n" });
+        draft.add_component(name, &definition);
+        draft.add("    ", "vars:");
+        let defaults = definition.file.vars.iter().filter_map(|(name, variable)| {
+            let default = definition.default_of(name)?;
+            (!default.text().is_some_and(jinja::is_template)).then(|| (name, variable, default.to_value()))
+        });
+        for (name, variable, default) in defaults.take(SAMPLES) {
+            draft.add("      # ", &variable.description);
+            draft.add("      # ", &yaml::to_string(&json!({name: default})));
+        }
+    }
+    draft.text.push_str(OWN_COMPONENT);
+    Ok(draft)
+}
+
+fn translation(from: &Path, request: &Request, platform: Option<Platform>) -> Result<Draft, InputError> {
+    let inventory = inventory::load(&Request { files: vec![from.to_owned()], ..request.clone() })?;
+    let ansible = inventory.ansible.as_ref().filter(|ansible| ansible.file.is_some()).ok_or_else(|| {
+        InputError::new("this is not an Ansible inventory")
+            .at(Place::file(from.display()))
+            .help("--from takes the file or folder that ansible-playbook gets as -i")
+    })?;
+    let selection = component::load(&inventory, &Tags::default())?;
+    let facts = assumed(platform.unwrap_or(Platform::OpenShift3));
+    let settings = component::translate(&selection, &Context { facts: &facts, previous: None, access: None })?;
+
+    let title = format!("What fitout installs, translated from {}.", from.display().to_string().escape_debug());
+    let mut draft = Draft { private: true, ..Draft::new(&title, platform) };
+    draft.remarks.extend(selection.warnings.iter().map(|warning| format!("warning: {warning}")));
+    // No blank line parts the components: after a block of text that keeps its line ends, it would add one.
+    for name in component::built_in_names() {
+        draft.add_component(name, &Definition::built_in(name)?);
+        if selection.disabled.iter().any(|disabled| disabled == name) {
+            draft.add("    ", "enabled: false");
+            continue;
+        }
+        draft.add("    ", "vars:");
+        settings.iter().filter(|it| it.component == name).try_for_each(|it| draft.add_setting(it, ansible))?;
+    }
+    Ok(draft)
+}
+
+fn assumed(platform: Platform) -> Facts {
+    let version = known_apis::default_version(platform);
+    Facts { platform, version, multitenant: false, sandbox: false, apis: known_apis::assume(platform, version) }
+}
+
+fn create(path: &Path, draft: &Draft) -> Result<(), InputError> {
+    let file =
+        OpenOptions::new().write(true).create_new(true).mode(if draft.private { 0o600 } else { 0o666 }).open(path);
+    file.and_then(|mut file| file.write_all(draft.text.as_bytes())).map_err(|error| {
+        let error = match error.kind() {
+            ErrorKind::AlreadyExists => InputError::new("it exists already, and init never overwrites a file")
+                .help("name the file to write with -i; an Ansible inventory to read goes to --from"),
+            _ => InputError::new(format!("cannot write it: {error}")),
+        };
+        error.at(Place::file(path.display()))
+    })
+}
