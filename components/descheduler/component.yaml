@@ -6,9 +6,6 @@ ansible_enabled: >-
   and (ansible.openshift_descheduler_state | default('present')) != 'absent'
 ansible_prefixes: [openshift_descheduler_]
 ansible_ignored:
-  # Read by `ansible_enabled`.
-  - openshift_descheduler_install
-  - openshift_descheduler_state
   # There are no temporary files to place or to delete.
   - openshift_descheduler_tmp_location
   - openshift_descheduler_delete_config
@@ -58,7 +55,7 @@ vars:
     ansible: openshift_descheduler_namespace
     description: Where it runs.
   node_selector:
-    type: map
+    type: labels
     default: "{{ {'node-role.kubernetes.io/infra': 'true'} if cluster.platform == 'openshift-3' else {} }}"
     ansible: openshift_descheduler_cronjob_node_selector
     description: Labels of the nodes that it may run on.
@@ -342,7 +339,7 @@ notes:
 
 tasks:
   nodes:
-    when: node_selector | length > 0
+    when: node_selector
     require_nodes: "{{ node_selector }}"
   access:
     apply: access.yaml.j2

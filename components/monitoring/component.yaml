@@ -3,7 +3,6 @@ tags: [observability]
 
 ansible_enabled: ansible.openshift_cluster_monitoring_operator_install | default(true) | bool
 ansible_prefixes: [openshift_cluster_monitoring_operator_]
-ansible_ignored: [openshift_cluster_monitoring_operator_install]
 
 vars:
   # Where it runs
@@ -14,7 +13,7 @@ vars:
     ansible: openshift_cluster_monitoring_operator_namespace
     description: Where the stack runs. OpenShift allows only the default.
   node_selector:
-    type: map
+    type: labels
     default: "{{ {'node-role.kubernetes.io/infra': 'true'} if openshift_3 else {} }}"
     ansible: [openshift_cluster_monitoring_operator_node_selector, openshift_hosted_infra_selector]
     description: Labels of the nodes that it may run on. node-exporter runs on all.
@@ -127,14 +126,16 @@ vars:
     description: On OpenShift 3, etcd's addresses. Empty, its pods are found by their labels.
   http_proxy:
     type: string
+    secret: true
     default: null
     ansible: openshift_http_proxy
-    description: On OpenShift 3, the proxy for HTTP.
+    description: On OpenShift 3, the proxy for HTTP. Secret, since its URL may hold a password.
   https_proxy:
     type: string
+    secret: true
     default: null
     ansible: openshift_https_proxy
-    description: On OpenShift 3, the proxy for HTTPS.
+    description: On OpenShift 3, the proxy for HTTPS. Secret too.
   no_proxy:
     type: string
     default: null
@@ -145,7 +146,9 @@ vars:
     default: >-
       {{ (ansible.groups.get('nodes', []) + ansible.groups.get('masters', []) + ansible.groups.get('etcd', []))
          | unique | list
-         if (http_proxy or https_proxy) and ansible.groups is defined else [] }}
+         if (http_proxy or https_proxy) and ansible.groups is defined
+            and ansible.openshift_generate_no_proxy_hosts | default(true) | bool
+         else [] }}
     description: On OpenShift 3, the nodes, masters and etcd hosts to add to no_proxy. By default, an Ansible inventory's.
   service_network:
     type: string
@@ -277,18 +280,18 @@ let:
   bare_repository: "{{ repository | replace('ose-${component}', '${component}') }}"
   # What OpenShift 3's operator runs, by its name for each, with the tag that it uses unless told another.
   operands:
-    prometheus-operator: {image: "{{ prometheus_operator_image }}", tag: v0.23.2}
-    prometheus-config-reloader: {image: "{{ prometheus_reloader_image }}", tag: v0.23.2}
-    config-reloader: {image: "{{ configmap_reloader_image }}", tag: v0.0.1}
-    prometheus: {image: "{{ prometheus_image }}", tag: v2.3.2}
-    alertmanager: {image: "{{ alertmanager_image }}", tag: v0.15.2}
-    grafana: {image: "{{ grafana_image }}", tag: 5.2.1}
-    oauth-proxy: {image: "{{ oauth_proxy_image }}", tag: v1.1.0}
-    node-exporter: {image: "{{ node_exporter_image }}", tag: v0.16.0}
-    kube-state-metrics: {image: "{{ kube_state_metrics_image }}", tag: v1.3.1}
-    kube-rbac-proxy: {image: "{{ kube_rbac_proxy_image }}", tag: v0.3.1}
-  operand_images: "{% for it in operands.values() %}{{ it.image }}:{{ it.tag if origin else image_tag }} {% endfor %}"
-  tagged_operands: "{% for it in operands.values() if it.image | regex_search('[:@][^/]*$') %} {{ it.image }}{% endfor %}"
+    - {name: prometheus-operator, image: "{{ prometheus_operator_image }}", tag: v0.23.2}
+    - {name: prometheus-config-reloader, image: "{{ prometheus_reloader_image }}", tag: v0.23.2}
+    - {name: config-reloader, image: "{{ configmap_reloader_image }}", tag: v0.0.1}
+    - {name: prometheus, image: "{{ prometheus_image }}", tag: v2.3.2}
+    - {name: alertmanager, image: "{{ alertmanager_image }}", tag: v0.15.2}
+    - {name: grafana, image: "{{ grafana_image }}", tag: 5.2.1}
+    - {name: oauth-proxy, image: "{{ oauth_proxy_image }}", tag: v1.1.0}
+    - {name: node-exporter, image: "{{ node_exporter_image }}", tag: v0.16.0}
+    - {name: kube-state-metrics, image: "{{ kube_state_metrics_image }}", tag: v1.3.1}
+    - {name: kube-rbac-proxy, image: "{{ kube_rbac_proxy_image }}", tag: v0.3.1}
+  operand_images: "{% for it in operands %}{{ it.image }}:{{ it.tag if origin else image_tag }} {% endfor %}"
+  tagged_operands: "{% for it in operands if it.image | regex_search('[:@][^/]*$') %} {{ it.image }}{% endfor %}"
 
   prometheus_claim: >-
     {{ {'spec': {'resources': {'requests': {'storage': prometheus_storage_capacity}}}
@@ -320,7 +323,7 @@ let:
   # OpenShift 4.N is Kubernetes 1.(N+13). It refuses keys that it does not know from 4.18, and objects
   # to the label `cluster` from 4.19. Whatever is empty here is not written, and so stays as others set it.
   labels_cluster: "{{ cluster.version.minor < 32 }}"
-  placement: "{{ dict({'nodeSelector': node_selector, 'tolerations': tolerations} | items | selectattr('1')) }}"
+  placement: "{{ {'nodeSelector': node_selector, 'tolerations': tolerations} | dict2items | selectattr('value') | items2dict }}"
   prometheus_settings:
     retention: "{{ prometheus_retention }}"
     retentionSize: "{{ prometheus_retention_size }}"
@@ -328,7 +331,7 @@ let:
     externalLabels: "{{ {'cluster': cluster_id} if cluster_id and labels_cluster else none }}"
   openshift_4_sections:
     prometheusOperator: "{{ placement }}"
-    prometheusK8s: "{{ placement | combine(dict(prometheus_settings | items | selectattr('1'))) }}"
+    prometheusK8s: "{{ placement | combine(prometheus_settings | dict2items | selectattr('value') | items2dict) }}"
     alertmanagerMain: "{{ placement | combine({'volumeClaimTemplate': alertmanager_claim} if alertmanager_claim else {}) }}"
     kubeStateMetrics: "{{ placement }}"
     openshiftStateMetrics: "{{ placement }}"
@@ -337,7 +340,7 @@ let:
     monitoringPlugin: "{{ placement if cluster.version.minor >= 27 else none }}"
     metricsServer: "{{ placement if cluster.version.minor >= 28 else none }}"
     k8sPrometheusAdapter: "{{ placement if cluster.version.minor <= 28 else none }}"
-  openshift_4_config: "{{ dict(openshift_4_sections | items | selectattr('1')) }}"
+  openshift_4_config: "{{ openshift_4_sections | dict2items | selectattr('value') | items2dict }}"
 
 checks:
   - when: cluster.platform != 'kubernetes'
@@ -392,7 +395,7 @@ images: >-
 
 tasks:
   nodes:
-    when: openshift_3 or node_selector | length > 0
+    when: openshift_3 or node_selector
     require_nodes: "{{ node_selector }}"
   namespace:
     when: cluster.platform != 'openshift-4'
@@ -406,6 +409,8 @@ tasks:
   full-crds:
     when: cluster.platform == 'kubernetes' and crds
     apply: "{{ crds }}"
+    # Upstream's folder of CRDs also holds a Namespace.
+    only_kinds: [CustomResourceDefinition]
   prometheus-operator:
     when: cluster.platform == 'kubernetes'
     # It looks for its CRDs once, at start-up.
@@ -490,7 +495,7 @@ tasks:
   # OpenShift 4: the cluster owns the stack, and we only configure it.
 
   settings:
-    when: cluster.platform == 'openshift-4' and openshift_4_config | length > 0
+    when: cluster.platform == 'openshift-4' and openshift_4_config
     needs: [nodes]
     merge_config:
       configmap: cluster-monitoring-config

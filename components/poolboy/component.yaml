@@ -3,7 +3,6 @@ tags: [provisioning]
 
 ansible_enabled: ansible.poolboy_install | default(false) | bool
 ansible_prefixes: [poolboy_]
-ansible_ignored: [poolboy_install]
 
 vars:
   namespace:
@@ -48,7 +47,7 @@ vars:
     ansible: poolboy_resources
     description: Requests and limits of its container.
   node_selector:
-    type: map
+    type: labels
     default: {}
     ansible: poolboy_node_selector
     description: Labels of the nodes that it may run on.
@@ -68,7 +67,7 @@ checks:
 
 tasks:
   nodes:
-    when: node_selector | length > 0
+    when: node_selector
     require_nodes: "{{ node_selector }}"
   crds:
     apply: crds.yaml.j2

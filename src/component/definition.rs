@@ -130,6 +130,9 @@ pub struct TaskFile {
     needs: Option<TextOr<Vec<String>>>,
     /// Files or folders of manifests. Only `.j2` files are templated.
     apply: Option<Arguments<Paths>>,
+    /// Keeps only the objects of these kinds. It is an error if there are none.
+    #[serde(default)]
+    pub only_kinds: Vec<String>,
     /// An OpenShift Template, processed as `oc process` would.
     openshift_template: Option<Arguments<TemplateArguments>>,
     /// A chart, rendered by `helm`.

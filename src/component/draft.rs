@@ -167,6 +167,7 @@ fn run_tasks(definition: &Definition, common: &Job) -> Result<Vec<Output>, Input
         let (action, key) = tasks[name].action()?;
         let job = Job { name, needs: order::passed_on(name, &needs, |name| is_kept.contains(name)), ..*common };
         let arguments = definition.node.get("tasks").and_then(|tasks| tasks.get(name)?.get(key));
-        job.run(action, arguments.unwrap_or(&definition.node)).map_err(|error| blame(name, key, error))
+        let output = job.run(action, arguments.unwrap_or(&definition.node)).map_err(|error| blame(name, key, error))?;
+        output.only(&tasks[name].only_kinds).map_err(|error| blame(name, "only_kinds", error))
     }))
 }

@@ -44,6 +44,22 @@ pub struct Output {
     pub warnings: Vec<String>,
 }
 
+impl Output {
+    /// Drops the objects that are not of one of `kinds`, unless that is empty.
+    pub fn only(mut self, kinds: &[String]) -> Result<Self, InputError> {
+        if kinds.is_empty() {
+            return Ok(self);
+        }
+        for task in &mut self.tasks {
+            task.intents.retain(|intent| intent.as_object().is_none_or(|object| kinds.contains(&object.key().kind)));
+        }
+        if self.tasks.iter().flat_map(|task| &task.intents).any(|intent| intent.as_object().is_some()) {
+            return Ok(self);
+        }
+        Err(InputError::new(format!("it has no {}", kinds.join(" or "))).help("check the files that it names"))
+    }
+}
+
 impl Job<'_> {
     /// `arguments` are as written, with their templates still in them.
     pub fn run(&self, action: Action, arguments: &Node) -> Result<Output, InputError> {
