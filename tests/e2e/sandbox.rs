@@ -1,10 +1,16 @@
 //! The sandbox itself: whatever the other tests take for granted.
 
+use std::fs::Permissions;
+use std::net::TcpListener;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
 use fitout::Platform;
 use fitout::sandbox::Options;
 use serde_json::{Value, json};
 
-use crate::support::{self, Api, Cluster, Project, eventually, eventually_some};
+use crate::support::{self, Action, Api, Cluster, Project, Proxy, Running, eventually};
 
 const STAGE: &str = "sandbox.fitout.dev/stage";
 const MARK: &str = "/api/v1/namespaces/kube-public/configmaps/fitout-sandbox";
@@ -216,7 +222,7 @@ fn openshift_4_has_monitoring_but_no_operator() {
     let as_stranger = |path| cluster.request("GET", path, &[("impersonate-user", "stranger")], None).code;
     assert_eq!((as_stranger(MARK), as_stranger(secret)), (200, 403));
 
-    // Nor is a Secret's value in any of its files.
+    // etcd's log holds the Secret's name, but not its value.
     let data = cluster.kubeconfig().with_file_name("etcd/member/wal");
     let holds = |text: &str| {
         let files = data.read_dir().unwrap().map(|entry| std::fs::read(entry.unwrap().path()).unwrap());
@@ -256,8 +262,6 @@ fn the_api_server_restarts_despite_a_dead_webhook_and_api_service() {
 
 #[test]
 fn the_proxy_logs_and_disturbs_requests() {
-    use support::{Action, Proxy};
-
     let cluster = support::kubernetes();
     let proxy = Proxy::new(cluster);
     let project = Project::through(&proxy);
@@ -281,8 +285,99 @@ fn the_proxy_logs_and_disturbs_requests() {
         assert_eq!(exists(name), lands, "{name}");
     }
 
-    proxy.on_request(|_| Action::ExpireWatch(std::time::Duration::from_secs(2)));
+    proxy.on_request(|_| Action::ExpireWatch(Duration::from_secs(2)));
     let watch = ["get", "--raw", "/api/v1/namespaces/@NS@/configmaps?watch=true"];
     project.run_tool("kubectl", &watch).succeeds().says(r#""name":"after""#).says(r#""code":410"#);
-    eventually_some("every connection is closed", || (proxy.open_connections() == 0).then_some(()));
+    eventually("every connection is closed", || proxy.open_connections() == 0);
+}
+
+/// The IDs of live processes that work in `folder` or name it in their arguments.
+fn processes_in(folder: &Path) -> Vec<String> {
+    let is_there = |process: &PathBuf| {
+        let arguments = std::fs::read(process.join("cmdline")).unwrap_or_default();
+        String::from_utf8_lossy(&arguments).contains(folder.to_str().unwrap())
+            || process.join("cwd").read_link().is_ok_and(|it| it.starts_with(folder))
+    };
+    let processes = std::fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.path());
+    processes.filter(is_there).map(|process| process.file_name().unwrap().to_string_lossy().into_owned()).collect()
+}
+
+/// Runs `fitout sandbox` until it has printed its kubeconfig's path.
+fn serve(project: &Project) -> Running {
+    let mut run = project.spawn("sandbox");
+    run.wait_until_it_says("/kubeconfig\n");
+    run
+}
+
+#[test]
+fn the_command_prints_a_kubeconfig_and_stops_cleanly() {
+    let project = Project::new();
+    let mut run = serve(&project);
+    let kubeconfig = run.output().stdout;
+    let get_mark = ["--kubeconfig", kubeconfig.trim_end(), "get", "--raw", MARK];
+    project.run_tool("kubectl", &get_mark).succeeds().says(r#""platform":"kubernetes""#);
+    run.signal("INT");
+    run.wait().succeeds().says("No container runs");
+    assert_eq!(processes_in(&project.temp_dir()), [""; 0]);
+    assert_eq!(project.temp_dir().read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn nothing_is_left_after_sigkill() {
+    let project = Project::new();
+    let run = serve(&project);
+    let temp = project.temp_dir();
+    assert_eq!(processes_in(&temp).len(), 4, "etcd, the API server, the controller manager and their janitor");
+    run.signal("KILL");
+    assert_eq!(run.wait().code, None);
+    eventually("its processes have ended", || processes_in(&temp).is_empty());
+    assert_eq!(temp.read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn a_program_that_will_not_run_is_quoted() {
+    let project = Project::new();
+    for program in ["etcd", "kube-apiserver", "kube-controller-manager"] {
+        project.write(&format!("programs/{program}"), "#!/bin/sh\necho unknown flag >&2\nexit 2\n");
+        std::fs::set_permissions(project.path("programs").join(program), Permissions::from_mode(0o755)).unwrap();
+    }
+    let project = project.env("FITOUT_SANDBOX_BIN", "programs");
+    project.run("sandbox").exits(1).says("etcd ended").says("unknown flag").says("FITOUT_SANDBOX_BIN");
+    assert_eq!(project.temp_dir().read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn the_api_server_dials_loopback_addresses_only() {
+    let cluster = support::kubernetes();
+    let space = Space::new(cluster);
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    listener.set_nonblocking(true).unwrap();
+    let configuration = format!("/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/{}", space.name);
+    // 0.0.0.0 is no loopback address, yet dialling it would reach the same listener.
+    for (host, is_dialled) in [("0.0.0.0", false), ("127.0.0.1", true)] {
+        let url = format!("https://{host}:{}/", listener.local_addr().unwrap().port());
+        let webhook = json!({
+            "name": "probe.sandbox.example",
+            "clientConfig": {"url": url},
+            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": space.name}},
+            "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["limitranges"]}],
+            "timeoutSeconds": 2,
+            "sideEffects": "None",
+            "admissionReviewVersions": ["v1"],
+        });
+        let object = json!({
+            "apiVersion": "admissionregistration.k8s.io/v1",
+            "kind": "ValidatingWebhookConfiguration",
+            "metadata": {"name": space.name},
+            "webhooks": [webhook],
+        });
+        cluster.apply(&configuration, "test", object);
+        let (path, probe) = (space.path("", "limitranges?dryRun=All"), json!({"metadata": {"name": "probe"}}));
+        eventually("the webhook has been tried", || {
+            let reply = cluster.request("POST", &path, &[("content-type", "application/json")], Some(&probe));
+            reply.body["message"].as_str().is_some_and(|message| message.contains(&url))
+        });
+        assert_eq!(listener.accept().is_ok(), is_dialled, "{host}");
+    }
+    cluster.delete(&configuration);
 }
