@@ -21,6 +21,8 @@ mod source;
 mod tasks;
 mod template;
 mod translate;
+#[cfg(test)]
+mod tests;
 mod variables;
 
 use std::collections::BTreeSet;

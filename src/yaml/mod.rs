@@ -7,6 +7,8 @@
 mod node;
 mod reader;
 mod scalar;
+#[cfg(test)]
+mod tests;
 mod typed;
 
 use std::fs::File;

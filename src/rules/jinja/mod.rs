@@ -1,6 +1,8 @@
 //! The Jinja that components, Ansible inventories and readiness expressions share.
 
 mod filters;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashSet;
 use std::error::Error as _;

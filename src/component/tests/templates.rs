@@ -1,0 +1,113 @@
+use super::super::scope::Names;
+use super::super::template;
+use super::*;
+
+fn render(source: &str, x: Value) -> Result<Vec<Value>, InputError> {
+    let mut names = Names::new(None);
+    names.add("x", &x);
+    Ok(template::render(&names.into_scope(), source, "f")?.into_iter().map(|(value, _)| value).collect())
+}
+
+#[test]
+fn alone_and_unquoted_a_value_keeps_its_type() {
+    for x in [json!(1), json!(true), json!(null), json!(""), json!("yes"), json!([]), json!({"a": [1, {"b": "c: d"}]})]
+    {
+        let expected = json!({"a": x, "b": [x], "c": {"d": x}});
+        assert_eq!(render("a: {{ x }}\nb:\n- {{ x }}\nc: {d: {{ x }} }", x).unwrap(), [expected]);
+    }
+    let text = render("a: '{{ x }}'\nb: {{ x }}{{ x }}\nc: |\n  {{ x }}\n{{ x }}: 0644", json!(1)).unwrap();
+    assert_eq!(text, [json!({"a": "1", "b": "11", "c": "1\n", "1": 420})]);
+}
+
+#[test]
+fn a_value_never_becomes_syntax() {
+    const PIECES: [&str; 30] = [
+        "\n",
+        "\r\n",
+        "\n---\n",
+        ": ",
+        " #",
+        "'",
+        "\"",
+        "\\",
+        "{",
+        "}",
+        "[",
+        "]",
+        ", ",
+        "- ",
+        "&a",
+        "*a",
+        "!t",
+        "|",
+        ">",
+        " ",
+        "\t",
+        "\0",
+        "{{ x }}",
+        "{% if %}",
+        "yes",
+        "0644",
+        "é",
+        "\u{E000}0\u{E001}",
+        "\u{E000}",
+        "\u{FEFF}",
+    ];
+    let source = r#"
+{% macro twice(v) %}{{ v }}{{ v }}{% endmacro %}
+{% set captured %}<{{ x }}>{% endset %}
+plain: {{ x }}
+within: a{{ x }}b
+single: '{{ x }}'
+double: "<{{ x }}"
+block: |
+  {{ x }}
+flow: [{{ x }}, 1]  # {{ x }}
+key: {k{{ x }}: 1}
+macro: {{ twice(x) }}
+captured: {{ captured | b64encode | b64decode }}
+embedded: {{ {'a': x} | to_yaml | from_yaml }}
+"#;
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..1000 {
+        let x: String = (0..random.usize(..6)).map(|_| PIECES[random.usize(..PIECES.len())]).collect();
+        let expected = json!({
+            "plain": x, "within": format!("a{x}b"), "single": x, "double": format!("<{x}"), "block": format!("{x}\n"),
+            "flow": [x, 1], "key": {format!("k{x}"): 1}, "macro": x.repeat(2), "captured": format!("<{x}>"),
+            "embedded": {"a": x},
+        });
+        assert_eq!(render(source, json!(x)), Ok(vec![expected]), "{x:?}");
+    }
+}
+
+#[test]
+fn numbers_and_bools_become_text_in_label_maps() {
+    let rendered = render("nodeSelector: {{ x }}\nlabels: {a: {{ x.a }} }\nother: {{ x }}", json!({"a": 1, "b": true}));
+    let expected = json!({"nodeSelector": {"a": "1", "b": "true"}, "labels": {"a": "1"}, "other": {"a": 1, "b": true}});
+    assert_eq!(rendered.unwrap(), [expected]);
+}
+
+#[test]
+fn a_loop_spans_documents_and_each_knows_its_line() {
+    let source =
+        "\u{FEFF}{# a\ncomment #}\r\n{% for n in range(2) %}\r\n---\r\nn: {{ n }}\r\n{% endfor %}\r\n---\r\nlast: 1";
+    let documents = template::render(&Names::new(None).into_scope(), source, "f").unwrap();
+    let lines: Vec<Value> = documents.into_iter().map(|(value, place)| json!([value, place.line])).collect();
+    assert_eq!(json!(lines), json!([[{"n": 0}, 5], [{"n": 1}, 5], [{"last": 1}, 8]]));
+}
+
+#[test]
+fn a_fault_has_the_template_s_line() {
+    for (source, expected) in [
+        ("a: 1\nb: {{ xx }}", "f:2: `xx` is undefined"),
+        ("a: 1\nb: {{ x | indent(2) }}", "f:2: `indent` has no use here"),
+        ("a: {{ x | safe }}", "f:1: `safe` has no use here"),
+        ("a: 1\n{% if %}", "f:2: syntax error"),
+        ("a:\n{% for n in range(9) %}\n- {{ x }}\n{% endfor %}\nb: c: d", "f:5: not valid YAML"),
+        ("a:\n  b: 1\n  {{ x }}\nc: 1", "f:…write `key: {{ x }}`"),
+    ] {
+        let error = render(source, json!("one\ntwo")).unwrap_err();
+        let shown = format!("{error} | {}", error.help.as_deref().unwrap_or_default());
+        assert!(expected.split('…').all(|part| shown.contains(part)), "{shown}");
+    }
+}

@@ -1,0 +1,79 @@
+use serde_json::json;
+
+use super::*;
+
+fn run(text: &str) -> Result<Value, InputError> {
+    let context = json!({"name": "web", "on": true, "none_": null, "map": {"a": 1, "b": {"c": 2}}});
+    expand(&environment(), text, from_json(&context))
+}
+
+#[test]
+fn templates_and_filters() {
+    let table = json!({
+        "{{ map.b }}": {"c": 2}, "{{- on -}}": true, "{{ on }}\n": true, "{{ name }}-{{ on }}{{ none_ }}": "web-true",
+        "x{{ [on] }}": "x[true]", "{{ on | string }}": "true", "{{ {'a': {'b': 1}} }}": {"a": {"b": 1}},
+        "${x} {#": "${x} {#", "{{ nope | default(3) }}": 3, "{{ name.upper() }}": "WEB",
+        "{{ ['no', 'False', '', 'YES', 1] | map('bool') | list }}": [false, false, false, true, true],
+        "{{ name | b64encode }}": "d2Vi", "{{ 'd2Vi' | b64decode }}": "web", "{{ on | ternary(1, 2) }}": 1,
+        "{{ 'a.b' | regex_replace('(a)' ~ '.' | regex_escape, '\\1$-\\\\1') }}": "a$-ab",
+        "{{ 'AB' | regex_replace('(?P<x>a)', '\\\\g<x>_', ignorecase=true) }}": "A_B",
+        "{{ ['v12' | regex_search('[0-9]+'), 'v12' | regex_search('v(.)', '\\\\1'), 'v' | regex_search('x')] }}":
+            ["12", ["1"], null],
+        "{{ [name is match('e'), name is search('e')] }}": [false, true],
+        "{{ {'a': 'yes'} | to_yaml | from_yaml }}": {"a": "yes"}, "{{ map.b | to_json }}": "{\"c\":2}",
+        "{{ map | combine({'b': {'d': 3}}) }}": {"a": 1, "b": {"d": 3}},
+        "{{ map | combine({'b': {'d': 3}}, {'a': 0}, recursive=true) }}": {"a": 0, "b": {"c": 2, "d": 3}},
+        "{{ map.b | dict2items }}": [{"key": "c", "value": 2}], "{{ map.b | dict2items | items2dict }}": {"c": 2},
+    });
+    for (text, expected) in table.as_object().unwrap() {
+        assert_eq!(run(text).as_ref(), Ok(expected), "{text}");
+    }
+}
+
+#[test]
+fn what_is_undefined_is_named_wherever_it_hides() {
+    for text in [
+        "{{ nmae }}",
+        "x{{ nmae }}",
+        "{{ [nmae] }}",
+        "x{{ {'a': nmae} }}",
+        "{{ nmae | to_json }}",
+        "{{ nmae | bool }}",
+        "{{ nmae | b64encode }}",
+        "{{ nmae | upper }}",
+        "{{ 'a' ~ nmae }}",
+        "{% if nmae %}x{% endif %}",
+        "{{ other | default(1) }}{{ nmae }}",
+        "{{ nmae.x }}",
+        "{{ nmae > 1 }}",
+        "{{ nmae + 1 }}",
+        "{{ nmae | length }}",
+        "{{ nmae | regex_escape }}",
+        "{{ [nmae] | join }}",
+        "{{ nmae | int }}",
+    ] {
+        let error = run(text).expect_err(text);
+        assert_eq!(
+            [&error.message, &error.help.unwrap_or_default()],
+            ["`nmae` is undefined", "did you mean `name`?"],
+            "{text}"
+        );
+    }
+    assert_eq!(run("{{ map.bb }}").unwrap_err().help.unwrap(), "did you mean `map.b`?");
+    assert!(run("{{ 'ture' | bool }}").is_err());
+}
+
+#[test]
+fn work_is_limited() {
+    for text in [
+        "{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}",
+        "{% set n = namespace(x='x') %}{% for a in range(99) %}{% set n.x = n.x ~ n.x %}{% endfor %}",
+        "{% set n = namespace(x=1) %}{% for a in range(99) %}{% set n.x = [n.x, n.x] %}{% endfor %}{{ n.x }}",
+        "{% set n = namespace(x='x') %}{% for a in range(99) %}{% set n.x = n.x | b64encode %}{% endfor %}",
+        "{% set n = namespace(x='xx') %}{% for a in range(9) %}{% set n.x = n.x | regex_replace('.', n.x) %}{% endfor %}",
+        "{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}",
+    ] {
+        let error = run(text).expect_err(text);
+        assert!(error.message.contains("limit"), "{text}: {error}");
+    }
+}
