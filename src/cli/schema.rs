@@ -84,7 +84,7 @@ mod tests {
     fn good_inventories_are_valid() {
         let full = "
 components:
-  monitoring: {vars: {alertmanager_config: {$sops: s.yaml, key: a.b}, crd_retries: {$env: N}, namespace: null}}
+  monitoring: {vars: {alertmanager_config: {$sops: s.yaml, key: a.b}, crd_retries: {$env: RETRIES}, namespace: null}}
   poolboy: {source: ./mine, vars: {anything: 1}}
   lb:
     source: {chart: lb, repo: 'https://charts.example', version: 1.2.3}

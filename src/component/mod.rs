@@ -20,9 +20,9 @@ mod select;
 mod source;
 mod tasks;
 mod template;
-mod translate;
 #[cfg(test)]
 mod tests;
+mod translate;
 mod variables;
 
 use std::collections::BTreeSet;

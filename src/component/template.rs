@@ -25,6 +25,8 @@ const CLOSE: char = '\u{E001}';
 /// Kubernetes wants text in these maps, so a number or bool that a template puts there becomes text.
 const TEXT_MAPS: [&str; 4] = ["labels", "annotations", "nodeSelector", "matchLabels"];
 
+const VALUES_ARE_NOT_SYNTAX: &str = "a value is never read as YAML: for a map or list, write `key: {{ x }}`";
+
 thread_local! {
     /// The value that the formatter is writing at this moment.
     static WRITING: RefCell<Option<Value>> = const { RefCell::new(None) };
@@ -68,7 +70,11 @@ pub fn render(scope: &Scope, source: &str, file: &str) -> Result<Vec<(Value, Pla
         };
         return Err(fault.at(place(&error)));
     }
-    skeleton.documents(file).map_err(|error| InputError { place: error.place.map(|it| skeleton.origin(it)), ..error })
+    skeleton.documents(file).map_err(|error| InputError {
+        place: error.place.map(|place| skeleton.origin(place)),
+        help: error.help.or(error.message.starts_with("not valid YAML").then(|| VALUES_ARE_NOT_SYNTAX.to_owned())),
+        ..error
+    })
 }
 
 /// A template's output, with a placeholder for each value.

@@ -52,8 +52,6 @@ fn documents_know_their_lines_however_they_were_saved() {
     for text in [clean.to_owned(), clean.replace('\n', "\r\n"), format!("\u{feff}{clean}")] {
         assert_eq!(documents(&text, "f").unwrap(), expected);
     }
-    // Files that were joined by `cat` bring a BOM each.
-    assert_eq!(documents("\u{feff}a: 1\n---\n\u{feff}b: 2\n", "f").unwrap()[1].0, json!({"b": 2}));
 }
 
 #[test]

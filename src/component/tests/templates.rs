@@ -104,7 +104,7 @@ fn a_fault_has_the_template_s_line() {
         ("a: {{ x | safe }}", "f:1: `safe` has no use here"),
         ("a: 1\n{% if %}", "f:2: syntax error"),
         ("a:\n{% for n in range(9) %}\n- {{ x }}\n{% endfor %}\nb: c: d", "f:5: not valid YAML"),
-        ("a:\n  b: 1\n  {{ x }}\nc: 1", "f:…write `key: {{ x }}`"),
+        ("a:\n  b: 1\n  {{ x }}\nc: 1", "f:3: not valid YAML…write `key: {{ x }}`"),
     ] {
         let error = render(source, json!("one\ntwo")).unwrap_err();
         let shown = format!("{error} | {}", error.help.as_deref().unwrap_or_default());

@@ -1,8 +1,8 @@
 //! The filters that Ansible's users expect, and the built-in ones that need other behaviour.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use minijinja::value::{Kwargs, Rest, ValueOrKwargs};
-use minijinja::{Environment, Error, Value as Jinja};
+use minijinja::value::{Kwargs, Rest, ValueKind, ValueOrKwargs};
+use minijinja::{Environment, Error, ErrorKind, State, Value as Jinja};
 use regex::{Regex, RegexBuilder};
 use serde_json::{Map, Value, json};
 
@@ -19,7 +19,8 @@ pub fn add_to(env: &mut Environment<'static>) {
     env.add_filter("b64encode", |value: &Jinja| text_of(value).map(|text| BASE64_STANDARD.encode(text)));
     env.add_filter("b64decode", b64decode);
     env.add_filter("sha256", sha256);
-    env.add_filter("regex_escape", |text: &str| regex::escape(text));
+    env.add_filter("regex_escape", |value: &Jinja| text_of(value).map(|text| regex::escape(&text)));
+    env.add_filter("join", join);
     env.add_filter("regex_replace", regex_replace);
     env.add_filter("regex_search", regex_search);
     env.add_test("search", |value: &Jinja, pattern: &str| {
@@ -43,6 +44,7 @@ pub fn add_to(env: &mut Environment<'static>) {
     env.add_filter("combine", combine);
     env.add_filter("dict2items", dict2items);
     env.add_filter("items2dict", items2dict);
+    env.add_function("dict", dict);
 }
 
 /// The bool that a person means by this text, in any case; `None` for anything else.
@@ -60,8 +62,21 @@ fn to_bool(value: &Jinja) -> Result<bool, Error> {
     read_bool(&text).or(text.is_empty().then_some(false)).ok_or_else(|| invalid("`bool` takes true, false, yes or no"))
 }
 
-fn b64decode(text: &str) -> Result<String, Error> {
-    let bytes = BASE64_STANDARD.decode(text.split_whitespace().collect::<String>()).ok();
+/// The engine's own passes over what is undefined, and prints `True` and `None`.
+fn join(state: &State, items: &Jinja, separator: Option<&str>) -> Result<String, Error> {
+    if items.is_undefined() {
+        return Err(ErrorKind::UndefinedError.into());
+    }
+    let separator = separator.unwrap_or_default();
+    let text = |item: Result<Jinja, Error>| {
+        let text = text_of(&item?)?;
+        state.consume_fuel(1 + (text.len() + separator.len()) as u64 / 64).map(|()| text)
+    };
+    Ok(items.try_iter()?.checked().map(text).collect::<Result<Vec<_>, Error>>()?.join(separator))
+}
+
+fn b64decode(value: &Jinja) -> Result<String, Error> {
+    let bytes = BASE64_STANDARD.decode(text_of(value)?.split_whitespace().collect::<String>()).ok();
     bytes
         .and_then(|bytes| String::from_utf8(bytes).ok())
         .ok_or_else(|| invalid("`b64decode` takes base64 of UTF-8 text"))
@@ -83,7 +98,17 @@ fn compile(pattern: &str, options: Option<&Kwargs>) -> Result<Regex, Error> {
 
 fn regex_replace(value: &Jinja, pattern: &str, replacement: Option<&str>, options: Kwargs) -> Result<String, Error> {
     let replacement = from_python(replacement.unwrap_or_default());
-    Ok(compile(pattern, Some(&options))?.replace_all(&text_of(value)?, replacement).into_owned())
+    let (text, mut size) = (text_of(value)?, 0);
+    // The engine charges for a result only once it exists, and this one can be its inputs' product.
+    let replaced = compile(pattern, Some(&options))?.replace_all(&text, |found: &regex::Captures| {
+        let mut part = String::new();
+        if size <= yaml::MAX_FILE_BYTES {
+            found.expand(&replacement, &mut part);
+        }
+        size += part.len();
+        part
+    });
+    if size > yaml::MAX_FILE_BYTES { Err(ErrorKind::OutOfFuel.into()) } else { Ok(replaced.into_owned()) }
 }
 
 /// Turns Python's `\1` and `\g<name>` into the regex crate's `${1}`. Jinja has already made the
@@ -158,6 +183,18 @@ fn dict2items(map: &Jinja) -> Result<Jinja, Error> {
 fn items2dict(items: Vec<Jinja>) -> Result<Jinja, Error> {
     let pair = |item: &Jinja| Ok((text_of(&item.get_attr("key")?)?, to_json(&item.get_attr("value")?)?));
     Ok(from_json(&items.iter().map(pair).collect::<Result<Value, Error>>()?))
+}
+
+/// Like Python's, it takes a list of pairs too.
+fn dict(first: Option<Jinja>, more: Kwargs) -> Result<Jinja, Error> {
+    let pair = |pair: Jinja| Ok((text_of(&pair.get_item_by_index(0)?)?, to_json(&pair.get_item_by_index(1)?)?));
+    let first = match first {
+        Some(pairs) if matches!(pairs.kind(), ValueKind::Seq | ValueKind::Iterable) => {
+            Some(from_json(&pairs.try_iter()?.map(pair).collect::<Result<Value, Error>>()?))
+        }
+        other => other,
+    };
+    minijinja::functions::dict(first, more)
 }
 
 fn map_of(value: &Jinja, filter: &str) -> Result<Map<String, Value>, Error> {

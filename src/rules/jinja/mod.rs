@@ -84,7 +84,7 @@ pub fn to_json(value: &Jinja) -> Result<Value, Error> {
 
 fn to_json_within(value: &Jinja, depth: usize, fuel: &mut u64) -> Result<Value, Error> {
     // A list that holds itself twice, many times over, is cheap to make but not to write out.
-    let cost = 4 + value.as_str().map_or(0, str::len) as u64 / 16;
+    let cost = if value.kind() == ValueKind::Map { 16 } else { 4 + value.as_str().map_or(0, str::len) as u64 / 16 };
     *fuel = fuel.checked_sub(cost).ok_or(ErrorKind::OutOfFuel)?;
     let deeper = || depth.checked_sub(1).ok_or_else(|| invalid(yaml::too_deep().message));
     match value.kind() {
@@ -151,7 +151,9 @@ pub fn explain(
     env: &Environment<'_>,
     context: &Jinja,
 ) -> InputError {
-    if error.kind() != ErrorKind::UndefinedError {
+    // Arithmetic and some filters only say that they were given the wrong type.
+    let about_undefined = error.detail().is_some_and(|detail| detail.contains("undefined")) && error.source().is_none();
+    if error.kind() != ErrorKind::UndefinedError && !about_undefined {
         return fault(error);
     }
     let line = error.line().and_then(|line| source.lines().nth(line.saturating_sub(1))).unwrap_or(source);

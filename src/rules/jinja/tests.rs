@@ -23,6 +23,7 @@ fn templates_and_filters() {
         "{{ {'a': 'yes'} | to_yaml | from_yaml }}": {"a": "yes"}, "{{ map.b | to_json }}": "{\"c\":2}",
         "{{ map | combine({'b': {'d': 3}}) }}": {"a": 1, "b": {"d": 3}},
         "{{ map | combine({'b': {'d': 3}}, {'a': 0}, recursive=true) }}": {"a": 0, "b": {"c": 2, "d": 3}},
+        "{{ dict(['a'] | zip([1]), b=2) }}": {"a": 1, "b": 2}, "{{ dict(map.b) }}": {"c": 2},
         "{{ map.b | dict2items }}": [{"key": "c", "value": 2}], "{{ map.b | dict2items | items2dict }}": {"c": 2},
     });
     for (text, expected) in table.as_object().unwrap() {
@@ -65,6 +66,9 @@ fn what_is_undefined_is_named_wherever_it_hides() {
 
 #[test]
 fn work_is_limited() {
+    // A smaller budget than the real one keeps this quick.
+    let mut env = environment();
+    env.set_fuel(env.fuel().map(|fuel| fuel / 100));
     for text in [
         "{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}",
         "{% set n = namespace(x='x') %}{% for a in range(99) %}{% set n.x = n.x ~ n.x %}{% endfor %}",
@@ -73,7 +77,7 @@ fn work_is_limited() {
         "{% set n = namespace(x='xx') %}{% for a in range(9) %}{% set n.x = n.x | regex_replace('.', n.x) %}{% endfor %}",
         "{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}",
     ] {
-        let error = run(text).expect_err(text);
+        let error = expand(&env, text, ()).expect_err(text);
         assert!(error.message.contains("limit"), "{text}: {error}");
     }
 }
