@@ -4,6 +4,7 @@
 //! [`sandbox`], which is useful to any test that wants a real API server.
 #![allow(dead_code, unused_imports)]
 
+mod cache;
 mod cli;
 mod component;
 mod inventory;

@@ -141,7 +141,8 @@ fn translation(from: &Path, request: &Request, platform: Option<Platform>) -> Re
     })?;
     let selection = component::load(&inventory, &Tags::default())?;
     let facts = assumed(platform.unwrap_or(Platform::OpenShift3));
-    let settings = component::translate(&selection, &Context { facts: &facts, previous: None, access: None })?;
+    let settings =
+        component::translate(&selection, &Context { facts: &facts, previous: None, ledger: None, access: None })?;
 
     let title = format!("What fitout installs, translated from {}.", from.display().to_string().escape_debug());
     let mut draft = Draft { private: true, ..Draft::new(&title, platform) };

@@ -240,6 +240,9 @@ pub struct HelmArguments {
     pub version: Option<String>,
     /// The release's name. The default is the component's.
     pub release: Option<String>,
+    /// Reach an OCI registry without TLS.
+    #[serde(default)]
+    pub plain_http: bool,
     /// The release's namespace. The default is the component's.
     pub namespace: Option<String>,
     #[serde(default)]

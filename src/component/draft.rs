@@ -7,13 +7,15 @@ use rayon::prelude::*;
 use super::Context;
 use super::definition::Definition;
 use super::folder::Location;
+use super::helm::Release;
+use super::images::Mirrors;
 use super::manifests::{self, Tally, in_order};
 use super::order::{self, Needs};
 use super::scope::{Names, Scope};
 use super::source::{Body, Loaded};
 use super::tasks::{Job, Output};
 use crate::inventory::{Entry, Inventory};
-use crate::model::{Component, InputError};
+use crate::model::{Component, InputError, Intent};
 use crate::yaml::TextOr;
 
 /// The task of a component that has no definition.
@@ -24,27 +26,45 @@ pub struct Draft {
     pub component: Component,
     /// The images that its definition says it hides.
     pub images: Vec<String>,
+    /// Its charts, each with the name of the empty task that holds its place.
+    pub releases: Vec<(String, Release)>,
+    /// Hooks that do not run this time. Overrides and the list of images take them in.
+    pub dormant: Vec<Intent>,
     /// About the rendering, unlike the component's own notes.
     pub notes: Vec<String>,
     pub warnings: Vec<String>,
 }
 
-pub fn render(loaded: Loaded, inventory: &Inventory, context: &Context, tally: &Tally) -> Result<Draft, InputError> {
-    let scope = scope_of(&loaded, inventory, context);
+pub fn render(
+    loaded: Loaded,
+    inventory: &Inventory,
+    mirrors: &Mirrors,
+    context: &Context,
+    tally: &Tally,
+) -> Result<Draft, InputError> {
+    let scope = scope_of(&loaded, inventory, mirrors.clone(), context);
     let Loaded { entry, tags, body, secrets, .. } = loaded;
     let component =
         Component { name: entry.name.clone(), tags, needs: entry.needs.clone(), secrets, ..Default::default() };
-    let mut draft = Draft { entry, component, images: Vec::new(), notes: Vec::new(), warnings: Vec::new() };
+    let mut draft = Draft {
+        entry,
+        component,
+        images: Vec::new(),
+        releases: Vec::new(),
+        dormant: Vec::new(),
+        notes: Vec::new(),
+        warnings: Vec::new(),
+    };
     match draft.fill(body, &scope, context, tally) {
         Ok(()) => Ok(draft),
         Err(error) => Err(draft.blame(error)),
     }
 }
 
-pub fn scope_of(loaded: &Loaded, inventory: &Inventory, context: &Context) -> Scope {
+pub fn scope_of(loaded: &Loaded, inventory: &Inventory, mirrors: Mirrors, context: &Context) -> Scope {
     let mut names = Names::new(inventory.ansible.as_ref());
     names.add_cluster(context.facts);
-    names.add_mirror(str::to_owned);
+    names.add_mirror(move |image| mirrors.rewrite(image));
     names.add_folder(loaded.body.folder());
     if let Some(namespace) = loaded.entry.namespace_name() {
         names.add("namespace", &namespace.into());
@@ -71,6 +91,7 @@ impl Body {
             Self::Defined(definition) => definition.folder.clone(),
             Self::Manifests { folder, .. } => folder.clone(),
             Self::Template { place, .. } => Location::Disk(place.file.as_str().into()).parent(),
+            Self::Chart { source, .. } => Location::Disk(source.folder.clone()),
         }
     }
 }
@@ -95,14 +116,14 @@ impl Draft {
             }
             Body::Manifests { files, .. } => vec![job.objects(manifests::render(files, scope, tally)?)?],
             Body::Template { template, place, params } => vec![job.template(&template, &place, &params)?],
+            Body::Chart { source, values } => vec![job.release(&source, None, values)?],
         };
         for output in outputs {
-            self.component.tasks.extend(output.tasks);
+            self.releases.extend(output.release.map(|release| (output.task.name.clone(), release)));
+            self.component.tasks.push(output.task);
             self.component.secrets.extend(output.generated.values().cloned());
             self.component.generated.extend(output.generated);
-            self.component.charts.extend(output.charts);
             self.notes.extend(output.notes);
-            self.warnings.extend(output.warnings);
         }
         Ok(())
     }

@@ -28,7 +28,7 @@ pub enum ManifestFile {
 pub struct Tally(AtomicUsize);
 
 impl Tally {
-    fn add(&self, objects: usize) -> Result<(), InputError> {
+    pub fn add(&self, objects: usize) -> Result<(), InputError> {
         let total = objects + self.0.fetch_add(objects, Ordering::Relaxed);
         if total > yaml::MAX_OBJECTS { Err(yaml::too_many_objects()) } else { Ok(()) }
     }

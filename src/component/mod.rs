@@ -5,16 +5,22 @@
 //! in templates and normalises every object. Components, tasks and files all go in parallel.
 
 mod ansible;
+mod charts;
 mod declared;
 mod definition;
 mod draft;
 mod folder;
+mod helm;
+mod images;
 mod kind;
+mod kustomize;
 mod manifests;
 mod namespaces;
 mod normalise;
 mod openshift;
 mod order;
+mod overrides;
+mod program;
 mod scope;
 mod select;
 mod source;
@@ -31,12 +37,13 @@ use std::path::PathBuf;
 use rayon::prelude::*;
 
 use self::draft::Draft;
+use self::images::Mirrors;
 use self::manifests::{Tally, in_order};
 use self::namespaces::Scopes;
 use self::select::Candidate;
 use self::source::Loaded;
 use crate::inventory::Inventory;
-use crate::model::{Component, Facts, InputError, Target};
+use crate::model::{Component, Facts, InputError, Ledger, Target};
 
 pub use self::declared::{Declared, declare};
 pub use self::definition::{Definition, DefinitionFile};
@@ -61,6 +68,8 @@ pub struct Context<'a> {
     pub facts: &'a Facts,
     /// What is recorded, for the values that are generated once.
     pub previous: Option<&'a Target>,
+    /// What of `previous` was really written, and which hooks have run.
+    pub ledger: Option<&'a Ledger>,
     /// `None` when there is no cluster.
     pub access: Option<&'a Access>,
 }
@@ -108,10 +117,12 @@ fn select_and_read(inventory: &Inventory, tags: &Tags) -> Result<Selection, Inpu
 
 pub fn render(selection: Selection, context: &Context) -> Result<Rendered, InputError> {
     let Selection { components, inventory, tally, .. } = selection;
-    let drafts = in_order(components.into_par_iter().map(|it| draft::render(it, &inventory, context, &tally)));
+    let mirrors = Mirrors::new(&inventory.registries)?;
+    let drafts =
+        in_order(components.into_par_iter().map(|it| draft::render(it, &inventory, &mirrors, context, &tally)));
     // Vaults open as templates read them, so only now are their values known.
     let from_vaults = vault_secrets(&inventory);
-    let rendered = drafts.and_then(|drafts| assemble(drafts, context));
+    let rendered = drafts.and_then(|drafts| assemble(drafts, &mirrors, context, &tally));
     let mut rendered = rendered.map_err(|error| without_secrets(error, &from_vaults))?;
     for component in &mut rendered.target.components {
         component.secrets.extend(from_vaults.iter().cloned());
@@ -120,14 +131,24 @@ pub fn render(selection: Selection, context: &Context) -> Result<Rendered, Input
 }
 
 /// Does what needs a view of all components, and then what needs each object's final name.
-fn assemble(mut drafts: Vec<Draft>, context: &Context) -> Result<Rendered, InputError> {
+fn assemble(
+    mut drafts: Vec<Draft>,
+    mirrors: &Mirrors,
+    context: &Context,
+    tally: &Tally,
+) -> Result<Rendered, InputError> {
+    charts::render(&mut drafts, context, tally)?;
     add_namespaces(&mut drafts, context);
     let scopes = Scopes::new(context.facts, drafts.iter().flat_map(|draft| draft.component.objects()));
     let mut rendered = Rendered::default();
     for mut draft in drafts {
         let intents = draft.component.tasks.iter_mut().flat_map(|task| &mut task.intents);
-        intents.for_each(|intent| scopes.settle(intent, draft.entry.namespace_name()));
-        rendered.images.extend(draft.images);
+        let mut intents: Vec<_> = intents.chain(&mut draft.dormant).collect();
+        intents.iter_mut().for_each(|intent| scopes.settle(intent, draft.entry.namespace_name()));
+        let images = overrides::apply(&draft.entry.overrides, &mut intents, context.facts)
+            .map(|()| images::mirror(intents.into_iter(), &draft.images, mirrors));
+        rendered.images.extend(images.map_err(|error| draft.blame(error))?);
+        charts::keep_hooks_that_ran(&mut draft.component, context);
         let name = &draft.entry.name;
         rendered.notes.extend(draft.notes.iter().map(|note| format!("{name}: {note}")));
         rendered.warnings.extend(draft.warnings.iter().map(|warning| format!("{name}: {warning}")));

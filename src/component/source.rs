@@ -9,8 +9,8 @@ use super::declared::Declared;
 use super::definition::Definition;
 use super::folder::Location;
 use super::manifests::{self, ManifestFile, Tally};
-use super::{openshift, template, variables};
-use crate::inventory::{Entry, Inventory, Resolver, Source};
+use super::{helm, kustomize, openshift, template, variables};
+use crate::inventory::{Chart, Entry, Inventory, Resolver, Source};
 use crate::model::{Fields, InputError, Place};
 
 pub struct Loaded {
@@ -28,6 +28,7 @@ pub enum Body {
     Defined(Box<Definition>),
     Manifests { folder: Location, files: Vec<ManifestFile> },
     Template { template: Value, place: Place, params: BTreeMap<String, String> },
+    Chart { source: Chart, values: Value },
 }
 
 pub fn load(declared: Declared, inventory: &Inventory, tally: &Tally) -> Result<Loaded, InputError> {
@@ -54,10 +55,11 @@ fn read(
             let given = variables::given(&definition, &entry, &vars, inventory.ansible.as_ref(), resolver)?;
             (Body::Defined(Box::new(definition)), given)
         }
+        (None, Some(Source::Chart(source))) => (chart(source.clone(), &entry, inventory, resolver)?, BTreeMap::new()),
         (None, Some(Source::Path(path))) => {
             read_path(path, &entry, inventory, tally, resolver).map_err(|error| error.at(entry.place("source")))?
         }
-        (None, _) => return Err(InputError::new("charts cannot be rendered").at(entry.place("source"))),
+        (None, None) => return Err(InputError::new("it has no `source`").at(entry.node.place())),
     };
     Ok(Loaded { entry, tags, body, given, secrets: BTreeSet::new() })
 }
@@ -70,7 +72,14 @@ fn read_path(
     resolver: &mut Resolver,
 ) -> Result<(Body, BTreeMap<String, Value>), InputError> {
     let location = Location::Disk(path.to_owned());
-    let mut files = manifests::read(&location, tally)?;
+    let mut files = match kustomize::folder_of(path) {
+        Some(folder) => vec![ManifestFile::Parsed(kustomize::build(folder, tally)?)],
+        None if helm::Chart::is_at(path) => {
+            let source = Chart { chart: path.display().to_string(), ..Chart::default() };
+            return Ok((chart(source, entry, inventory, resolver)?, BTreeMap::new()));
+        }
+        None => manifests::read(&location, tally)?,
+    };
     if let [ManifestFile::Parsed(documents)] = files.as_mut_slice()
         && let [(template, place)] = documents.as_mut_slice()
         && openshift::is_template(template)
@@ -90,6 +99,11 @@ fn read_path(
     }
     let given = without_nulls(resolver.resolve(&vars)?.typed()?);
     Ok((Body::Manifests { folder, files }, given))
+}
+
+fn chart(source: Chart, entry: &Entry, inventory: &Inventory, resolver: &mut Resolver) -> Result<Body, InputError> {
+    let vars = variables::written(entry, &inventory.assignments, |_| false)?;
+    Ok(Body::Chart { source, values: resolver.resolve(&vars)?.into_value() })
 }
 
 fn names_read(files: &[ManifestFile]) -> Result<Vec<String>, InputError> {

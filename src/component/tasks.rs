@@ -1,20 +1,22 @@
 //! Turns one task's action into intents.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use rayon::prelude::*;
 use serde_json::Value;
 
-use super::definition::{Action, MergeConfigArguments, Paths, TemplateArguments, WaitArguments};
+use super::definition::{Action, HelmArguments, MergeConfigArguments, Paths, TemplateArguments, WaitArguments};
 use super::folder::Location;
+use super::helm::{Chart, Release};
 use super::kind::{Kind, Rule};
 use super::manifests::{self, Documents, Tally, in_order};
 use super::scope::Scope;
 use super::source::without_nulls;
-use super::{Context, normalise, openshift};
-use crate::inventory::Entry;
+use super::{Context, kustomize, normalise, openshift};
+use crate::inventory::{self, Entry};
 use crate::model::{
-    ChartRender, Component, Edit, InputError, Intent, Key, Object, Patience, Place, Task, Until, Wait, parse_duration,
+    Component, Edit, InputError, Intent, Key, Object, Patience, Place, Task, Until, Wait, parse_duration,
 };
 use crate::rules::names;
 use crate::yaml::{Content, Node};
@@ -36,12 +38,11 @@ pub struct Job<'a> {
 /// What one task adds to its component.
 #[derive(Default)]
 pub struct Output {
-    /// Usually one. Of several, the one with the job's name must be the last to be ready.
-    pub tasks: Vec<Task>,
+    pub task: Task,
     pub generated: BTreeMap<String, String>,
-    pub charts: BTreeMap<String, ChartRender>,
+    /// A chart, whose tasks will take the place of `task`.
+    pub release: Option<Release>,
     pub notes: Vec<String>,
-    pub warnings: Vec<String>,
 }
 
 impl Output {
@@ -50,10 +51,11 @@ impl Output {
         if kinds.is_empty() {
             return Ok(self);
         }
-        for task in &mut self.tasks {
-            task.intents.retain(|intent| intent.as_object().is_none_or(|object| kinds.contains(&object.key().kind)));
+        if self.release.is_some() {
+            return Err(InputError::new("a chart is installed whole").help("leave objects out through its values"));
         }
-        if self.tasks.iter().flat_map(|task| &task.intents).any(|intent| intent.as_object().is_some()) {
+        self.task.intents.retain(|intent| intent.as_object().is_none_or(|object| kinds.contains(&object.key().kind)));
+        if self.task.intents.iter().any(|intent| intent.as_object().is_some()) {
             return Ok(self);
         }
         Err(InputError::new(format!("it has no {}", kinds.join(" or "))).help("check the files that it names"))
@@ -68,7 +70,8 @@ impl Job<'_> {
         match action {
             Action::Apply => self.objects(self.documents(&expanded()?)?),
             Action::OpenshiftTemplate => self.template_file(expanded()?.typed()?),
-            Action::Helm | Action::Kustomize => Err(InputError::new("this action cannot be rendered")),
+            Action::Helm => self.helm(expanded()?.typed()?),
+            Action::Kustomize => self.kustomization(&expanded()?.typed::<String>()?),
             Action::Patch => self.patches(self.documents(&expanded()?)?),
             Action::MergeConfig => merge_config(expanded()?.typed()?).map(only),
             Action::RequireNodes => require_nodes(&expanded()?).map(only),
@@ -84,7 +87,7 @@ impl Job<'_> {
 
     fn output(&self, intents: Vec<Intent>) -> Output {
         let task = Task { name: self.name.to_owned(), needs: self.needs.clone(), intents };
-        Output { tasks: vec![task], ..Output::default() }
+        Output { task, ..Output::default() }
     }
 
     fn documents(&self, paths: &Node) -> Result<Documents, InputError> {
@@ -136,9 +139,45 @@ impl Job<'_> {
         let processed = openshift::process(template, params, &kept.collect()).map_err(|it| it.at(place.clone()))?;
         let documents = processed.objects.into_iter().map(|object| (object, place.clone())).collect();
         let output = manifests::objects_in(documents, self.tally).and_then(|documents| self.objects(documents));
-        let output = output.map_err(|error| super::without_secrets(error, processed.generated.values()))?;
+        let mut output = output.map_err(|error| super::without_secrets(error, processed.generated.values()))?;
+        for intent in &mut output.task.intents {
+            if let Intent::Object(object) = intent {
+                object.ignore = openshift::generated_secrets(object, &processed.generated, self.previous());
+            }
+        }
         let generated = processed.generated.into_iter().map(|(name, value)| (format!("{prefix}{name}"), value));
         Ok(Output { generated: generated.collect(), ..output })
+    }
+
+    fn helm(&self, arguments: HelmArguments) -> Result<Output, InputError> {
+        let HelmArguments { chart, repo, version, release, plain_http, namespace, values } = arguments;
+        let source = inventory::Chart { chart, repo, version, release, plain_http, folder: self.on_disk()?.to_owned() };
+        self.release(&source, namespace.as_deref(), values.into_iter().collect())
+    }
+
+    pub fn release(
+        &self,
+        source: &inventory::Chart,
+        namespace: Option<&str>,
+        values: Value,
+    ) -> Result<Output, InputError> {
+        let namespace = namespace.or(self.entry.namespace_name()).unwrap_or("default").to_owned();
+        names::check_label("namespace", &namespace)?;
+        let name = source.release.clone().unwrap_or_else(|| self.entry.name.clone());
+        let release = Release { name, namespace, chart: Chart::locate(source)?, values };
+        Ok(Output { release: Some(release), ..self.output(Vec::new()) })
+    }
+
+    fn kustomization(&self, path: &str) -> Result<Output, InputError> {
+        let path = self.on_disk()?.join(path);
+        self.objects(kustomize::build(kustomize::folder_of(&path).unwrap_or(&path), self.tally)?)
+    }
+
+    fn on_disk(&self) -> Result<&Path, InputError> {
+        match self.folder {
+            Location::Disk(folder) => Ok(folder),
+            _ => Err(InputError::new("another program cannot read the files of a built-in component")),
+        }
     }
 
     fn patches(&self, documents: Documents) -> Result<Output, InputError> {

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::definition::Definition;
+use super::images::Mirrors;
 use super::source::{Body, Loaded};
 use super::{Context, Selection, draft};
 use crate::inventory::Inventory;
@@ -37,8 +38,9 @@ fn settings_of(
     inventory: &Inventory,
     context: &Context,
 ) -> Result<Vec<Setting>, InputError> {
-    let with_ansible = draft::scope_of(loaded, inventory, context);
-    let without = draft::scope_of(loaded, &Inventory { ansible: None, ..inventory.clone() }, context);
+    let with_ansible = draft::scope_of(loaded, inventory, Mirrors::default(), context);
+    let without =
+        draft::scope_of(loaded, &Inventory { ansible: None, ..inventory.clone() }, Mirrors::default(), context);
     let mut settings = Vec::new();
     for (name, variable) in &definition.file.vars {
         let given = loaded.given.get(name);

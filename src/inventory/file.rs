@@ -64,6 +64,9 @@ pub struct Chart {
     pub version: Option<String>,
     /// The release's name. The default is the component's.
     pub release: Option<String>,
+    /// Reach an OCI registry without TLS.
+    #[serde(default)]
+    pub plain_http: bool,
     /// What `chart` is relative to, if it is a path.
     #[serde(skip)]
     pub folder: PathBuf,

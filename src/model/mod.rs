@@ -5,6 +5,7 @@ mod facts;
 mod input;
 mod key;
 mod object;
+mod record;
 mod target;
 
 pub use event::*;
@@ -12,4 +13,5 @@ pub use facts::*;
 pub use input::*;
 pub use key::*;
 pub use object::*;
+pub use record::*;
 pub use target::*;

@@ -52,11 +52,19 @@ impl Component {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// Its objects are as Helm printed them: not yet normalised, overridden or mirrored.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ChartRender {
     /// A digest of the chart and its values.
     pub inputs: String,
+    /// Whether upgrade hooks run, and not install hooks.
+    pub upgrade: bool,
+    /// From the chart's `crds/`.
+    pub crds: Vec<Object>,
+    /// From its templates, hooks included.
     pub objects: Vec<Object>,
+    /// Hooks of the first install that the upgrades since then have not replaced.
+    pub leftovers: Vec<Object>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -1,5 +1,11 @@
 //! End-to-end tests: the real program against real API servers. They are one binary so that they can
 //! share those servers; `support` explains how to write one.
 
+mod conversion;
+mod examples;
+mod helm;
+mod kustomize;
+mod overrides;
 mod sandbox;
 pub mod support;
+mod templates;

@@ -5,11 +5,12 @@ mod generate;
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use regex::Regex;
 use ring::rand::SystemRandom;
 use serde_json::{Map, Value, json};
 
-use crate::model::{Fields, InputError};
+use crate::model::{Component, Fields, InputError, Object};
 
 /// Bounds what a long value in many places can grow to.
 const MAX_SUBSTITUTED: usize = 64 << 20;
@@ -52,6 +53,27 @@ pub fn process(
     let labels = substitution.value(template.at("/labels"))?;
     let objects = list(template, "objects")?.iter().map(|object| instantiate(object, &labels, &mut substitution));
     Ok(Processed { objects: objects.collect::<Result<_, _>>()?, generated })
+}
+
+/// Pointers to the keys of a Secret that hold generated values. If `oc process` made that Secret, its
+/// passwords are in use and must stay; only a change to the rest of the key's text is written.
+pub fn generated_secrets(
+    object: &Object,
+    generated: &BTreeMap<String, String>,
+    previous: Option<&Component>,
+) -> Vec<String> {
+    let key = object.key();
+    let Some(data) = object.manifest.at("/data").as_object().filter(|_| key.is_secret()) else { return Vec::new() };
+    let recorded = previous.and_then(|component| component.objects().find(|it| it.key() == key));
+    let stays = |(name, value): &(&String, &Value)| {
+        let bytes = BASE64_STANDARD.decode(value.as_str().unwrap_or_default()).unwrap_or_default();
+        let text = String::from_utf8_lossy(&bytes);
+        let pointer = format!("/data/{name}");
+        // Once a key has been written over, there is nothing of anyone else's left in it.
+        let untouched = |it: &Object| it.manifest.at(&pointer) == *value && it.ignore.contains(&pointer);
+        generated.values().any(|it| !it.is_empty() && text.contains(it)) && recorded.is_none_or(untouched)
+    };
+    data.iter().filter(stays).map(|(name, _)| format!("/data/{name}")).collect()
 }
 
 fn list<'a>(template: &'a Value, field: &str) -> Result<&'a [Value], InputError> {

@@ -133,11 +133,9 @@ fn variable(name: &str) -> Option<PathBuf> {
 }
 
 fn cache() -> Result<PathBuf, Error> {
-    let base = variable("XDG_CACHE_HOME").or_else(|| Some(std::env::home_dir()?.join(".cache")));
-    let base = base.ok_or_else(|| {
+    crate::cache::folder("sandbox").ok_or_else(|| {
         Error::new("the sandbox has nowhere to keep its programs").help(format!("set XDG_CACHE_HOME or {OVERRIDE}"))
-    })?;
-    std::path::absolute(base.join("fitout/sandbox")).map_err(Error::cannot("find its cache"))
+    })
 }
 
 /// On a plain thread: a runtime would wait for a blocking task when the user interrupts a download.

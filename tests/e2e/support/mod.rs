@@ -14,6 +14,7 @@
 
 mod api;
 mod cluster;
+mod files;
 mod output;
 mod project;
 mod proxy;
@@ -23,6 +24,7 @@ use std::time::{Duration, Instant};
 
 pub use api::{Api, Reply};
 pub use cluster::{Cluster, kubernetes, openshift3, openshift4};
+pub use files::{documents, original};
 pub use output::Output;
 pub use project::{Project, Running};
 pub use proxy::{Action, Proxy, Request};

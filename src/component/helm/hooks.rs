@@ -1,0 +1,150 @@
+//! Lays a rendered chart out as tasks, in the order in which Helm would work through it.
+
+use std::collections::BTreeSet;
+
+use crate::model::{ChartRender, Fields, Hook, HookPhase, Intent, Key, Object, Task};
+
+const EVENTS: &str = "helm.sh/hook";
+const WEIGHT: &str = "helm.sh/hook-weight";
+const DELETE_POLICY: &str = "helm.sh/hook-delete-policy";
+
+fn lists(object: &Object, annotation: &str, word: &str) -> bool {
+    let list = object.manifest.annotation(annotation).unwrap_or_default();
+    list.split(',').any(|item| item.trim().eq_ignore_ascii_case(word))
+}
+
+fn is_hook(object: &Object) -> bool {
+    object.manifest.annotation(EVENTS).is_some()
+}
+
+fn event(phase: HookPhase, upgrade: bool) -> &'static str {
+    match (phase, upgrade) {
+        (HookPhase::Pre, false) => "pre-install",
+        (HookPhase::Pre, true) => "pre-upgrade",
+        (HookPhase::Post, false) => "post-install",
+        (HookPhase::Post, true) => "post-upgrade",
+    }
+}
+
+fn runs_on(object: &Object, upgrade: bool) -> bool {
+    [HookPhase::Pre, HookPhase::Post].into_iter().any(|phase| lists(object, EVENTS, event(phase, upgrade)))
+}
+
+/// Whether an install or an upgrade ever makes this object: test, delete and rollback hooks never run.
+pub fn is_ever_made(object: &Object) -> bool {
+    !is_hook(object) || runs_on(object, false) || runs_on(object, true)
+}
+
+/// The hooks of an upgrade during an install, and the reverse. They are in no task, but their images
+/// will be needed and an override may name them.
+pub fn dormant(render: &ChartRender) -> impl Iterator<Item = &Object> {
+    render.objects.iter().filter(|object| is_hook(object) && !runs_on(object, render.upgrade))
+}
+
+pub fn runs_on_delete(object: &Object) -> bool {
+    lists(object, EVENTS, "pre-delete") || lists(object, EVENTS, "post-delete")
+}
+
+/// The hooks of one phase: by weight, then by name, then by kind as Helm printed them.
+fn hooks(render: &ChartRender, phase: HookPhase) -> Vec<Object> {
+    let event = event(phase, render.upgrade);
+    let mut hooks: Vec<Object> = render.objects.iter().filter(|it| lists(it, EVENTS, event)).cloned().collect();
+    hooks.sort_by_cached_key(|object| {
+        let weight = object.manifest.annotation(WEIGHT).and_then(|weight| weight.parse::<i64>().ok());
+        (weight.unwrap_or(0), object.key().name)
+    });
+    for object in &mut hooks {
+        object.hook = Some(Hook {
+            inputs: render.inputs.clone(),
+            delete_on_success: lists(object, DELETE_POLICY, "hook-succeeded"),
+            delete_on_failure: lists(object, DELETE_POLICY, "hook-failed"),
+            phase,
+        });
+    }
+    hooks
+}
+
+/// What the install hooks made and an upgrade to `objects` does not mention. Helm leaves these in the
+/// cluster, so they stay in the target exactly as they ran: neither pruned nor run again.
+pub fn leftovers(previous: &ChartRender, objects: &[Object]) -> Vec<Object> {
+    let mut made = previous.leftovers.clone();
+    if !previous.upgrade {
+        let ran = [HookPhase::Pre, HookPhase::Post].into_iter().flat_map(|phase| hooks(previous, phase));
+        made.extend(ran.filter(|object| !runs_on(object, true)));
+    }
+    let current: BTreeSet<Key> =
+        objects.iter().filter(|it| !is_hook(it) || runs_on(it, true)).map(Object::key).collect();
+    made.retain(|object| !current.contains(&object.key()));
+    made
+}
+
+/// A chain that starts after `needs`. Its last task is called `name`, and the others `name/…`.
+pub fn tasks(render: &ChartRender, name: &str, needs: &[String]) -> Vec<Task> {
+    let one_by_one = |phase| {
+        let hooks = hooks(render, phase).into_iter().zip(1..);
+        hooks.map(move |(hook, number)| (format!("{}-{number}", event(phase, render.upgrade)), vec![hook]))
+    };
+    let mut stages = vec![("crds".to_owned(), render.crds.clone()), ("installed".to_owned(), render.leftovers.clone())];
+    stages.retain(|(_, objects)| !objects.is_empty());
+    stages.extend(one_by_one(HookPhase::Pre));
+    stages.push(("objects".to_owned(), render.objects.iter().filter(|it| !is_hook(it)).cloned().collect()));
+    stages.extend(one_by_one(HookPhase::Post));
+
+    let last = stages.len() - 1;
+    let mut needs = needs.to_vec();
+    let chain = stages.into_iter().enumerate().map(|(index, (stage, objects))| {
+        let name = if index == last { name.to_owned() } else { format!("{name}/{stage}") };
+        let needs = std::mem::replace(&mut needs, vec![name.clone()]);
+        Task { name, needs, intents: objects.into_iter().map(Intent::Object).collect() }
+    });
+    chain.collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn render(inputs: &str, upgrade: bool) -> ChartRender {
+        let objects = [
+            ("Service", "web", None, ""),
+            ("Secret", "seed", Some("pre-install"), "-1"),
+            ("PersistentVolumeClaim", "data", Some("pre-install"), "-10"),
+            ("Job", "migrate", Some("pre-upgrade, post-install"), "10"),
+            ("Job", "check", Some("post-install,post-upgrade"), "9"),
+            ("Pod", "probe", Some("test"), ""),
+        ];
+        let objects = objects.map(|(kind, name, events, weight)| {
+            let metadata = json!({"name": name, "annotations": {EVENTS: events, WEIGHT: weight}});
+            Object::new(json!({"apiVersion": "v1", "kind": kind, "metadata": metadata}))
+        });
+        ChartRender { inputs: inputs.into(), upgrade, objects: objects.into(), ..ChartRender::default() }
+    }
+
+    /// Each object in order, with the inputs that it is a hook for.
+    fn order(render: &ChartRender) -> String {
+        let tasks = tasks(render, "chart", &["first".into()]);
+        assert_eq!((tasks[0].needs[0].as_str(), tasks.last().unwrap().name.as_str()), ("first", "chart"));
+        assert!(tasks.windows(2).all(|pair| pair[1].needs == [pair[0].name.clone()]));
+        let objects = tasks.iter().flat_map(|task| &task.intents).filter_map(Intent::as_object);
+        let words = objects.map(|it| it.key().name + it.hook.as_ref().map_or("", |hook| &hook.inputs));
+        words.collect::<Vec<_>>().join(" ")
+    }
+
+    #[test]
+    fn an_install_runs_its_hooks_by_weight() {
+        assert_eq!(order(&render("@1", false)), "data@1 seed@1 web check@1 migrate@1");
+    }
+
+    #[test]
+    fn upgrades_keep_what_only_the_install_made() {
+        let mut previous = render("@1", false);
+        for inputs in ["@2", "@3"] {
+            let mut next = render(inputs, true);
+            next.leftovers = leftovers(&previous, &next.objects);
+            assert_eq!(order(&next), format!("data@1 seed@1 migrate{inputs} web check{inputs}"));
+            previous = next;
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! What fitout remembers of an installation. These types are stored in clusters: see `docs/record.md`.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Fields, HookPhase, Key, Object, RevisionInfo, Target};
+
+/// The label that every object of an installation carries; its value is the installation's ID.
+pub const STAMP: &str = "fitout.dev/installation";
+/// The label on the Secrets that hold a record; its value is the installation's ID.
+pub const RECORD_OF: &str = "fitout.dev/record-of";
+/// A counter on a pod template, raised when configuration that its pods use changes.
+pub const ROLL: &str = "fitout.dev/config-revision";
+/// The field manager of every write.
+pub const MANAGER: &str = "fitout";
+
+#[derive(Clone, Debug)]
+pub struct Installation {
+    pub name: String,
+    pub record_namespace: String,
+    /// Follows from the two above, so that an installation knows its objects even without its record.
+    pub id: String,
+}
+
+impl Installation {
+    pub fn has_stamped(&self, live: &Value) -> bool {
+        live.label(STAMP) == Some(&self.id)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Record {
+    /// Oldest first.
+    pub revisions: Vec<RevisionInfo>,
+    /// The newest revision's target.
+    pub current: Target,
+    pub ledger: Ledger,
+}
+
+/// Everything that an installation owns. An entry leaves only when confirmed gone or released.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Ledger {
+    pub objects: BTreeMap<Key, Receipt>,
+    pub edits: Vec<EditedField>,
+    /// For each component, the revision that last changed it.
+    pub changed_in: BTreeMap<String, u64>,
+}
+
+impl Ledger {
+    pub fn is_empty(&self) -> bool {
+        self.objects.is_empty() && self.edits.is_empty()
+    }
+
+    /// The components that own something, with repeats.
+    pub fn components(&self) -> impl Iterator<Item = &str> {
+        let objects = self.objects.values().map(|receipt| receipt.component.as_str());
+        objects.chain(self.edits.iter().map(|field| field.component.as_str()))
+    }
+}
+
+/// `O` is how a manifest is held: in full in memory, and by reference where it is stored.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Receipt<O = Object> {
+    pub component: String,
+    pub origin: Origin,
+    /// None until a creation is confirmed; the object is then ours only if it carries our stamp.
+    pub uid: Option<String>,
+    /// The last write that the server confirmed.
+    pub applied: Option<Applied<O>>,
+    /// Writes recorded since then, which may or may not have landed.
+    pub attempts: Vec<O>,
+    /// The value that [`ROLL`] should have; 0 for none.
+    pub roll: u64,
+    /// For a hook, a digest of the object that last ran to its end.
+    pub hooks: BTreeMap<HookPhase, String>,
+}
+
+impl<O> Receipt<O> {
+    pub fn new(component: &str, origin: Origin) -> Self {
+        let component = component.to_owned();
+        Self { component, origin, uid: None, applied: None, attempts: Vec::new(), roll: 0, hooks: BTreeMap::new() }
+    }
+
+    /// Every manifest whose fields the live object may hold on our account, oldest first.
+    pub fn manifests(&self) -> impl DoubleEndedIterator<Item = &O> {
+        self.applied.iter().map(|applied| &applied.object).chain(&self.attempts)
+    }
+
+    pub fn latest(&self) -> Option<&O> {
+        self.manifests().next_back()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    Created,
+    Adopted,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Applied<O = Object> {
+    pub object: O,
+    pub resource_version: String,
+    pub generation: Option<i64>,
+    /// Of the reply's values at the manifest's paths.
+    pub digest: String,
+    pub roll: u64,
+    /// How a Job ended, if a run saw it end.
+    pub succeeded: Option<bool>,
+}
+
+/// One field that a `patch` or `merge_config` has set, and what it held before.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct EditedField {
+    pub component: String,
+    pub api_version: String,
+    pub key: Key,
+    pub document: Option<String>,
+    pub path: Vec<Segment>,
+    /// In this and the next two, null means absent.
+    pub value: Value,
+    pub prior: Value,
+    /// As the server held it after the last confirmed write.
+    pub stored: Value,
+    /// Whether `stored` is the server's form of `value`.
+    pub confirmed: bool,
+    /// How many segments of the path existed; empty parents beyond them go with the field.
+    pub found: usize,
+    pub made: Made,
+}
+
+/// What an edit had to make before it could set a field.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Made {
+    Nothing,
+    Document,
+    Object,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Segment {
+    Field(String),
+    /// The list item whose `key` field has this value.
+    Item { key: String, value: Value },
+}

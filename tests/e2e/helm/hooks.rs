@@ -1,0 +1,121 @@
+//! When a chart's hooks run, and in what order.
+
+use serde_json::Value;
+
+use super::with_chart;
+use crate::support::{self, Project};
+
+/// A Job hook for each of the values' `jobs`, around one Deployment.
+const TEMPLATES: &str = r#"
+{{- range $name, $job := .Values.jobs }}
+---
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: {{ $name }}
+  annotations:
+    helm.sh/hook: {{ $job.events }}
+    helm.sh/hook-weight: "{{ $job.weight | default 0 }}"
+    helm.sh/hook-delete-policy: {{ $job.policy | default "before-hook-creation" }}
+spec:
+  backoffLimit: 0
+  template:
+    metadata: {annotations: { sandbox.fitout.dev/stage: "{{ $job.trouble }}" }}
+    spec: {restartPolicy: Never, containers: [{name: a, image: "quay.io/hooks/{{ $name }}:1"}]}
+{{- end }}
+{{- if .Release.IsInstall }}
+---
+apiVersion: v1
+kind: Secret
+metadata: {name: seed, annotations: {helm.sh/hook: pre-install}}
+stringData: {key: "{{ randAlphaNum 20 }}"}
+{{- end }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web}
+spec:
+  selector: {matchLabels: {app: web}}
+  template:
+    metadata: {labels: {app: web}}
+    spec: {containers: [{name: a, image: "web:{{ .Values.tag | default 1 }}"}]}
+"#;
+
+fn project(project: Project, jobs: &str) -> Project {
+    let project = with_chart(project, TEMPLATES);
+    project.write("chart/values.yaml", format!("jobs: {jobs}"));
+    project
+}
+
+/// The Jobs that a run of `install` started, in order.
+fn jobs_run(project: &Project, arguments: &str) -> Vec<String> {
+    let before: Vec<Value> = jobs(project).iter().map(|job| job["metadata"]["uid"].clone()).collect();
+    project.run(&format!("install {arguments}")).succeeds();
+    let new = jobs(project).into_iter().filter(|job| !before.contains(&job["metadata"]["uid"]));
+    new.map(|job| job["metadata"]["name"].as_str().unwrap().into()).collect()
+}
+
+fn jobs(project: &Project) -> Vec<Value> {
+    let mut jobs = support::kubernetes().list(&project.expand("/apis/batch/v1/namespaces/@NS@/jobs"));
+    jobs.sort_by_key(last_written);
+    jobs
+}
+
+/// One etcd counts every write, so these can be compared across objects.
+fn last_written(object: &Value) -> u64 {
+    object["metadata"]["resourceVersion"].as_str().unwrap().parse().unwrap()
+}
+
+#[test]
+fn hooks_run_in_order_and_only_when_the_inputs_change() {
+    let cluster = support::kubernetes();
+    let project = project(
+        Project::on(cluster),
+        "
+  a-second: {events: 'pre-install,pre-upgrade', weight: 10}
+  b-first: {events: pre-install, weight: 9}
+  migrate: {events: pre-upgrade}
+  after: {events: 'post-install,post-upgrade'}
+  tidy: {events: 'post-install,post-upgrade', policy: hook-succeeded}
+  probe: {events: test}
+  farewell: {events: pre-delete}",
+    );
+    project.run("plan").succeeds().says("Job/farewell").says("delete hooks").says("tidy").never_says("probe");
+    assert_eq!(jobs_run(&project, ""), ["b-first", "a-second", "after"]);
+    let web = last_written(&cluster.get(&project.expand("/apis/apps/v1/namespaces/@NS@/deployments/web")));
+    let order: Vec<bool> = jobs(&project).iter().map(|job| last_written(job) < web).collect();
+    assert_eq!(order, [true, true, false]);
+    let seed = || cluster.get(&project.expand("/api/v1/namespaces/@NS@/secrets/seed"));
+    let first_seed = seed();
+
+    cluster.delete(&project.expand("/apis/batch/v1/namespaces/@NS@/jobs/after"));
+    project.run("status --check").succeeds();
+    project.run("plan --check").succeeds();
+
+    project.write("mirror.yaml", "registries: {quay.io: mirror.example}");
+    assert_eq!(jobs_run(&project, "-i inventory.yaml -i mirror.yaml"), [""; 0]);
+    assert_eq!(jobs_run(&project, "-e app.tag=2 --prune"), ["migrate", "a-second", "after"]);
+    assert_eq!(seed(), first_seed);
+    project.run("plan --check -e app.tag=2").succeeds();
+}
+
+#[test]
+fn a_failed_install_runs_its_install_hooks_when_it_is_repeated() {
+    let project = project(
+        Project::on(support::kubernetes()),
+        "{setup: {events: pre-install}, migrate: {events: pre-upgrade}, after: {events: post-install}}",
+    );
+    for _ in 0..2 {
+        project.run("install -e app.jobs.setup.trouble=fail").exits(1).says("setup");
+    }
+    assert_eq!(support::kubernetes().try_get(&project.expand("/apis/apps/v1/namespaces/@NS@/deployments/web")), None);
+    assert_eq!(jobs_run(&project, ""), ["setup", "after"]);
+}
+
+#[test]
+fn the_hooks_of_a_later_upgrade_count_for_images_and_overrides() {
+    let project = project(Project::new(), "{migrate: {events: pre-upgrade}, probe: {events: test}}");
+    let overrides = "[{match: {name: migrate}, patch: {spec: {backoffLimit: 3}}}]";
+    project.write("inventory.yaml", format!("components: {{app: {{source: chart, overrides: {overrides}}}}}"));
+    assert_eq!(project.run("images --platform kubernetes").succeeds().stdout, "quay.io/hooks/migrate:1\nweb:1\n");
+}

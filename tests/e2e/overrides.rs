@@ -1,0 +1,77 @@
+//! Changes that an inventory makes to rendered objects: `overrides` and `registries`.
+
+use serde_json::json;
+
+use crate::support::{self, Project, documents};
+
+#[test]
+fn an_override_patches_annotates_and_leaves_fields_to_others() {
+    let cluster = support::kubernetes();
+    let project = Project::on(cluster);
+    project.write("app.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {a: '1', b: '1', c: '1'}}");
+    project.write(
+        "inventory.yaml",
+        "
+components:
+  app:
+    source: app.yaml
+    namespace: @NS@
+    overrides:
+      - match: {kind: ConfigMap, namespace: @NS@}
+        patch: {data: {a: {$secret: hush-hush}, b: null}}
+        ignore: [/data/c]
+        annotations: {fitout.dev/keep: 'true'}
+",
+    );
+    project.run("plan").succeeds().never_says("hush-hush");
+    project.run("install").succeeds();
+    let path = project.expand("/api/v1/namespaces/@NS@/configmaps/a");
+    assert_eq!(cluster.get(&path)["data"], json!({"a": "hush-hush", "c": "1"}));
+
+    cluster.merge_patch(&path, json!({"data": {"c": "theirs"}}));
+    project.run("plan --check").succeeds();
+    project.run("uninstall --yes").succeeds();
+    assert_eq!(cluster.get(&path)["data"]["c"], "theirs");
+}
+
+#[test]
+fn a_built_in_component_takes_overrides_and_a_miss_names_the_nearest_object() {
+    let project = Project::new();
+    let render = |name: &str, patch: &str| {
+        let overrides = format!("[{{match: {{kind: Deployment, name: {name}}}, patch: {patch}}}]");
+        project.write("inventory.yaml", format!("components:\n  poolboy:\n    overrides: {overrides}"));
+        project.run("render --platform kubernetes")
+    };
+    let objects = documents(&render("poolboy", "{spec: {minReadySeconds: 7}}").succeeds().stdout);
+    let patched: Vec<_> =
+        objects.iter().filter(|it| it["spec"]["minReadySeconds"] == 7).map(|it| &it["kind"]).collect();
+    assert_eq!(patched, ["Deployment"]);
+
+    render("polboy", "{spec: {}}").exits(2).says("inventory.yaml:3").says("Deployment/poolboy/poolboy");
+    render("poolboy", "{metadata: {name: other}}").exits(2).says("cannot change");
+}
+
+#[test]
+fn with_mirrors_no_original_registry_remains_on_any_platform() {
+    for platform in ["kubernetes", "openshift-3", "openshift-4"] {
+        let project = Project::new();
+        let components = "components: {monitoring: , descheduler: , poolboy: }";
+        project.write("inventory.yaml", components);
+        let images = || project.run(&format!("images --platform {platform}")).succeeds().stdout;
+        let originals = images();
+        let registries: std::collections::BTreeSet<_> =
+            originals.lines().map(|it| it.split('/').next().unwrap()).collect();
+        assert!(registries.len() > 1, "{originals}");
+
+        let mirrors = registries.iter().zip(1..).map(|(registry, n)| (*registry, format!("mirror.example/{n}")));
+        project.write("inventory.yaml", format!("{components}\nregistries: {}", serde_json::Value::from_iter(mirrors)));
+        let mirrored = images();
+        assert_eq!(mirrored.lines().count(), originals.lines().count(), "{mirrored}");
+        assert!(mirrored.lines().all(|image| image.starts_with("mirror.example/")), "{mirrored}");
+        let rendered = project.run(&format!("render --platform {platform}")).succeeds().stdout;
+        for registry in registries {
+            let left: Vec<_> = rendered.lines().filter(|line| line.contains(&format!("{registry}/"))).collect();
+            assert!(left.is_empty(), "{platform}: {left:?}");
+        }
+    }
+}
