@@ -61,7 +61,7 @@ impl Project {
         let version = known_apis::default_version(self.platform);
         let apis = known_apis::assume(self.platform, version);
         let facts = Facts { platform: self.platform, version, multitenant: true, sandbox: false, apis };
-        render(self.load()?, &Context { facts: &facts, previous: self.previous.as_ref(), access: None })
+        render(self.load()?, &Context { facts: &facts, previous: self.previous.as_ref(), ledger: None, access: None })
     }
 
     #[track_caller]
