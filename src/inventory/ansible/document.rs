@@ -40,8 +40,8 @@ fn entry(node: &Node, vaulted: bool, literal: bool) -> Entry {
 fn plain(text: &str) -> Option<Value> {
     static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
         let integers = "0b(?<binary>[01_]+)|0x(?<hex>[0-9a-fA-F_]+)|0(?<octal>[0-7_]+)|(?<decimal>0|[1-9][0-9_]*)";
-        Regex::new(&format!(r"^[-+]?(?:{integers}|(?:[0-9][0-9_]*\.|\.[0-9])[0-9_]*(?:[eE][-+][0-9]+)?)$"))
-            .expect("a fixed pattern")
+        let floats = r"(?:[-+]?[0-9][0-9_]*\.|\.[0-9])[0-9_]*(?:[eE][-+][0-9]+)?";
+        Regex::new(&format!("^(?:[-+]?(?:{integers})|{floats})$")).expect("a fixed pattern")
     });
     match text {
         "" | "~" | "null" | "Null" | "NULL" => return Some(Value::Null),
