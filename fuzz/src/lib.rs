@@ -36,7 +36,7 @@ pub fn ini(text: &str) {
     let mut tree = Tree::default();
     if let Err(error) = ansible::ini::parse(text, "hosts", false, &mut tree) {
         let line = error.place.and_then(|place| place.line).expect("every refusal has a line");
-        assert!((1..=text.lines().count()).contains(&line));
+        assert!((1..=text.split(['\n', '\r']).count()).contains(&line));
         return;
     }
     for group in tree.group_names().into_iter().filter(|group| *group != ALL).take(8) {

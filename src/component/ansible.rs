@@ -42,7 +42,7 @@ pub fn check_names<'a>(
         |name: &str, pattern: &String| pattern.strip_suffix('*').map_or(pattern == name, |it| name.starts_with(it));
     let mut warnings = Vec::new();
     for name in ansible.variables.names().filter(|name| !known.iter().any(|pattern| fits(name, pattern))) {
-        let prefix = prefixes.iter().find(|prefix| name.starts_with(prefix.as_str()));
+        let prefix = prefixes.iter().find(|prefix| name.to_ascii_lowercase().starts_with(&prefix.to_ascii_lowercase()));
         let near = prefix.and_then(|prefix| {
             // With the long prefix left on, every name is near every other.
             let endings: Vec<&str> = known.iter().filter_map(|known| known.strip_prefix(prefix.as_str())).collect();

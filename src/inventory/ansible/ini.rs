@@ -17,7 +17,8 @@ enum Holds {
 
 /// The lines that say something, with their numbers.
 pub fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    (1..).zip(text.lines().map(str::trim)).filter(|(_, line)| !line.is_empty() && !line.starts_with(['#', ';']))
+    let lines = text.lines().flat_map(|line| line.split('\r')).map(str::trim);
+    (1..).zip(lines).filter(|(_, line)| !line.is_empty() && !line.starts_with(['#', ';']))
 }
 
 /// The group and the suffix of a line such as `[masters:vars]`.
@@ -172,6 +173,7 @@ mod tests {
     fn faults_give_the_line_and_cause_but_no_value() {
         let cases = [
             ("[OSEv3:vars]\n\nhunter2", 3, "expected name=value"),
+            ("[OSEv3:vars]\ra=1\r\nhunter2", 3, "expected name=value"),
             ("[OSEv3: vars]", 1, "not a section header"),
             ("[OSEv3:var]", 1, "unknown kind of section `var`"),
             ("[masters]\n[master:vars]", 2, "`master` is not defined"),

@@ -160,7 +160,7 @@ impl Expansion<'_> {
             (Ok(value), _) if texts(&value).iter().map(|text| text.len()).sum::<usize>() > MAX_TEXT => {
                 Err(Failure::Fault(InputError::new(format!("it expands past the limit of {} MiB", MAX_TEXT >> 20))))
             }
-            (Ok(value), _) => Ok((value, secret)),
+            (Ok(value), _) => Ok((with_line_ends_of(text, value), secret)),
             (Err(error), _) if error.message.ends_with("is undefined") => {
                 let error = error.help("set it in the inventory or with -e; hosts' facts are not known here");
                 Err(Failure::Undefined(undefined.unwrap_or(error)))
@@ -168,6 +168,15 @@ impl Expansion<'_> {
             (Err(error), _) => Err(Failure::Fault(without_values(error, &read))),
         }
     }
+}
+
+/// Ansible gives text at least the final line ends that its template had.
+fn with_line_ends_of(template: &str, mut value: Value) -> Value {
+    let line_ends = |text: &str| text.len() - text.trim_end_matches('\n').len();
+    if let Value::String(text) = &mut value {
+        text.push_str(&"\n".repeat(line_ends(template).saturating_sub(line_ends(text))));
+    }
+    value
 }
 
 /// A filter's complaint may quote what it was given.
