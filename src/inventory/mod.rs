@@ -166,9 +166,10 @@ fn read_ansible(files: &[PathBuf], extra: &[String], password: Option<&Path>) ->
     if files.is_empty() && extra.is_empty() {
         return Ok(None);
     }
+    let variables = ansible::Variables::load(files, extra, password)?;
     Ok(Some(Ansible {
-        variables: ansible::Variables::load(files, extra, password)?,
         file: files.first().map(|file| Place::file(file.display())),
-        overriding: ansible::Variables::load(&[], extra, password)?.names().map(str::to_owned).collect(),
+        overriding: variables.extra_names().map(str::to_owned).collect(),
+        variables,
     }))
 }

@@ -146,5 +146,8 @@ pub enum Made {
 pub enum Segment {
     Field(String),
     /// The list item whose `key` field has this value.
-    Item { key: String, value: Value },
+    Item {
+        key: String,
+        value: Value,
+    },
 }

@@ -1,6 +1,7 @@
 //! End-to-end tests: the real program against real API servers. They are one binary so that they can
 //! share those servers; `support` explains how to write one.
 
+mod ansible;
 mod conversion;
 mod examples;
 mod helm;

@@ -137,6 +137,11 @@ pub fn read_vars(path: &Path, vault: &Vault) -> Result<Vars, InputError> {
 
 /// A file's text, and whether it had to be decrypted.
 pub fn read(path: &Path, vault: &Vault) -> Result<(String, bool), InputError> {
+    // A pipe was emptied when its format was judged, and would now pass for a file that sets nothing.
+    if path.exists() && !path.is_file() && !path.is_dir() {
+        let error = InputError::new("Ansible's files cannot come from a pipe").help("save it to a file first");
+        return Err(error.at(Place::file(path.display())));
+    }
     let text = text_of(path)?;
     if !vault::is_encrypted(&text) {
         return Ok((text, false));

@@ -62,6 +62,11 @@ impl Variables {
         self.vars.keys().map(String::as_str)
     }
 
+    /// The names that `-e` sets.
+    pub fn extra_names(&self) -> impl Iterator<Item = &str> {
+        self.store.extra.keys().map(String::as_str)
+    }
+
     /// The texts resolved so far that came out of a vault, or were made from one that did.
     pub fn secrets(&self) -> Vec<String> {
         self.store.secrets()

@@ -26,7 +26,7 @@ pub struct Store {
     pub folders: Vec<PathBuf>,
     pub first_master: String,
     pub role_defaults: IndexMap<String, Entry>,
-    extra: Vars,
+    pub extra: Vars,
     memory: Mutex<Memory>,
 }
 

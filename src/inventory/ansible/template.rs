@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 use minijinja::value::{Enumerator, Object, Rest, ValueOrKwargs};
 use minijinja::{Environment, Value as Jinja};
 use regex::{Captures, Regex};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::lookup;
 use super::raw::Raw;
@@ -17,7 +17,9 @@ use crate::model::InputError;
 use crate::rules::jinja;
 
 /// How many variables may stand between the one that is asked for and a plain value.
-const MAX_CHAIN: usize = 24;
+const MAX_CHAIN: usize = 16;
+/// How far down in lists and maps a template may be. With the chain, this bounds the stack.
+const MAX_NESTING: usize = 16;
 const MAX_TEXT: usize = 16 << 20;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -100,7 +102,7 @@ fn outcome(store: &Arc<Store>, variable: Variable, chain: &[Variable]) -> Outcom
     store.remember(&variable, || {
         let chain = [chain, std::slice::from_ref(&variable)].concat();
         let mut expansion = Expansion { store, host: &variable.host, chain, vaulted: entry.vaulted, secret: false };
-        let value = expansion.value(&entry.value).map_err(|failure| failure.map(placed))?;
+        let value = expansion.value(&entry.value, 0).map_err(|failure| failure.map(placed))?;
         Ok(Some(Resolved { value, secret: expansion.secret }))
     })
 }
@@ -131,14 +133,30 @@ struct Expansion<'a> {
 }
 
 impl Expansion<'_> {
-    fn value(&mut self, raw: &Raw) -> Result<Value, Failure> {
-        let (value, secret) = match raw {
-            Raw::List(items) => return items.iter().map(|item| self.value(item)).collect(),
-            Raw::Map(map) => return map.iter().map(|(key, entry)| Ok((key, self.value(&entry.value)?))).collect(),
-            Raw::Final(value) => (value.clone(), false),
-            Raw::Vault(text) => (self.store.vault.decrypt(text).map_err(Failure::Fault)?.into(), true),
-            Raw::Template(text) => self.template(text)?,
-        };
+    /// Plain loops take far less stack for each level than `collect` does.
+    fn value(&mut self, raw: &Raw, depth: usize) -> Result<Value, Failure> {
+        match raw {
+            Raw::List(items) => {
+                let mut list = Vec::new();
+                for item in items {
+                    list.push(self.value(item, depth + 1)?);
+                }
+                Ok(list.into())
+            }
+            Raw::Map(entries) => {
+                let mut map = Map::new();
+                for (key, entry) in entries {
+                    map.insert(key.clone(), self.value(&entry.value, depth + 1)?);
+                }
+                Ok(map.into())
+            }
+            Raw::Final(value) => Ok(self.leaf(value.clone(), false)),
+            Raw::Vault(text) => Ok(self.leaf(self.store.vault.decrypt(text).map_err(Failure::Fault)?.into(), true)),
+            Raw::Template(text) => self.template(text, depth).map(|(value, secret)| self.leaf(value, secret)),
+        }
+    }
+
+    fn leaf(&mut self, value: Value, secret: bool) -> Value {
         if secret || self.vaulted {
             self.secret = true;
             // Masking every `true` in the output would hide nothing and make it unreadable.
@@ -147,10 +165,14 @@ impl Expansion<'_> {
                 .filter(|it| jinja::read_bool(it).is_none())
                 .for_each(|it| self.store.add_secret(it));
         }
-        Ok(value)
+        value
     }
 
-    fn template(&self, text: &str) -> Result<(Value, bool), Failure> {
+    fn template(&self, text: &str, depth: usize) -> Result<(Value, bool), Failure> {
+        if depth > MAX_NESTING && jinja::is_template(text) {
+            let message = format!("a template is nested past the limit of {MAX_NESTING} levels");
+            return Err(Failure::Fault(InputError::new(message)));
+        }
         let notes = Arc::new(Mutex::new(Notes::default()));
         let scope = Scope::new(self.store, self.chain.clone(), Some(Arc::clone(&notes)));
         let result = jinja::expand(&self.store.jinja, &keep_backslashes(text), scope.view(Some(self.host.to_owned())));

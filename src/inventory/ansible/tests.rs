@@ -67,7 +67,12 @@ fn failures_give_the_line_and_cause_but_no_value() {
         ("x: '{{ lookup(\"pipe\", \"id\") }}'".to_owned(), 1, "lookup('pipe') is not supported"),
         ("x: '{{ lookup(\"file\", \"gone.txt\") }}'".to_owned(), 1, "gone.txt"),
         (format!("x: '{{{{ y | default(1) }}}}'\ny: {VAULTED}"), 2, "y: it is encrypted"),
-        (chain("{{ N }}"), 25, "limit of 24 levels"),
+        (
+            chain("{{ N }}").replace(" '", &format!(" {}'", "[".repeat(16))).replace("}'", "}']]]]]]]]]]]]]]]]"),
+            17,
+            "name each other past the limit of 16",
+        ),
+        (format!("x: {}'{{{{ 1 }}}}'{}", "[".repeat(17), "]".repeat(17)), 1, "nested past the limit of 16"),
         (chain(&"{{ N }}".repeat(16)).replace("v9: '", "v9: end\nunused: '"), 4, "limit of 16 MiB"),
     ];
     for (vars, line, cause) in cases {
