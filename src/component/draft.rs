@@ -114,7 +114,13 @@ impl Draft {
                 self.images = images(&definition, scope)?;
                 run_tasks(&definition, &job)?
             }
-            Body::Manifests { files, .. } => vec![job.objects(manifests::render(files, scope, tally)?)?],
+            Body::Manifests { files, .. } => {
+                let documents = manifests::render(files, scope, tally)?;
+                if documents.is_empty() {
+                    self.warnings.push("its source holds no object".to_owned());
+                }
+                vec![job.objects(documents)?]
+            }
             Body::Template { template, place, params } => vec![job.template(&template, &place, &params)?],
             Body::Chart { source, values } => vec![job.release(&source, None, values)?],
         };

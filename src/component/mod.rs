@@ -92,12 +92,12 @@ pub struct Rendered {
 }
 
 pub fn load(inventory: &Inventory, tags: &Tags) -> Result<Selection, InputError> {
-    select_and_read(inventory, tags).map_err(|error| without_secrets(error, &vault_secrets(inventory)))
+    in_pool(|| select_and_read(inventory, tags)).map_err(|error| without_secrets(error, &vault_secrets(inventory)))
 }
 
 fn select_and_read(inventory: &Inventory, tags: &Tags) -> Result<Selection, InputError> {
     let all = declare(inventory)?;
-    let warnings = match &inventory.ansible {
+    let mut warnings = match &inventory.ansible {
         Some(variables) => ansible::check_names(all.iter().filter_map(|it| it.definition.as_ref()), variables)?,
         None => Vec::new(),
     };
@@ -108,7 +108,10 @@ fn select_and_read(inventory: &Inventory, tags: &Tags) -> Result<Selection, Inpu
     let (chosen, notes) = select::select(&candidates, tags)?;
     let chosen: BTreeSet<String> = chosen.into_iter().map(str::to_owned).collect();
     let names = |enabled| all.iter().filter(|it| it.enabled == enabled).map(|it| it.entry.name.clone()).collect();
-    let (declared, disabled) = (names(true), names(false));
+    let (declared, disabled): (Vec<String>, _) = (names(true), names(false));
+    if declared.is_empty() {
+        warnings.push("the inventory enables no component".to_owned());
+    }
     let tally = Tally::default();
     let selected = all.into_par_iter().filter(|it| chosen.contains(&it.entry.name));
     let components = in_order(selected.map(|it| source::load(it, inventory, &tally)))?;
@@ -116,6 +119,17 @@ fn select_and_read(inventory: &Inventory, tags: &Tags) -> Result<Selection, Inpu
 }
 
 pub fn render(selection: Selection, context: &Context) -> Result<Rendered, InputError> {
+    in_pool(|| render_all(selection, context))
+}
+
+/// The template engine recurses over expressions and values whose depth it does not bound, so the
+/// threads that run it get far more stack than usual. Only what they touch becomes memory.
+fn in_pool<T: Send>(work: impl FnOnce() -> Result<T, InputError> + Send) -> Result<T, InputError> {
+    let pool = rayon::ThreadPoolBuilder::new().stack_size(128 << 20).build();
+    pool.map_err(|error| InputError::new(format!("cannot start threads: {error}")))?.install(work)
+}
+
+fn render_all(selection: Selection, context: &Context) -> Result<Rendered, InputError> {
     let Selection { components, inventory, tally, .. } = selection;
     let mirrors = Mirrors::new(&inventory.registries)?;
     let drafts =

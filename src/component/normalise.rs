@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value};
 
-use crate::model::{CORE, Facts, Fields, IF_ABSENT, InputError, KEEP, Key, READY_WHEN, RECREATE, nearest};
+use crate::model::{CORE, Facts, Fields, IF_ABSENT, InputError, KEEP, Key, READY_WHEN, RECREATE, ROLL, STAMP, nearest};
 use crate::rules::{convert, jinja, known_apis, names};
 
 const SERVER_FIELDS: [&str; 8] = [
@@ -21,8 +21,6 @@ const SERVER_ANNOTATIONS: [&str; 3] = [
     "deployment.kubernetes.io/revision",
     "deprecated.daemonset.template.generation",
 ];
-const STAMP: &str = "fitout.dev/installation";
-const ROLL: &str = "fitout.dev/config-revision";
 const SWITCHES: [&str; 3] = [IF_ABSENT, KEEP, RECREATE];
 
 /// Returns a note if the object was converted to another API version. Its namespace is settled later.
@@ -67,6 +65,9 @@ pub fn check_identity(manifest: &Value) -> Result<(), InputError> {
     };
     if !api_version.splitn(2, '/').all(is_segment) || api_version.contains(' ') {
         return Err(InputError::new(format!("`{api_version}` is not an apiVersion such as v1 or apps/v1")));
+    }
+    if !manifest.text("/kind").chars().all(|c| c.is_ascii_alphanumeric() || c == '-') {
+        return Err(InputError::new(format!("`{}` is not a kind such as ConfigMap", manifest.text("/kind"))));
     }
     if !is_segment(name) {
         return Err(InputError::new(format!("`{name}` is not a valid name")).within(manifest.text("/kind")));

@@ -25,6 +25,9 @@ const CLOSE: char = '\u{E001}';
 /// Kubernetes wants text in these maps, so a number or bool that a template puts there becomes text.
 const TEXT_MAPS: [&str; 4] = ["labels", "annotations", "nodeSelector", "matchLabels"];
 
+/// Half of what a file may weigh, since each value is held twice while it is filled in.
+const MAX_WEIGHT: usize = 192 << 20;
+
 const VALUES_ARE_NOT_SYNTAX: &str = "a value is never read as YAML: for a map or list, write `key: {{ x }}`";
 
 thread_local! {
@@ -64,8 +67,8 @@ pub fn render(scope: &Scope, source: &str, file: &str) -> Result<Vec<(Value, Pla
         scope.env().template_from_named_str(file, source).map_err(|error| jinja::fault(&error).at(place(&error)))?;
     let mut skeleton = Skeleton::new(source);
     if let Err(error) = template.render_captured_to(scope.context(), &mut skeleton) {
-        let fault = match skeleton.size > yaml::MAX_FILE_BYTES {
-            true => InputError::new("the template's output is larger than the limit of 64 MiB"),
+        let fault = match skeleton.is_too_large() {
+            true => InputError::new("the template's output is larger than the limit of 64 MiB, or 192 MiB in memory"),
             false => jinja::explain(&error, source, template.undeclared_variables(true), scope.env(), &scope.context()),
         };
         return Err(fault.at(place(&error)));
@@ -88,6 +91,8 @@ struct Skeleton<'a> {
     values: Vec<Value>,
     /// Of the output with its values.
     size: usize,
+    /// Of the values, in memory.
+    weight: usize,
 }
 
 impl io::Write for Skeleton<'_> {
@@ -98,12 +103,13 @@ impl io::Write for Skeleton<'_> {
     /// Called once for each value, even an empty one.
     fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
         self.size += bytes.len();
-        if self.size > yaml::MAX_FILE_BYTES {
+        if self.is_too_large() {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
         match WRITING.take() {
             Some(value) => {
                 write!(self.text, "{OPEN}{}{CLOSE}", self.values.len())?;
+                self.weight += yaml::weight(&value);
                 self.values.push(value);
             }
             None => self.write_source(bytes),
@@ -119,7 +125,11 @@ impl io::Write for Skeleton<'_> {
 impl<'a> Skeleton<'a> {
     fn new(source: &'a str) -> Self {
         let newlines = source.match_indices('\n').map(|(at, _)| at).collect();
-        Self { source, newlines, text: Vec::new(), origins: vec![1], values: Vec::new(), size: 0 }
+        Self { source, newlines, text: Vec::new(), origins: vec![1], values: Vec::new(), size: 0, weight: 0 }
+    }
+
+    fn is_too_large(&self) -> bool {
+        self.size > yaml::MAX_FILE_BYTES || self.weight > MAX_WEIGHT
     }
 
     fn write_source(&mut self, bytes: &[u8]) {

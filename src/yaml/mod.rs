@@ -20,8 +20,7 @@ use serde_json::Value;
 use crate::model::{InputError, Place};
 
 pub use node::{Content, Node};
-pub use reader::Reader;
-pub use reader::{Dialect, UNSAFE_KEY, VAULT_KEY};
+pub use reader::{Dialect, Reader, UNSAFE_KEY, VAULT_KEY, weight};
 pub use typed::TextOr;
 
 pub const MAX_FILE_BYTES: usize = 64 << 20;

@@ -13,7 +13,7 @@ use super::{Content, MAX_DEPTH, MAX_OBJECTS, Node, too_deep, too_many_objects};
 use crate::model::{InputError, Place};
 
 // A node's weight is about the bytes that it takes as a JSON value.
-const NODE_WEIGHT: usize = 80;
+const NODE_WEIGHT: usize = 96;
 const MAP_WEIGHT: usize = 640;
 const MAX_WEIGHT: usize = 384 << 20;
 const MAX_ALIAS_WEIGHT: usize = 64 << 20;
@@ -30,8 +30,18 @@ pub enum Dialect {
     Ansible,
 }
 
+/// About the bytes of memory that a value takes.
+pub fn weight(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => NODE_WEIGHT + items.iter().map(weight).sum::<usize>(),
+        Value::Object(map) => MAP_WEIGHT + map.iter().map(|(key, value)| key.len() + weight(value)).sum::<usize>(),
+        scalar => NODE_WEIGHT + scalar.as_str().map_or(0, str::len),
+    }
+}
+
 pub struct Reader<'a> {
     dialect: Dialect,
+    text: &'a str,
     parser: Parser<'a, StrInput<'a>>,
     file: Arc<str>,
     open: Vec<Open>,
@@ -67,6 +77,7 @@ impl<'a> Reader<'a> {
         options.set_emit_comments(false);
         Self {
             dialect: Dialect::Kubernetes,
+            text,
             parser: Parser::new_from_str_with_options(text, options),
             file: file.into(),
             open: Vec::new(),
@@ -187,12 +198,19 @@ impl<'a> Reader<'a> {
     }
 
     fn syntax_error(&self, error: &ScanError) -> InputError {
-        let cause = error.info();
+        let (cause, line) = (error.info(), error.marker().line());
+        // Text pasted from a web page looks right, and the parser stumbles only a line later.
+        let is_pasted =
+            |text: &str| text.contains(":\u{a0}") || text.trim_start_matches([' ', '-']).starts_with('\u{a0}');
+        if let Some((at, _)) = (1..=line).zip(self.text.lines()).find(|(at, text)| at + 1 >= line && is_pasted(text)) {
+            let fault = InputError::new("not valid YAML: a no-break space (U+00A0) stands where a space must");
+            return fault.at(Place::line(&self.file, at)).help("type the spaces of this line again");
+        }
         let fault = match cause.contains("recursion limit") {
             true => too_deep(),
             false => InputError::new(format!("not valid YAML: {cause}")),
         };
-        fault.at(Place::line(&self.file, error.marker().line()))
+        fault.at(Place::line(&self.file, line))
     }
 }
 

@@ -12,6 +12,7 @@ pub fn resolve(text: &str) -> Option<Value> {
         _ if is_null(text) => Some(Value::Null),
         "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => Some(true.into()),
         "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" | "false" | "False" | "FALSE" => Some(false.into()),
+        _ if text.starts_with("._") => None,
         _ if text.starts_with(|c: char| c.is_ascii_digit() || matches!(c, '+' | '-' | '.')) => {
             let digits = text.replace('_', "");
             integer(&digits).or_else(|| float(&digits)).map(Value::Number)

@@ -12,13 +12,14 @@ fn scalars_mean_what_they_mean_to_kubectl() {
         "0644": 420, "0o644": 420, "0x1F": 31, "0b11": 3, "-010": -8, "+7": 7, "089": 89, "1_000": 1000, "1e3": 1000,
         "1.0": 1, "1.10": 1.1, ".5": 0.5, "18446744073709551615": u64::MAX, "1_000.5": 1000.5,
         "yes": true, "On": true, "y": true, "N": false, "OFF": false, "True": true, "~": null, "NULL": null, "": null,
-        "yEs": "yEs", "=": "=", "123e456": "123e456", "2024-01-02": "2024-01-02", "1:30": "1:30", "1.2.3": "1.2.3",
-        "0x": "0x", "+": "+", "-inf": "-inf", "0x+1": "0x+1", "500m": "500m", ".": ".",
         "'0644'": "0644", "\"yes\"": "yes", "!!str 1": "1", "!!int '1'": 1, "!!binary aGk=": "hi",
         "\"\\ud83d\\ude00\\/\"": "😀/",
     });
     for (text, expected) in table.as_object().unwrap() {
         assert_eq!(&parse(&format!("a: {text}")).unwrap()["a"], expected, "{text}");
+    }
+    for text in "yEs = 123e456 2024-01-02 1:30 1.2.3 ._5 0x + -inf 0x+1 500m .".split(' ') {
+        assert_eq!(parse(&format!("a: {text}")).unwrap()["a"], text);
     }
 }
 
@@ -63,6 +64,7 @@ fn faults_have_a_line_and_quote_no_value() {
         ("a: 1\nb: *hunter2", "f:2: not valid YAML"),
         ("a: 1\nb: hunter2: x", "f:2: not valid YAML"),
         ("a: 1\nb: {{ hunter2 }}", "f:2: a list or map is used as a key"),
+        ("a:\u{a0}hunter2\nb: 1", "f:1: not valid YAML: a no-break space"),
         ("a: &a [*a]", "f:1: an alias within its own anchor"),
         ("<<: hunter2", "f:1: `<<` takes a map"),
     ] {

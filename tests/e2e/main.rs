@@ -5,6 +5,7 @@ mod ansible;
 mod conversion;
 mod examples;
 mod helm;
+mod input;
 mod kustomize;
 mod overrides;
 mod sandbox;

@@ -121,6 +121,7 @@ fn a_bad_manifest_gets_its_line_and_the_cure() {
         ("{apiVersion: v1, kind: A, metadata: {generateName: a}}".to_owned(), "no `name` | with `generateName`"),
         (named("v1", "A", "1.10"), "`metadata.name` must be text | put quotes"),
         (named("v1", "A", "a/b"), "`a/b` is not a valid name"),
+        (named("v1", "ConfigMap.", "a"), "`ConfigMap.` is not a kind"),
         (named("a/b/c", "A", "a"), "`a/b/c` is not an apiVersion"),
         (named("v1", "A", "a, labels: {version: 1.10}"), "A/a: `metadata.labels.version` must be text | put quotes"),
         (named("v1", "A", "a, annotations: [x]"), "`metadata.annotations` must be a map"),
@@ -132,4 +133,11 @@ fn a_bad_manifest_gets_its_line_and_the_cure() {
         let project = with(&format!("{}---\n{}", thing(""), text.trim_start_matches("---\n")));
         assert!(!project.refuses(&format!("c/a.yaml:6: c: …{expected}")).contains("hunter2"));
     }
+}
+
+#[test]
+fn what_a_failed_export_leaves_gets_a_warning() {
+    assert_eq!(with("").render().warnings, ["c: its source holds no object"]);
+    assert_eq!(with(&thing("")).render().warnings, [""; 0]);
+    assert_eq!(with("").file("inventory.yaml", "").load().unwrap().warnings, ["the inventory enables no component"]);
 }

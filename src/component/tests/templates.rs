@@ -111,3 +111,11 @@ fn a_fault_has_the_template_s_line() {
         assert!(expected.split('…').all(|part| shown.contains(part)), "{shown}");
     }
 }
+
+#[test]
+fn a_template_that_nests_without_end_does_not_overflow_the_stack() {
+    let nest = "{% set n = namespace(x=1) %}{% for a in range(30000) %}{% set n.x = [n.x] %}{% endfor %}a: {{ n.x }}";
+    Project::new().file("c/a.j2", nest).refuses("c/a.j2:1…limit of 200 levels");
+    let sum = thing(&format!("spec: {{{{ {}1 }}}}", "1+".repeat(5000)));
+    assert_eq!(Project::new().file("c/a.j2", &sum).objects()[0]["spec"], 5001);
+}
