@@ -6,11 +6,15 @@
 
 mod cache;
 mod cli;
+mod cluster;
 mod component;
 mod inventory;
 mod model;
+mod plan;
 mod rules;
+mod run;
 pub mod sandbox;
+mod scheduler;
 mod ui;
 mod yaml;
 

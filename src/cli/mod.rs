@@ -2,17 +2,192 @@
 
 mod args;
 mod components;
+mod deploy;
+mod failure;
+mod graph;
 mod init;
+mod invocation;
+mod print;
+mod recorded;
 mod sandbox;
 mod schema;
 
 use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Instant;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
+use tokio::signal::unix::{SignalKind, signal};
+
+use self::args::{Cli, Shared, Subcommands};
+use self::failure::Failure;
+use self::invocation::Invocation;
+use crate::model::{Command, Ending, Event, Summary};
+use crate::run::{Interrupt, Reporter};
+use crate::ui::{self, Ui};
+
+/// Room to recurse through the deepest object that the limits allow.
+const STACK_BYTES: usize = 16 << 20;
 
 /// Runs the `fitout` program with the process's arguments.
 pub fn main() -> ExitCode {
-    match args::Cli::parse().command {
-        _ => ExitCode::FAILURE,
+    let (started, command) = (Instant::now(), Cli::parse().command);
+    let report = if let Subcommands::Install { report, .. } = &command { report.clone() } else { None };
+    let json = command.shared().is_some_and(|shared| shared.json);
+    let ui = Arc::new(Ui::new(ui::Options { json, keep_timeline: report.is_some() }));
+    let sink = ui.clone();
+    let reporter = Reporter::new(Arc::new(move |event| sink.handle(event)));
+
+    // This fails only if the pool exists already, in a program that embeds this one.
+    let _ = rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build_global();
+    let runtime = tokio::runtime::Builder::new_multi_thread().thread_stack_size(STACK_BYTES).enable_all().build();
+    let result = runtime.map_err(|error| Failure::new(format!("cannot start: {error}"))).and_then(|runtime| {
+        let result = runtime.block_on(run(&command, &ui, &reporter));
+        // A prompt or a chart may still be blocking a thread.
+        runtime.shutdown_background();
+        result
+    });
+    let summary = result.unwrap_or_else(|Failure { message, help, ending }| {
+        reporter.emit(Event::Error { message, help });
+        ended(ending)
+    });
+    let mut ending = summary.result;
+    reporter.emit(Event::Summary(Summary {
+        command: command.kind(),
+        elapsed_ms: started.elapsed().as_millis() as u64,
+        ..summary
+    }));
+    if let Some(path) = report.filter(|_| ending != Ending::BadInput)
+        && let Err(error) = std::fs::write(&path, ui.report())
+    {
+        // The summary is the last event, so this goes to a terminal view of its own.
+        Ui::new(ui::Options::default())
+            .handle(Event::Error { message: format!("cannot write {}: {error}", path.display()), help: None });
+        ending = Ending::Failed;
+    }
+    ExitCode::from(exit_code(ending))
+}
+
+fn exit_code(ending: Ending) -> u8 {
+    match ending {
+        Ending::Done => 0,
+        Ending::Failed | Ending::Refused => 1,
+        Ending::BadInput => 2,
+        Ending::Differs => 3,
+        Ending::Interrupted => 130,
+    }
+}
+
+fn ended(result: Ending) -> Summary {
+    Summary { result, ..Summary::default() }
+}
+
+/// Without `--check`, a difference is only news.
+fn checked(summary: Summary, check: bool) -> Summary {
+    let result = if summary.result == Ending::Differs && !check { Ending::Done } else { summary.result };
+    Summary { result, ..summary }
+}
+
+async fn run(command: &Subcommands, ui: &Arc<Ui>, reporter: &Reporter) -> Result<Summary, Failure> {
+    let Some(shared) = command.shared() else { return run_alone(command).await.map(|()| ended(Ending::Done)) };
+    let invocation = Invocation::new(shared, ui, reporter);
+    listen_for_signals(&invocation.interrupt)
+        .map_err(|error| Failure::new(format!("cannot listen for signals: {error}")))?;
+    let Interrupt { asked, writing } = &invocation.interrupt;
+    tokio::select! {
+        biased;
+        result = dispatch(command, &invocation) => result,
+        _ = async { asked.cancelled().await; writing.lock().await } => Ok(ended(Ending::Interrupted)),
+    }
+}
+
+/// The first signal lets the run drain; a second ends it as a kill would, which is safe too.
+fn listen_for_signals(interrupt: &Interrupt) -> std::io::Result<()> {
+    for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
+        let (mut signals, asked) = (signal(kind)?, interrupt.asked.clone());
+        tokio::spawn(async move {
+            while signals.recv().await.is_some() {
+                if asked.is_cancelled() {
+                    std::process::exit(exit_code(Ending::Interrupted).into());
+                }
+                asked.cancel();
+            }
+        });
+    }
+    Ok(())
+}
+
+async fn run_alone(command: &Subcommands) -> Result<(), Failure> {
+    match command {
+        Subcommands::Schema { of } => ui::print(&schema::schema(*of)),
+        Subcommands::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(*shell, &mut Cli::command(), "fitout", &mut script);
+            ui::print(&String::from_utf8_lossy(&script));
+        }
+        Subcommands::Sandbox { platform } => sandbox::serve(*platform).await?,
+        _ => {}
+    }
+    Ok(())
+}
+
+async fn dispatch(command: &Subcommands, invocation: &Invocation) -> Result<Summary, Failure> {
+    let Shared { json, platform, .. } = invocation.shared;
+    let output = match command {
+        Subcommands::Install { consent, rollback_on_failure, report, .. } => {
+            return deploy::install(invocation, *consent, *rollback_on_failure, report.as_deref()).await;
+        }
+        Subcommands::Plan { consent, check, .. } => {
+            return Ok(checked(deploy::plan(invocation, *consent).await?, *check));
+        }
+        Subcommands::Status { check, .. } => return Ok(checked(recorded::status(invocation).await?, *check)),
+        Subcommands::Uninstall { components, removal, .. } => {
+            return recorded::uninstall(invocation, components, *removal).await;
+        }
+        Subcommands::History { .. } => return recorded::history(invocation).await,
+        Subcommands::Rollback { revision, removal, .. } => {
+            return recorded::rollback(invocation, *revision, *removal).await;
+        }
+        Subcommands::Render { show_secrets, .. } => print::manifests(invocation, *show_secrets).await?,
+        Subcommands::Images { .. } => print::images(invocation).await?,
+        Subcommands::Graph { format, .. } => print::graph(invocation, *format).await?,
+        Subcommands::Components { component, .. } => {
+            components::describe(&invocation.request(), component.as_deref(), json)?
+        }
+        Subcommands::Init { from, .. } => init::init(from.as_deref(), &invocation.request(), platform)?,
+        Subcommands::Schema { .. } | Subcommands::Completions { .. } | Subcommands::Sandbox { .. } => String::new(),
+    };
+    invocation.ui.print(&output);
+    Ok(ended(Ending::Done))
+}
+
+impl Subcommands {
+    fn kind(&self) -> Command {
+        match self {
+            Self::Install { .. } => Command::Install,
+            Self::Plan { .. } => Command::Plan,
+            Self::Status { .. } => Command::Status,
+            Self::Uninstall { .. } => Command::Uninstall,
+            Self::History { .. } => Command::History,
+            Self::Rollback { .. } => Command::Rollback,
+            _ => Command::Other,
+        }
+    }
+
+    fn shared(&self) -> Option<&Shared> {
+        match self {
+            Self::Install { shared, .. }
+            | Self::Plan { shared, .. }
+            | Self::Status { shared, .. }
+            | Self::Uninstall { shared, .. }
+            | Self::History { shared }
+            | Self::Rollback { shared, .. }
+            | Self::Render { shared, .. }
+            | Self::Images { shared }
+            | Self::Graph { shared, .. }
+            | Self::Components { shared, .. }
+            | Self::Init { shared, .. } => Some(shared),
+            Self::Schema { .. } | Self::Completions { .. } | Self::Sandbox { .. } => None,
+        }
     }
 }

@@ -128,7 +128,7 @@ pub enum Outcome {
     Failed,
     /// Never started, because a step that it needs failed.
     Blocked,
-    /// Never started or given up, because the run was interrupted.
+    /// Never started or given up, because the run was interrupted or the write that it waits on was not made.
     Skipped,
 }
 
@@ -285,6 +285,22 @@ pub struct Counts {
     pub blocked: usize,
     pub kept: usize,
     pub unverified: usize,
+}
+
+impl Counts {
+    pub fn add(&mut self, outcome: Outcome) {
+        *match outcome {
+            Outcome::Created => &mut self.created,
+            Outcome::Updated => &mut self.updated,
+            Outcome::Unchanged => &mut self.unchanged,
+            Outcome::Deleted => &mut self.deleted,
+            Outcome::Kept => &mut self.kept,
+            Outcome::Unverified => &mut self.unverified,
+            Outcome::Failed => &mut self.failed,
+            Outcome::Blocked => &mut self.blocked,
+            Outcome::Ready | Outcome::Skipped => return,
+        } += 1;
+    }
 }
 
 #[derive(Clone, Debug, Serialize)]

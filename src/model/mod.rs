@@ -6,6 +6,7 @@ mod input;
 mod key;
 mod object;
 mod record;
+mod snapshot;
 mod target;
 
 pub use event::*;
@@ -14,4 +15,5 @@ pub use input::*;
 pub use key::*;
 pub use object::*;
 pub use record::*;
+pub use snapshot::*;
 pub use target::*;

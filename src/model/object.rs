@@ -119,6 +119,13 @@ pub trait Fields {
 
 impl Fields for Value {
     fn at(&self, pointer: &str) -> &Value {
-        self.pointer(pointer).unwrap_or(&Value::Null)
+        // `Value::pointer` allocates for every token, and planning reads millions of fields.
+        if pointer.contains('~') {
+            return self.pointer(pointer).unwrap_or(&Value::Null);
+        }
+        pointer.split('/').skip(1).fold(self, |parent, token| match token.parse::<usize>() {
+            Ok(index) if parent.is_array() => &parent[index],
+            _ => &parent[token],
+        })
     }
 }

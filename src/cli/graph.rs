@@ -1,0 +1,102 @@
+//! Draws a target's steps and edges.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::args::GraphFormat;
+use crate::plan::{Layout, Part};
+
+struct Shown<'a> {
+    id: usize,
+    label: String,
+    /// The steps that it follows directly, with gates seen through.
+    after: BTreeSet<usize>,
+    component: &'a str,
+}
+
+fn label(part: Part) -> Option<String> {
+    Some(match part {
+        Part::Gate => return None,
+        Part::Write(object) => format!("apply {}", object.key()),
+        Part::Ready(object) => format!("ready {}", object.key()),
+        Part::Cleanup(object) => format!("delete {}", object.key()),
+        Part::Edit(edit) => format!("edit {}", edit.key),
+        Part::Wait(wait) => format!("wait {}", wait.key),
+        Part::RequireNodes(labels) => {
+            labels.iter().fold("require nodes".to_owned(), |text, (name, value)| format!("{text} {name}={value}"))
+        }
+        Part::JoinGlobalNetwork(namespace) => format!("join {namespace} to the global network"),
+    })
+}
+
+fn shown<'a>(layout: &Layout<'a>) -> Vec<Shown<'a>> {
+    let graph = layout.graph();
+    // For each node, the steps that it stands for: itself, or for a gate the last ones before it.
+    let mut stands_for: Vec<BTreeSet<usize>> = vec![BTreeSet::new(); graph.len()];
+    let mut direct: Vec<BTreeSet<usize>> = stands_for.clone();
+    let mut steps = Vec::new();
+    for id in graph.order() {
+        let mut after: BTreeSet<usize> = graph.before(id).flat_map(|first| &stands_for[first]).copied().collect();
+        let node = &layout.nodes[id];
+        if let Some(label) = label(node.part) {
+            (stands_for[id], direct[id]) = ([id].into(), after.clone());
+            steps.push(Shown { id, label, after, component: node.component });
+        } else {
+            let implied: BTreeSet<usize> = after.iter().flat_map(|step| &direct[*step]).copied().collect();
+            after.retain(|step| !implied.contains(step));
+            stands_for[id] = after;
+        }
+    }
+    steps.sort_by_key(|step| step.id);
+    steps
+}
+
+pub fn draw(layout: &Layout, format: GraphFormat) -> String {
+    let steps = shown(layout);
+    let by_id: BTreeMap<usize, &Shown> = steps.iter().map(|step| (step.id, step)).collect();
+    let mut components: indexmap::IndexMap<&str, Vec<&Shown>> = indexmap::IndexMap::new();
+    steps.iter().for_each(|step| components.entry(step.component).or_default().push(step));
+    let edges = |arrow: &str| {
+        let edges =
+            steps.iter().flat_map(|step| step.after.iter().map(|first| format!("  s{first} {arrow} s{}", step.id)));
+        edges.collect::<Vec<_>>()
+    };
+    let mut lines = Vec::new();
+    match format {
+        GraphFormat::Text => {
+            for (component, steps) in components {
+                lines.push(component.to_owned());
+                for step in steps {
+                    lines.push(format!("  {}", step.label));
+                    lines.extend(step.after.iter().map(|first| match by_id[first] {
+                        first if first.component == component => format!("    after {}", first.label),
+                        first => format!("    after {} ({})", first.label, first.component),
+                    }));
+                }
+            }
+        }
+        GraphFormat::Dot => {
+            let quoted = |text: &str| serde_json::Value::from(text).to_string();
+            lines.push("digraph fitout {\n  rankdir=LR\n  node [shape=box]".into());
+            for (index, (component, steps)) in components.into_iter().enumerate() {
+                lines.push(format!("  subgraph cluster_{index} {{\n    label={}", quoted(component)));
+                lines.extend(steps.iter().map(|step| format!("    s{} [label={}]", step.id, quoted(&step.label))));
+                lines.push("  }".into());
+            }
+            lines.extend(edges("->").into_iter().chain(["}".into()]));
+        }
+        GraphFormat::Mermaid => {
+            let plain = |c: char| c.is_alphanumeric() || " /.-_=:".contains(c);
+            let escaped = |text: &str| {
+                text.chars().map(|c| if plain(c) { c.into() } else { format!("#{};", c as u32) }).collect::<String>()
+            };
+            lines.push("flowchart LR".into());
+            for (index, (component, steps)) in components.into_iter().enumerate() {
+                lines.push(format!("  subgraph c{index} [\"{}\"]", escaped(component)));
+                lines.extend(steps.iter().map(|step| format!("    s{}[\"{}\"]", step.id, escaped(&step.label))));
+                lines.push("  end".into());
+            }
+            lines.extend(edges("-->"));
+        }
+    }
+    lines.join("\n")
+}

@@ -1,0 +1,188 @@
+//! Makes the target that each command plans for, from what it asks for and what is recorded.
+
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use crate::model::{
+    Component, Fields, HookPhase, IF_ABSENT, InputError, Intent, Key, Object, READY_WHEN, Record, Target, Task, Until,
+};
+use crate::rules::{edit, expression, fields};
+
+/// What a command wants.
+#[derive(Clone, Debug, Default)]
+pub struct Goal {
+    /// The whole installation, as it will be recorded.
+    pub target: Target,
+    /// The components to act on. One that is not in `target` is removed.
+    pub selected: BTreeSet<String>,
+}
+
+impl Goal {
+    /// Everything in `target`, as it is.
+    pub fn whole(target: Target) -> Self {
+        Self { selected: target.components.iter().map(|it| it.name.clone()).collect(), target }
+    }
+
+    /// The `rendered` components, with the other recorded ones beside them. An object passes to a rendered
+    /// component from one that is no longer `declared`, which is how a component is renamed.
+    pub fn install(rendered: Target, current: &Target, declared: &[String]) -> Self {
+        let Self { mut target, mut selected } = Self::whole(rendered);
+        let taken: HashSet<Key> = target.objects().map(Object::key).collect();
+        let edits: Vec<Intent> = target
+            .components
+            .iter()
+            .flat_map(Component::intents)
+            .filter(|it| matches!(it, Intent::Edit(_)))
+            .cloned()
+            .collect();
+        let has_moved =
+            |intent: &Intent| intent.as_object().map_or_else(|| edits.contains(intent), |it| taken.contains(&it.key()));
+        let owned = |component: &Component| {
+            component.intents().filter(|it| matches!(it, Intent::Object(_) | Intent::Edit(_))).count()
+        };
+        for recorded in &current.components {
+            if selected.contains(&recorded.name) {
+                continue;
+            }
+            let mut carried = recorded.clone();
+            if !declared.contains(&carried.name) {
+                carried.tasks.iter_mut().for_each(|task| task.intents.retain(|intent| !has_moved(intent)));
+            }
+            if owned(&carried) == 0 && owned(recorded) > 0 {
+                selected.insert(carried.name);
+            } else {
+                target.components.push(carried);
+            }
+        }
+        // A fixed order, so that `--tags` alone makes no new revision.
+        target.components.sort_by(|a, b| a.name.cmp(&b.name));
+        Self { target, selected }
+    }
+
+    /// An earlier revision with today's CRDs, since an older schema can drop stored fields.
+    pub fn rollback(mut earlier: Target, current: &Target) -> Self {
+        let is_crd = |intent: &Intent| intent.as_object().is_some_and(|object| object.key().is_crd());
+        let today: HashMap<Key, &Object> =
+            current.objects().map(|it| (it.key(), it)).filter(|(key, _)| key.is_crd()).collect();
+        let then: HashSet<Key> = earlier.objects().map(Object::key).collect();
+        for component in &mut earlier.components {
+            for intent in component.tasks.iter_mut().flat_map(|task| &mut task.intents) {
+                if let Some(newer) = intent.as_object().and_then(|object| today.get(&object.key())) {
+                    *intent = Intent::Object((*newer).clone());
+                }
+            }
+            let since =
+                current.component(&component.name).into_iter().flat_map(Component::intents).filter(|it| is_crd(it));
+            let intents: Vec<_> =
+                since.filter(|it| it.as_object().is_some_and(|it| !then.contains(&it.key()))).cloned().collect();
+            if !intents.is_empty() {
+                component.tasks.push(Task {
+                    name: format!("(CRDs {})", component.tasks.len()),
+                    needs: Vec::new(),
+                    intents,
+                });
+            }
+        }
+        Self::install(earlier, current, &[])
+    }
+
+    /// The current revision less the `chosen` components; with none chosen, less everything.
+    pub fn uninstall(record: &Record, chosen: Option<BTreeSet<String>>) -> Self {
+        let recorded = record.current.components.iter().map(|it| it.name.as_str());
+        let selected = chosen.unwrap_or_else(|| recorded.chain(record.ledger.components()).map(String::from).collect());
+        let components = record.current.components.iter().filter(|it| !selected.contains(&it.name)).cloned().collect();
+        Self { target: Target { components }, selected }
+    }
+
+    /// The components of the target that are acted on.
+    pub fn components(&self) -> impl Iterator<Item = &Component> {
+        self.target.components.iter().filter(|component| self.selected.contains(&component.name))
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Declaration<'a> {
+    pub component: &'a str,
+    pub object: &'a Object,
+}
+
+/// The one declaration of each object that counts.
+pub struct Declarations<'a>(HashMap<(Key, Option<HookPhase>), Declaration<'a>>);
+
+impl<'a> Declarations<'a> {
+    /// An object may be declared more than once if the declarations are equal, or all but one are `if-absent`.
+    pub fn of(target: &'a Target) -> Result<Self, InputError> {
+        let mut found = HashMap::new();
+        for component in &target.components {
+            for object in component.objects() {
+                let new = Declaration { component: &component.name, object };
+                match found.entry(slot(object)) {
+                    Entry::Vacant(entry) => drop(entry.insert(new)),
+                    Entry::Occupied(entry) if entry.get().object == object || object.marked(IF_ABSENT) => {}
+                    Entry::Occupied(mut entry) if entry.get().object.marked(IF_ABSENT) => drop(entry.insert(new)),
+                    Entry::Occupied(entry) => return Err(declared_twice(*entry.get(), new)),
+                }
+            }
+        }
+        check_expressions(target)?;
+        check_edits(target)?;
+        Ok(Self(found))
+    }
+
+    pub fn get(&self, object: &Object) -> Option<Declaration<'a>> {
+        self.0.get(&slot(object)).copied()
+    }
+
+    pub fn by_key(&self, key: &Key) -> Option<Declaration<'a>> {
+        [None, Some(HookPhase::Pre), Some(HookPhase::Post)]
+            .into_iter()
+            .find_map(|phase| self.0.get(&(key.clone(), phase)).copied())
+    }
+}
+
+pub fn slot(object: &Object) -> (Key, Option<HookPhase>) {
+    (object.key(), object.hook.as_ref().map(|hook| hook.phase))
+}
+
+fn declared_twice(first: Declaration, second: Declaration) -> InputError {
+    let place = first.object.place.as_ref().map(|place| format!(" ({place})")).unwrap_or_default();
+    let (key, one, other) = (first.object.key(), first.component, second.component);
+    InputError::new(format!("{other} declares {key}, which {one} declares differently{place}"))
+        .at(second.object.place.clone())
+        .help("declare it once; to move it between components, run both of them")
+}
+
+fn check_expressions(target: &Target) -> Result<(), InputError> {
+    for component in &target.components {
+        for intent in component.intents() {
+            let (text, key, place) = match intent {
+                Intent::Wait(wait) if let Until::Expression(text) = &wait.until => {
+                    (text.as_str(), wait.key.clone(), None)
+                }
+                Intent::Object(object) if let Some(text) = object.manifest.annotation(READY_WHEN) => {
+                    (text, object.key(), object.place.clone())
+                }
+                _ => continue,
+            };
+            expression::check(text).map_err(|error| error.within(format!("{}: {key}", component.name)).at(place))?;
+        }
+    }
+    Ok(())
+}
+
+/// Two edits that disagree would undo each other on every run.
+fn check_edits(target: &Target) -> Result<(), InputError> {
+    let mut set = HashMap::new();
+    for (component, edit) in edit::declared(target) {
+        for (path, value) in fields::leaves(&edit.values) {
+            let field = fields::describe(&path);
+            if let Some((other, _)) =
+                set.insert((&edit.key, &edit.document, path), (component, value)).filter(|it| it.1 != value)
+            {
+                let message = format!("{component} and {other} set {field} of {} to different values", edit.key);
+                return Err(InputError::new(message).help("set it in one place"));
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,174 @@
+//! The nodes of a target's graph, and the edges that its components declare.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::compose::{Declarations, slot};
+use super::infer;
+use crate::model::{Apis, Component, Edit, HookPhase, Intent, Key, Object, Wait};
+use crate::rules::readiness;
+use crate::scheduler::Graph;
+
+pub struct Node<'a> {
+    pub component: &'a str,
+    pub part: Part<'a>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Part<'a> {
+    /// No work: a point where many edges meet.
+    Gate,
+    Write(&'a Object),
+    Ready(&'a Object),
+    /// The deletion of a hook that has succeeded.
+    Cleanup(&'a Object),
+    Edit(&'a Edit),
+    Wait(&'a Wait),
+    RequireNodes(&'a BTreeMap<String, String>),
+    JoinGlobalNetwork(&'a str),
+}
+
+/// An object's nodes. Without a wait of its own, it is ready once written.
+pub struct Placed<'a> {
+    pub key: Key,
+    pub component: &'a str,
+    pub object: &'a Object,
+    pub write: usize,
+    pub ready: usize,
+}
+
+#[derive(Default)]
+pub struct Layout<'a> {
+    pub nodes: Vec<Node<'a>>,
+    pub objects: Vec<Placed<'a>>,
+    /// For each component, the gates before and after all of its work.
+    pub bounds: HashMap<&'a str, (usize, usize)>,
+    pub firm: Vec<(usize, usize)>,
+    /// Inferred edges, the most important first.
+    pub soft: Vec<(usize, usize)>,
+    slots: HashMap<(Key, Option<HookPhase>), usize>,
+}
+
+impl<'a> Layout<'a> {
+    pub fn new(components: impl Iterator<Item = &'a Component>, declarations: &Declarations<'a>, apis: &Apis) -> Self {
+        let mut layout = Self::default();
+        // In this order, what two components share is placed in the earlier, and so closes no cycle.
+        for component in needs_first(components.collect(), |it| (&it.name, &it.needs)) {
+            layout.add_component(component, declarations);
+        }
+        infer::add_edges(&mut layout, apis);
+        layout
+    }
+
+    pub fn graph(&self) -> Graph {
+        Graph::new(self.nodes.len(), &self.firm, &self.soft)
+    }
+
+    pub fn placed(&self, object: &Object) -> Option<&Placed<'a>> {
+        self.slots.get(&slot(object)).map(|index| &self.objects[*index])
+    }
+
+    /// Adds a node that follows `after`.
+    pub fn add(&mut self, component: &'a str, part: Part<'a>, after: impl IntoIterator<Item = usize>) -> usize {
+        let node = self.nodes.len();
+        self.nodes.push(Node { component, part });
+        self.firm.extend(after.into_iter().map(|first| (first, node)));
+        node
+    }
+
+    fn add_component(&mut self, component: &'a Component, declarations: &Declarations<'a>) {
+        let name = component.name.as_str();
+        let needed: Vec<_> =
+            component.needs.iter().filter_map(|need| self.bounds.get(need.as_str())).map(|it| it.1).collect();
+        let start = self.add(name, Part::Gate, needed);
+        let first_object = self.objects.len();
+        let mut done: BTreeMap<&str, usize> = BTreeMap::new();
+        let mut ends = vec![start];
+        for task in needs_first(component.tasks.iter().collect(), |it| (&it.name, &it.needs)) {
+            let needed = task.needs.iter().filter_map(|need| done.get(need.as_str()).copied());
+            let begun = self.add(name, Part::Gate, needed.chain([start]));
+            let work: Vec<_> =
+                task.intents.iter().map(|intent| self.add_intent(name, intent, begun, declarations)).collect();
+            let end = self.add(name, Part::Gate, work.into_iter().chain([begun]));
+            done.insert(&task.name, end);
+            ends.push(end);
+        }
+        ends.extend(self.add_cleanups(name, first_object));
+        let end = self.add(name, Part::Gate, ends);
+        self.bounds.insert(name, (start, end));
+    }
+
+    /// Returns the node after which the intent is fulfilled.
+    fn add_intent(
+        &mut self,
+        component: &'a str,
+        intent: &'a Intent,
+        after: usize,
+        declarations: &Declarations<'a>,
+    ) -> usize {
+        let part = match intent {
+            Intent::Object(object) => return self.add_object(component, object, after, declarations),
+            Intent::Edit(edit) => Part::Edit(edit),
+            Intent::Wait(wait) => Part::Wait(wait),
+            Intent::RequireNodes(selector) => Part::RequireNodes(selector),
+            Intent::JoinGlobalNetwork(namespace) => Part::JoinGlobalNetwork(namespace),
+        };
+        self.add(component, part, [after])
+    }
+
+    fn add_object(
+        &mut self,
+        component: &'a str,
+        object: &'a Object,
+        after: usize,
+        declarations: &Declarations<'a>,
+    ) -> usize {
+        if let Some(placed) = self.placed(object) {
+            return placed.ready;
+        }
+        let (component, object) = declarations.get(object).map_or((component, object), |it| (it.component, it.object));
+        let write = self.add(component, Part::Write(object), [after]);
+        let ready =
+            if readiness::goal(object).is_some() { self.add(component, Part::Ready(object), [write]) } else { write };
+        self.slots.insert(slot(object), self.objects.len());
+        self.objects.push(Placed { key: object.key(), component, object, write, ready });
+        ready
+    }
+
+    /// A hook's account and role must outlive its Job, so a phase's hooks are deleted together.
+    fn add_cleanups(&mut self, component: &'a str, first_object: usize) -> Vec<usize> {
+        let mut cleanups = Vec::new();
+        for phase in [HookPhase::Pre, HookPhase::Post] {
+            let hooks = self.objects[first_object..].iter().filter(|it| slot(it.object).1 == Some(phase));
+            let hooks: Vec<_> = hooks.map(|it| (it.object, it.ready)).collect();
+            for (object, _) in
+                hooks.iter().filter(|(it, _)| it.hook.as_ref().is_some_and(|hook| hook.delete_on_success))
+            {
+                let cleanup = self.add(component, Part::Cleanup(object), hooks.iter().map(|(_, ready)| *ready));
+                if let Some(again) =
+                    self.slots.get(&(object.key(), Some(HookPhase::Post))).filter(|_| phase == HookPhase::Pre)
+                {
+                    self.soft.push((cleanup, self.objects[*again].write));
+                }
+                cleanups.push(cleanup);
+            }
+        }
+        cleanups
+    }
+}
+
+/// Sorts items so that each comes after those that it needs.
+fn needs_first<'a, T>(items: Vec<&'a T>, describe: impl Fn(&'a T) -> (&'a String, &'a Vec<String>)) -> Vec<&'a T> {
+    let index: HashMap<_, _> = items.iter().enumerate().map(|(index, item)| (describe(item).0, index)).collect();
+    let mut edges = Vec::new();
+    for (then, item) in items.iter().enumerate() {
+        edges.extend(describe(item).1.iter().filter_map(|need| index.get(need)).map(|first| (*first, then)));
+    }
+    let graph = Graph::new(items.len(), &[], &edges);
+    let mut depth = vec![0; items.len()];
+    for item in graph.order() {
+        depth[item] = graph.before(item).map(|need| depth[need] + 1).max().unwrap_or(0);
+    }
+    let mut sorted: Vec<_> = items.into_iter().zip(depth).collect();
+    sorted.sort_by_key(|(_, depth)| *depth);
+    sorted.into_iter().map(|(item, _)| item).collect()
+}

@@ -1,0 +1,272 @@
+//! Turns a record, a goal and a snapshot into a graph of steps. Every command plans this way, and
+//! nothing here does I/O.
+
+mod compose;
+mod infer;
+mod layout;
+mod objects;
+pub mod permissions;
+mod removal;
+pub mod revisions;
+mod step;
+#[cfg(test)]
+mod tests;
+mod webhooks;
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+pub use compose::{Declarations, Goal};
+pub use infer::bound_role;
+pub use layout::{Layout, Part};
+pub use objects::{DRIFTED, MISSING};
+pub use removal::stale_objects;
+pub use step::*;
+
+use crate::model::{
+    Facts, Fields, Finding, InputError, Installation, Key, Ledger, Object, Record, Resource, Severity, Snapshot, Wait,
+    nearest,
+};
+use crate::rules::readiness::{self, Verdict};
+use crate::rules::{crd, edit, workload};
+use crate::scheduler::Graph;
+
+/// What the user has allowed or asked for.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    pub adopt: bool,
+    pub prune: bool,
+    pub delete_data: bool,
+    pub no_wait: bool,
+    /// A rollback must not run an old migration again.
+    pub no_hooks: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Inputs<'a> {
+    pub installation: &'a Installation,
+    pub facts: &'a Facts,
+    pub record: &'a Record,
+    pub goal: &'a Goal,
+    pub snapshot: &'a Snapshot,
+    pub options: Options,
+}
+
+#[derive(Debug)]
+pub struct Plan {
+    pub steps: Vec<Step>,
+    pub graph: Graph,
+    pub findings: Vec<Finding>,
+    /// The record's ledger with this plan's intents, to be stored before acting.
+    pub ledger: Ledger,
+    /// The kinds that the plan's own CRDs define.
+    pub defined: Vec<Resource>,
+}
+
+pub fn plan(inputs: Inputs) -> Result<Plan, InputError> {
+    let declarations = Declarations::of(&inputs.goal.target)?;
+    let layout = Layout::new(inputs.goal.components(), &declarations, &inputs.facts.apis);
+    let mut planner = Planner { inputs, ledger: inputs.record.ledger.clone(), findings: Vec::new() };
+
+    let mut steps: Vec<Step> = layout.nodes.iter().map(|node| Step::gate(node.component)).collect();
+    planner.follow_moves(&declarations);
+    planner.plan_writes(&layout, &mut steps);
+    for (index, node) in
+        layout.nodes.iter().enumerate().filter(|(_, node)| !matches!(node.part, Part::Write(_) | Part::Gate))
+    {
+        steps[index].action = planner.action(node.component, node.part, &layout, &steps);
+    }
+    let mut edges: Vec<_> = layout.graph().edges().collect();
+    planner.plan_removals(&layout, &declarations, &mut steps, &mut edges);
+
+    let crds = layout.objects.iter().filter(|placed| placed.key.is_crd());
+    let defined = crds.flat_map(|placed| crd::resources(&placed.object.manifest)).collect();
+    let graph = Graph::new(steps.len(), &edges, &[]);
+    let mut plan = Plan { steps, graph, findings: planner.findings, ledger: planner.ledger, defined };
+    plan.settle_waits(inputs.options);
+    plan.check_homes(inputs);
+    Ok(plan)
+}
+
+struct Planner<'a> {
+    inputs: Inputs<'a>,
+    ledger: Ledger,
+    findings: Vec<Finding>,
+}
+
+pub fn finding(severity: Severity, step: &Step, message: impl Into<String>, help: Option<String>) -> Finding {
+    let object = step.subject().map(|(key, _)| key.to_string());
+    Finding { severity, component: Some(step.component.clone()), object, message: message.into(), help }
+}
+
+impl<'a> Inputs<'a> {
+    /// The live object, unless it or its namespace is being deleted.
+    pub fn live(&self, key: &Key) -> Option<&'a Arc<Value>> {
+        let namespace = self.snapshot.live.get(&Key::namespace(&key.namespace));
+        self.snapshot
+            .live
+            .get(key)
+            .filter(|live| !live.is_terminating() && !namespace.is_some_and(|it| it.is_terminating()))
+    }
+
+    pub fn verdict(&self, wait: &Wait) -> Verdict {
+        self.live(&wait.key)
+            .map_or(Verdict::Waiting("not found".into()), |live| readiness::judge(&wait.key, &wait.until, live))
+    }
+}
+
+impl Planner<'_> {
+    /// The action of a node other than a write. `steps` already has the writes.
+    fn action(&mut self, component: &str, part: Part, layout: &Layout, steps: &[Step]) -> Action {
+        let inputs = self.inputs;
+        let written = |object: &Object| {
+            let at = layout.placed(object)?.write;
+            Some((at, steps[at].writes()))
+        };
+        match part {
+            Part::Ready(object) if let Some(((at, writes), until)) = written(object).zip(readiness::goal(object)) => {
+                let wait = Wait { api_version: object.api_version().into(), key: object.key(), until, patience: None };
+                // A finished Job or hook may be gone, and an object that cannot be read cannot be judged.
+                if !writes && (object.hook.is_some() || inputs.live(&wait.key).is_none()) {
+                    return Action::Gate;
+                }
+                let verdict = (!writes).then(|| inputs.verdict(&wait));
+                Action::Wait(Await { wait, own: Some((object.clone(), at)), verdict })
+            }
+            Part::Cleanup(object)
+                if self.is_left_behind(object) || written(object).is_some_and(|(_, writes)| writes) =>
+            {
+                match objects::is_disposable(inputs, object) {
+                    true => Action::Cleanup(object.clone()),
+                    false => Action::Gate,
+                }
+            }
+            Part::Wait(wait) => {
+                Action::Wait(Await { wait: wait.clone(), own: None, verdict: Some(inputs.verdict(wait)) })
+            }
+            Part::Edit(edit) => {
+                let live = inputs.live(&edit.key).map_or(&Value::Null, Arc::as_ref);
+                let outcome = edit::apply(component, edit, &self.ledger.edits, live);
+                let action = Action::Edit { edit: edit.clone(), needed: !matches!(outcome, Ok(None)) };
+                if let Err(cause) = outcome {
+                    let help = Some("mend that document first; fitout does not overwrite what it cannot read".into());
+                    self.findings.push(finding(Severity::Refused, &Step::new(component, action.clone()), cause, help));
+                }
+                action
+            }
+            Part::RequireNodes(selector) => Action::RequireNodes(selector.clone()),
+            Part::JoinGlobalNetwork(namespace) => {
+                let joined = inputs.live(&net_namespace(namespace)).is_some_and(|live| live["netid"] == 0);
+                Action::JoinGlobalNetwork { namespace: namespace.to_owned(), needed: !joined }
+            }
+            Part::Gate | Part::Write(_) | Part::Ready(_) | Part::Cleanup(_) => Action::Gate,
+        }
+    }
+
+    /// Whether a hook that should have been deleted is still there.
+    fn is_left_behind(&self, hook: &Object) -> bool {
+        !self.inputs.options.no_hooks
+            && self.inputs.live(&hook.key()).is_some_and(|live| self.inputs.installation.has_stamped(live))
+    }
+}
+
+impl Plan {
+    pub fn writes(&self) -> bool {
+        self.steps.iter().any(Step::writes)
+    }
+
+    pub fn is_refused(&self) -> bool {
+        self.findings.iter().any(|finding| finding.severity == Severity::Refused)
+    }
+
+    /// Has a `wait` look again if the run writes anything before it, and drops those that `--no-wait` spares.
+    fn settle_waits(&mut self, options: Options) {
+        let follows_write = self.graph.follows(|step| self.steps[step].writes());
+        let precedes_write = self.graph.precedes(|step| self.steps[step].writes());
+        for (index, step) in self.steps.iter_mut().enumerate() {
+            let Action::Wait(waiting) = &mut step.action else { continue };
+            // The record must learn that a hook has run, or it would run again.
+            let is_hook = waiting.own.as_ref().is_some_and(|(object, _)| object.hook.is_some());
+            if options.no_wait && !precedes_write[index] && !is_hook {
+                step.action = Action::Gate;
+            } else if waiting.own.is_none() && follows_write[index] {
+                waiting.verdict = None;
+            }
+        }
+    }
+
+    /// Finds writes whose kind, namespace or object neither exists nor is made by this plan.
+    fn check_homes(&mut self, inputs: Inputs) {
+        let starts_operator = |step: usize| match &self.steps[step].action {
+            Action::Wait(it) => {
+                it.own.is_none()
+                    || workload::is_workload(&it.wait.key)
+                    || !crate::rules::known_apis::is_built_in(&it.wait.key.group)
+                    || it.wait.key.kind == "APIService"
+            }
+            _ => false,
+        };
+        let after_operator = self.graph.follows(starts_operator);
+        let written = self.steps.iter().filter(|step| matches!(step.action, Action::Write(_)));
+        let made: HashSet<Key> = written.filter_map(|step| Some(step.subject()?.0)).collect();
+        let exists = |key: &Key| {
+            made.contains(key) || inputs.live(key).is_some() || inputs.snapshot.unreadable.contains_key(key)
+        };
+        let mut reported = HashSet::new();
+        for (index, step) in self.steps.iter().enumerate().filter(|(_, step)| step.writes()) {
+            let (Action::Write(_) | Action::Edit { .. } | Action::JoinGlobalNetwork { .. }, Some((key, api_version))) =
+                (&step.action, step.subject())
+            else {
+                continue;
+            };
+            let defined = self.defined.iter().any(|it| it.kind == key.kind && it.api_version() == api_version);
+            let namespace = key.namespace.as_str();
+            let has_namespace = ["", &inputs.installation.record_namespace].contains(&namespace)
+                || exists(&Key::namespace(namespace))
+                || made.contains(&Key::new("project.openshift.io", "Project", "", namespace));
+            let (message, help) = if !defined && inputs.facts.apis.exact(api_version, &key.kind).is_none() {
+                (
+                    format!("the cluster does not serve {} in {api_version}", key.kind),
+                    unserved_help(inputs.facts, &key, api_version),
+                )
+            } else if !has_namespace {
+                (
+                    format!("the namespace {namespace} does not exist"),
+                    "declare it, or set the component's `namespace`".into(),
+                )
+            } else if matches!(&step.action, Action::Edit { edit, .. } if edit.document.is_none()) && !exists(&key) {
+                (
+                    format!("{key} does not exist, so it cannot be patched"),
+                    "check its name, or `wait` for it first".into(),
+                )
+            } else {
+                continue;
+            };
+            let comes_later = after_operator[index] || inputs.facts.apis.unavailable.iter().any(|it| it == api_version);
+            if !reported.insert((message.clone(), comes_later)) {
+                continue;
+            }
+            self.findings.push(match comes_later {
+                true => finding(
+                    Severity::Unverified,
+                    step,
+                    format!("{message} yet; the steps before it may change that"),
+                    None,
+                ),
+                false => finding(Severity::Refused, step, message, Some(help)),
+            });
+        }
+    }
+}
+
+fn unserved_help(facts: &Facts, key: &Key, api_version: &str) -> String {
+    let kinds: Vec<_> =
+        facts.apis.resources.iter().filter(|it| it.api_version() == api_version).map(|it| &it.kind).collect();
+    match (facts.apis.preferred(&key.group, &key.kind), nearest(&key.kind, &kinds)) {
+        (Some(served), _) => format!("use {}", served.api_version()),
+        (None, Some(kind)) => format!("did you mean `{kind}`?"),
+        (None, None) => "install its CRD too, or have it need the operator that does".into(),
+    }
+}

@@ -1,0 +1,243 @@
+//! Decides what to do about each declared object.
+
+use std::collections::{HashMap, HashSet};
+
+use serde_json::Value;
+
+use super::{Action, Change, Declarations, Inputs, Layout, Plan, Planner, Step, Write, finding, removal};
+use crate::model::{Fields, Finding, IF_ABSENT, KEEP, Key, Object, Origin, RECREATE, Receipt, Severity};
+use crate::rules::write::{Desired, live_roll};
+use crate::rules::{adoption, data, digest::digest, drift, edit, fields, immutable, workload};
+
+pub const DRIFTED: &str = "changed in the cluster";
+pub const MISSING: &str = "missing from the cluster";
+
+impl Planner<'_> {
+    /// Credits each receipt to the component that now declares it. An object is known by its UID too, so
+    /// that it is not pruned under its old key when its kind moves to a new group.
+    pub(super) fn follow_moves(&mut self, declarations: &Declarations) {
+        let Inputs { goal, snapshot, .. } = self.inputs;
+        let declared = goal.target.objects().map(Object::key);
+        let by_uid: HashMap<&str, Key> =
+            declared.filter_map(|key| Some((snapshot.live.get(&key)?.uid(), key))).collect();
+        let mut moved = HashMap::new();
+        for (key, receipt) in &mut self.ledger.objects {
+            let new_key = receipt.uid.as_deref().and_then(|uid| by_uid.get(uid)).filter(|new| *new != key);
+            if let Some(declaration) = declarations.by_key(new_key.unwrap_or(key)) {
+                receipt.component = declaration.component.to_owned();
+            }
+            moved.extend(new_key.filter(|_| declarations.by_key(key).is_none()).map(|new| (key.clone(), new.clone())));
+        }
+        for (old, new) in &moved {
+            if let Some(receipt) = self.ledger.objects.remove(old) {
+                self.ledger.objects.entry(new.clone()).or_insert(receipt);
+            }
+        }
+        for (component, edit) in edit::declared(&goal.target) {
+            for (path, _) in fields::leaves(&edit.values) {
+                let known = self.ledger.edits.iter_mut().filter(|field| edit::is_about(field, edit, &path));
+                known.for_each(|field| field.component = component.to_owned());
+            }
+        }
+    }
+
+    pub(super) fn plan_writes(&mut self, layout: &Layout, steps: &mut [Step]) {
+        // Configuration first, since whether a workload changes depends on it.
+        let (workloads, others): (Vec<_>, Vec<_>) =
+            layout.objects.iter().partition(|placed| workload::rolls(&placed.key));
+        let mut reconfigured = HashSet::new();
+        for placed in others {
+            steps[placed.write] = self.write(placed.component, placed.object, false);
+            if self.changes_data(&placed.key, &steps[placed.write]) {
+                reconfigured.insert(placed.key.clone());
+            }
+        }
+        let must_roll = |object: &Object| {
+            let uses = || {
+                workload::configuration(&object.key(), &object.manifest).iter().any(|key| reconfigured.contains(key))
+            };
+            !reconfigured.is_empty() && workload::rolls(&object.key()) && uses()
+        };
+        for placed in workloads {
+            steps[placed.write] = self.write(placed.component, placed.object, must_roll(placed.object));
+        }
+        // A workload outside the selection rolls when it is next selected.
+        for object in self.inputs.goal.target.objects().filter(|it| must_roll(it) && layout.placed(it).is_none()) {
+            self.ledger.objects.entry(object.key()).and_modify(|receipt| receipt.roll += 1);
+        }
+    }
+
+    fn changes_data(&self, key: &Key, step: &Step) -> bool {
+        let Action::Write(write) = &step.action else { return false };
+        if !step.writes() || !(key.is_secret() || key.is("", "ConfigMap")) {
+            return false;
+        }
+        let differ = |a: &Value, b: &Value| {
+            ["data", "binaryData"]
+                .iter()
+                .any(|name| a[name] != b[name] && !(fields::is_empty(&a[name]) && fields::is_empty(&b[name])))
+        };
+        match &write.live {
+            Some(live) => differ(live, &write.desired.merged(self.inputs.installation, live)),
+            None => {
+                let before = self.inputs.record.ledger.objects.get(key).and_then(|receipt| receipt.applied.as_ref());
+                before.is_none_or(|applied| differ(&applied.object.manifest, &write.desired.object.manifest))
+            }
+        }
+    }
+
+    fn write(&mut self, component: &str, object: &Object, must_roll: bool) -> Step {
+        let (inputs, key) = (self.inputs, object.key());
+        let live = inputs.live(&key);
+        let recorded = self.ledger.objects.get(&key);
+        // A receipt for an object that someone has replaced says nothing about the new one.
+        let receipt =
+            recorded.filter(|receipt| live.is_none_or(|live| adoption::is_ours(inputs.installation, receipt, live)));
+        let roll = receipt.map(|it| it.roll).or(live.map(|live| live_roll(live))).unwrap_or(0);
+        let roll = match live {
+            Some(live) if must_roll => roll.max(live_roll(live)) + 1,
+            _ => roll,
+        };
+        let bases = receipt.into_iter().flat_map(Receipt::manifests).map(|it| it.manifest.clone()).collect();
+        let desired =
+            Desired { object: object.clone(), bases, roll, autoscaled: inputs.snapshot.autoscaled.contains(&key) };
+        let (change, reason) = decide(inputs, &desired, receipt, live.map(AsRef::as_ref));
+        let mut step = Step::new(component, Action::Write(Write { desired, change, live: live.cloned() }));
+        step.reason = reason.map(String::from);
+
+        if let Some(cause) = inputs.snapshot.unreadable.get(&key) {
+            self.findings.push(finding(Severity::Unverified, &step, format!("it cannot be read: {cause}"), None));
+        }
+        if !step.writes() {
+            return step;
+        }
+        let mut intent = receipt.cloned().unwrap_or_else(|| Receipt::new(component, Origin::Adopted));
+        if let Some(live) = live {
+            let findings = check_update(inputs, &mut step, receipt, live);
+            self.findings.extend(findings);
+        } else if !inputs.snapshot.unreadable.contains_key(&key) {
+            (intent.origin, intent.applied) = (Origin::Created, None);
+        }
+        (intent.uid, intent.roll) = (live.map(|live| live.uid().to_owned()), roll);
+        if intent.attempts.last() != Some(object) {
+            intent.attempts.push(object.clone());
+        }
+        self.ledger.objects.insert(key, intent);
+        step
+    }
+}
+
+fn decide(
+    inputs: Inputs,
+    desired: &Desired,
+    receipt: Option<&Receipt>,
+    live: Option<&Value>,
+) -> (Change, Option<&'static str>) {
+    let object = &desired.object;
+    if let Some(hook) = &object.hook {
+        let has_run = receipt.and_then(|it| it.hooks.get(&hook.phase)) == Some(&digest(object));
+        return match live {
+            _ if has_run || inputs.options.no_hooks => (Change::None, None),
+            None => (Change::Create, Some("a hook")),
+            Some(_) if is_disposable(inputs, object) => (Change::Recreate, Some("a hook")),
+            Some(_) => (if receipt.is_some() { Change::Update } else { Change::Adopt }, Some("a hook")),
+        };
+    }
+    let applied = receipt.and_then(|receipt| receipt.applied.as_ref());
+    let same = applied.filter(|applied| applied.object == *object);
+    let settled = receipt.is_some_and(|receipt| receipt.attempts.is_empty());
+    let Some(live) = live else {
+        let expires = object.manifest.number("/spec/ttlSecondsAfterFinished").is_some();
+        return match same {
+            Some(_) if settled && inputs.snapshot.unreadable.contains_key(&object.key()) => (Change::None, None),
+            Some(job) if settled && job.succeeded.unwrap_or(expires) => (Change::None, None),
+            _ => (Change::Create, applied.map(|_| MISSING)),
+        };
+    };
+    let drifted = applied.is_some_and(|applied| drift::has_drifted(applied, live, desired.autoscaled));
+    if object.marked(IF_ABSENT) {
+        if receipt.is_none_or(|receipt| receipt.origin == Origin::Adopted) {
+            return (Change::Leave, None);
+        } else if drifted && settled {
+            return (Change::Leave, Some("it is if-absent and was changed in the cluster, so it is left alone"));
+        }
+    }
+    match (receipt, same) {
+        (None, _) => (Change::Adopt, None),
+        _ if drifted && settled => (Change::Update, Some(DRIFTED)),
+        (_, Some(applied)) if applied.roll != desired.roll => {
+            (Change::Update, Some("configuration that it uses has changed"))
+        }
+        (_, Some(_)) if settled && inputs.installation.has_stamped(live) => (Change::None, None),
+        (_, Some(_)) if settled => (Change::Update, Some(DRIFTED)),
+        _ => (Change::Update, (!settled).then_some("an earlier run did not finish writing it")),
+    }
+}
+
+/// Whether a hook can be deleted without losing anything.
+pub fn is_disposable(inputs: Inputs, object: &Object) -> bool {
+    let key = object.key();
+    let live = inputs.live(&key).map_or(object.manifest.as_ref(), AsRef::as_ref);
+    !object.marked(KEEP) && !data::is_container(&key) && removal::data_at_stake(inputs, &key, live).is_none()
+}
+
+/// What stands in the way of writing over `live`.
+fn check_update(inputs: Inputs, step: &mut Step, receipt: Option<&Receipt>, live: &Value) -> Vec<Finding> {
+    let Action::Write(Write { desired, change, .. }) = &step.action else { return Vec::new() };
+    let mut found = Vec::new();
+    let mut refuse = |message: String, help: String| found.push(finding(Severity::Refused, step, message, Some(help)));
+    let claimant = adoption::claimant(inputs.installation, live).filter(|_| receipt.is_none());
+    if let Some(owner) = claimant.as_ref().filter(|_| !inputs.options.adopt) {
+        refuse(format!("it is managed by {owner}"), "stop that from managing it, then run again with --adopt".into());
+    }
+    let wanted = desired.over(inputs.installation, live);
+    let stranded = immutable::stranded_versions(&wanted, live);
+    if !stranded.is_empty() {
+        let (name, versions) = (live.text("/metadata/name"), stranded.join(", "));
+        refuse(
+            format!("it drops {versions}, in which objects may still be stored"),
+            format!(
+                "first install it with both versions and the new one as storage; rewrite every object with\n  \
+                 kubectl get {name} --all-namespaces -o json | kubectl replace -f -\n\
+                 then remove {versions} from its status.storedVersions with\n  kubectl edit crd {name} --subresource=status"
+            ),
+        );
+    }
+    let base = receipt.and_then(|it| it.applied.as_ref()).map(|applied| applied.object.manifest.as_ref());
+    let field = immutable::changed_field(&wanted, base, live).filter(|_| *change != Change::Recreate);
+    step.reason = claimant.map(|owner| format!("from {owner}")).or(step.reason.take());
+    found.extend(field.and_then(|field| recreate(inputs, step, &field)));
+    found
+}
+
+/// Makes the step delete and create its object, or says why it may not.
+fn recreate(inputs: Inputs, step: &mut Step, field: &str) -> Option<Finding> {
+    let Action::Write(Write { desired: Desired { object, .. }, change, live: Some(live) }) = &mut step.action else {
+        return None;
+    };
+    let key = object.key();
+    // A Job that expires by itself is meant to be thrown away.
+    let allowed = object.marked(RECREATE) || object.manifest.number("/spec/ttlSecondsAfterFinished").is_some();
+    let at_stake = removal::data_at_stake(inputs, &key, live)
+        .or(data::is_container(&key).then(|| "all that it holds would go".into()));
+    let help = match at_stake {
+        _ if object.marked(KEEP) => format!("undo the change: {KEEP} forbids deleting the object"),
+        _ if !allowed => format!(
+            "undo the change, or annotate the object with {RECREATE}: \"true\" to have it deleted and made again"
+        ),
+        Some(loss) if !inputs.options.delete_data => format!("to make it again needs --delete-data, since {loss}"),
+        _ => {
+            *change = Change::Recreate;
+            step.reason = Some(format!("{field} is immutable"));
+            return None;
+        }
+    };
+    Some(finding(Severity::Refused, step, format!("{field} is immutable, and would change"), Some(help)))
+}
+
+impl Plan {
+    /// Acts on the server's word that a step would change an immutable field.
+    pub fn found_immutable(&mut self, inputs: Inputs, step: usize, field: &str) {
+        self.findings.extend(recreate(inputs, &mut self.steps[step], field));
+    }
+}

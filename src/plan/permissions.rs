@@ -1,0 +1,126 @@
+//! The permissions that a plan needs, and the roles that would grant missing ones.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Value, json};
+
+use super::{Action, Change, Plan, Step};
+use crate::model::{Apis, Fields, Installation, Key, RBAC};
+use crate::yaml;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Permission {
+    /// Empty for the whole cluster.
+    pub namespace: String,
+    pub group: String,
+    /// A plural, with any subresource after a slash; or, starting with a slash, a URL.
+    pub resource: String,
+    pub verb: String,
+    /// Empty for any.
+    pub name: String,
+}
+
+impl Permission {
+    pub fn new(verb: &str, group: &str, resource: &str, namespace: &str, name: &str) -> Self {
+        Self {
+            namespace: namespace.into(),
+            group: group.into(),
+            resource: resource.into(),
+            verb: verb.into(),
+            name: name.into(),
+        }
+    }
+
+    /// The `spec` of an access review.
+    pub fn review(&self) -> Value {
+        if self.resource.starts_with('/') {
+            return json!({"nonResourceAttributes": {"verb": self.verb, "path": self.resource}});
+        }
+        let (resource, subresource) = self.resource.split_once('/').unwrap_or((&self.resource, ""));
+        json!({"resourceAttributes": {
+            "verb": self.verb, "group": self.group, "resource": resource, "subresource": subresource,
+            "namespace": self.namespace, "name": self.name,
+        }})
+    }
+}
+
+fn verbs(step: &Step) -> &'static [&'static str] {
+    match &step.action {
+        Action::Wait(_) => &["get"],
+        _ if !step.writes() => &[],
+        Action::Write(write) if write.change == Change::Recreate => &["get", "create", "patch", "delete"],
+        Action::Write(write) if write.change == Change::Create => &["get", "create", "patch"],
+        Action::Edit { edit, .. } if edit.document.is_some() => &["get", "create", "patch"],
+        Action::Delete(_) | Action::Cleanup(_) => &["get", "delete"],
+        _ => &["get", "patch"],
+    }
+}
+
+/// What the steps and the record need. Kinds that are not known yet are left out.
+pub fn needed(plan: &Plan, apis: &Apis, installation: &Installation) -> BTreeSet<Permission> {
+    let record = ["get", "list", "create", "update", "delete"];
+    let mut needed: BTreeSet<_> =
+        record.iter().map(|verb| Permission::new(verb, "", "secrets", &installation.record_namespace, "")).collect();
+    for step in &plan.steps {
+        let Some((key, _)) = step.subject() else { continue };
+        let defined = || plan.defined.iter().find(|it| key.is(&it.group, &it.kind));
+        let Some(resource) = apis.preferred(&key.group, &key.kind).or_else(defined) else { continue };
+        // The server authorises a request about a Namespace within that namespace.
+        let exists = !matches!(&step.action, Action::Write(write) if write.change == Change::Create);
+        let namespace = if key.is_namespace() && exists { &key.name } else { &key.namespace };
+        needed.extend(
+            verbs(step).iter().map(|verb| Permission::new(verb, &key.group, &resource.plural, namespace, &key.name)),
+        );
+    }
+    needed
+}
+
+/// The permission that lets its holder write or bind `role` without holding what it grants.
+pub fn exemption(verb: &str, role: &Key, namespace: &str) -> Permission {
+    let plural = if role.kind == "Role" { "roles" } else { "clusterroles" };
+    Permission::new(verb, RBAC, plural, namespace, &role.name)
+}
+
+/// Everything that `role` grants when bound in `namespace`.
+pub fn granted_by(role: &Value, namespace: &str) -> BTreeSet<Permission> {
+    let mut granted = BTreeSet::new();
+    if !role["aggregationRule"].is_null() && role.items("/rules").is_empty() {
+        granted.insert(Permission::new("*", "*", "*", namespace, ""));
+    }
+    for rule in role.items("/rules") {
+        let names: Vec<&str> =
+            if rule.items("/resourceNames").is_empty() { vec![""] } else { rule.texts("/resourceNames").collect() };
+        for verb in rule.texts("/verbs") {
+            granted.extend(rule.texts("/nonResourceURLs").map(|url| Permission::new(verb, "", url, "", "")));
+            for (group, resource) in
+                rule.texts("/apiGroups").flat_map(|group| rule.texts("/resources").map(move |it| (group, it)))
+            {
+                granted.extend(names.iter().map(|name| Permission::new(verb, group, resource, namespace, name)));
+            }
+        }
+    }
+    granted
+}
+
+/// Roles that grant `missing`, as YAML. Beyond a few namespaces, one ClusterRole stands for them all.
+pub fn roles(missing: &BTreeSet<Permission>, installation: &Installation) -> String {
+    let one_role = missing.iter().map(|it| &it.namespace).collect::<BTreeSet<_>>().len() > 4;
+    let mut scopes: BTreeMap<&str, BTreeMap<(&str, &str), BTreeSet<&str>>> = BTreeMap::new();
+    for permission in missing {
+        let rules = scopes.entry(if one_role { "" } else { &permission.namespace }).or_default();
+        rules.entry((&permission.group, &permission.resource)).or_default().insert(&permission.verb);
+    }
+    let documents = scopes.into_iter().map(|(namespace, rules)| {
+        let rules = rules.into_iter().map(|((group, resource), verbs)| match resource.starts_with('/') {
+            true => json!({"nonResourceURLs": [resource], "verbs": verbs}),
+            false => json!({"apiGroups": [group], "resources": [resource], "verbs": verbs}),
+        });
+        let name = format!("fitout-{}", installation.name);
+        let (kind, metadata) = match namespace {
+            "" => ("ClusterRole", json!({"name": name})),
+            _ => ("Role", json!({"name": name, "namespace": namespace})),
+        };
+        yaml::to_string(&json!({"apiVersion": format!("{RBAC}/v1"), "kind": kind, "metadata": metadata, "rules": rules.collect::<Value>()}))
+    });
+    documents.collect::<Vec<_>>().join("---\n")
+}

@@ -1,0 +1,155 @@
+//! What a plan is made of.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use crate::model::{Edit, EditedField, Key, Object, Verb, Wait};
+use crate::rules::readiness::Verdict;
+use crate::rules::write::Desired;
+
+pub const NETWORK_API: &str = "network.openshift.io/v1";
+
+pub fn net_namespace(name: &str) -> Key {
+    Key::new("network.openshift.io", "NetNamespace", "", name)
+}
+
+#[derive(Clone, Debug)]
+pub struct Step {
+    pub component: String,
+    pub action: Action,
+    /// Why, where the manifests alone do not say.
+    pub reason: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Action {
+    /// No work: a point where many edges meet.
+    Gate,
+    Write(Write),
+    Wait(Await),
+    Edit {
+        edit: Edit,
+        needed: bool,
+    },
+    /// Fields of one object or document.
+    Revert(Vec<EditedField>),
+    /// Preflight checks it, before the run's first write.
+    RequireNodes(BTreeMap<String, String>),
+    JoinGlobalNetwork {
+        namespace: String,
+        needed: bool,
+    },
+    Delete(Removal),
+    /// Deletes a hook that has succeeded; its receipt stays.
+    Cleanup(Object),
+    /// Leaves an object in the cluster. If `release`d, it also leaves the installation.
+    Keep {
+        removal: Removal,
+        release: bool,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub struct Write {
+    pub desired: Desired,
+    pub change: Change,
+    /// As the snapshot has it.
+    pub live: Option<Arc<Value>>,
+}
+
+impl Write {
+    /// Whether an earlier run may have sent this very manifest.
+    pub fn is_retry(&self) -> bool {
+        self.desired.bases.last() == Some(&self.desired.object.manifest)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Change {
+    None,
+    /// It is `if-absent`, and someone else's.
+    Leave,
+    Create,
+    Adopt,
+    Update,
+    Recreate,
+}
+
+#[derive(Clone, Debug)]
+pub struct Await {
+    pub wait: Wait,
+    /// The object and the step that writes it, if this is the wait for its readiness.
+    pub own: Option<(Object, usize)>,
+    /// As the snapshot has it; None if the run may change it.
+    pub verdict: Option<Verdict>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Removal {
+    pub key: Key,
+    pub api_version: String,
+    pub uid: String,
+}
+
+impl Step {
+    pub fn gate(component: &str) -> Self {
+        Self::new(component, Action::Gate)
+    }
+
+    pub fn new(component: &str, action: Action) -> Self {
+        Self { component: component.to_owned(), action, reason: None }
+    }
+
+    pub fn because(self, reason: impl Into<String>) -> Self {
+        Self { reason: Some(reason.into()), ..self }
+    }
+
+    /// None for a step that nobody needs to hear of.
+    pub fn verb(&self) -> Option<Verb> {
+        Some(match &self.action {
+            Action::Gate | Action::RequireNodes(_) => return None,
+            Action::Write(write) => match write.change {
+                Change::None | Change::Leave => Verb::None,
+                Change::Create => Verb::Create,
+                Change::Adopt => Verb::Adopt,
+                Change::Update => Verb::Update,
+                Change::Recreate => Verb::Recreate,
+            },
+            Action::Wait(_) => Verb::Wait,
+            Action::Edit { needed: true, .. } | Action::JoinGlobalNetwork { needed: true, .. } => Verb::Edit,
+            Action::Edit { .. } | Action::JoinGlobalNetwork { .. } => Verb::None,
+            Action::Revert(_) => Verb::Revert,
+            Action::Delete(_) | Action::Cleanup(_) => Verb::Delete,
+            Action::Keep { .. } => Verb::Keep,
+        })
+    }
+
+    /// Whether it changes the cluster.
+    pub fn writes(&self) -> bool {
+        match self.action {
+            Action::Keep { release, .. } => release,
+            _ => !matches!(self.verb(), None | Some(Verb::None | Verb::Wait)),
+        }
+    }
+
+    /// The object that it is about, and an API version of it.
+    pub fn subject(&self) -> Option<(Key, &str)> {
+        Some(match &self.action {
+            Action::Gate | Action::RequireNodes(_) => return None,
+            Action::Write(Write { desired: Desired { object, .. }, .. }) | Action::Cleanup(object) => {
+                (object.key(), object.api_version())
+            }
+            Action::Wait(Await { wait, .. }) => (wait.key.clone(), &wait.api_version),
+            Action::Edit { edit, .. } => (edit.key.clone(), &edit.api_version),
+            Action::Revert(fields) => fields.first().map(|field| (field.key.clone(), field.api_version.as_str()))?,
+            Action::JoinGlobalNetwork { namespace, .. } => (net_namespace(namespace), NETWORK_API),
+            Action::Delete(removal) | Action::Keep { removal, .. } => (removal.key.clone(), &removal.api_version),
+        })
+    }
+
+    pub fn subject_name(&self) -> String {
+        self.subject().map(|(key, _)| key.to_string()).unwrap_or_default()
+    }
+}

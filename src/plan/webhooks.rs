@@ -1,0 +1,114 @@
+//! Edges around webhooks and aggregated APIs, which make the server call a workload.
+
+use std::collections::HashMap;
+
+use serde_json::{Value, json};
+
+use super::layout::{Layout, Part, Placed};
+use crate::model::{ADMISSION, Apis, CORE, Fields, Key, split_api_version};
+use crate::rules::webhook::{self, Request};
+use crate::rules::{crd, workload};
+
+pub fn add_edges(layout: &mut Layout, apis: &Apis) {
+    let is_caller = |placed: &&Placed| placed.key.group == ADMISSION || placed.key.kind == "APIService";
+    let callers: Vec<&Placed> = layout.objects.iter().filter(is_caller).collect();
+    if callers.is_empty() {
+        return;
+    }
+    let targets = Targets::of(layout, apis);
+    let (mut edges, mut gates) = (Vec::new(), Vec::new());
+    for caller in callers {
+        let manifest = caller.object.manifest.as_ref();
+        let api = targets.backend(manifest.at("/spec/service"));
+        edges.extend(api.iter().map(|placed| (placed.write, caller.write)));
+        let served = layout.objects.iter().filter(|it| !api.is_empty() && it.key.group == manifest.text("/spec/group"));
+        gates.push((caller.component, vec![caller.ready], served.map(|it| it.write).collect::<Vec<_>>()));
+
+        for hook in manifest.items("/webhooks") {
+            let backend = targets.backend(hook.at("/clientConfig/service"));
+            let fails_closed = webhook::fails_closed(manifest, hook);
+            // A webhook that would be asked about its backend's own pods must not be there before they are.
+            let milestone =
+                |it: &&Placed| if fails_closed && targets.stops_pods_of(hook, it) { it.ready } else { it.write };
+            edges.extend(backend.iter().map(|placed| (milestone(placed), caller.write)));
+            if fails_closed && !backend.is_empty() {
+                let after = backend.iter().map(|placed| placed.ready).chain([caller.write]).collect();
+                let matched = layout.objects.iter().filter(|it| targets.must_wait(hook, &backend, it));
+                gates.push((caller.component, after, matched.map(|it| it.write).collect()));
+            }
+        }
+    }
+    layout.soft.extend(edges);
+    for (component, after, dependents) in gates.into_iter().filter(|(_, _, dependents)| !dependents.is_empty()) {
+        let gate = layout.add(component, Part::Gate, after);
+        layout.soft.extend(dependents.into_iter().map(|write| (gate, write)));
+    }
+}
+
+struct Targets<'a> {
+    objects: &'a [Placed<'a>],
+    plurals: HashMap<(String, String), String>,
+    namespace_labels: HashMap<&'a str, &'a Value>,
+}
+
+impl<'a> Targets<'a> {
+    fn of(layout: &'a Layout, apis: &Apis) -> Self {
+        let objects = layout.objects.as_slice();
+        let defined = objects.iter().filter(|it| it.key.is_crd()).flat_map(|it| crd::resources(&it.object.manifest));
+        let plurals =
+            apis.resources.iter().cloned().chain(defined).map(|it| ((it.group, it.kind), it.plural)).collect();
+        let namespaces = objects.iter().filter(|it| it.key.is_namespace());
+        let namespace_labels =
+            namespaces.map(|it| (it.key.name.as_str(), it.object.manifest.at("/metadata/labels"))).collect();
+        Self { objects, plurals, namespace_labels }
+    }
+
+    /// The Service that `reference` names and the workloads behind it, as far as they are ours.
+    fn backend(&self, reference: &Value) -> Vec<&'a Placed<'a>> {
+        let key = Key::new(CORE, "Service", reference.text("/namespace"), reference.text("/name"));
+        let Some(service) = self.objects.iter().find(|placed| placed.key == key) else { return Vec::new() };
+        let selector = service.object.manifest.at("/spec/selector");
+        let is_behind = |placed: &&Placed| {
+            let labels = workload::pod_template(&placed.key, &placed.object.manifest).at("/metadata/labels");
+            let serves = placed.key.group != "batch" && placed.key.namespace == key.namespace;
+            serves && selector.is_object() && labels.is_object() && workload::has_labels(selector, labels)
+        };
+        self.objects.iter().filter(is_behind).chain([service]).collect()
+    }
+
+    fn matches(&self, hook: &Value, api_version: &str, key: &Key, labels: &Value) -> bool {
+        let guess = || format!("{}s", key.kind.to_lowercase());
+        let plural = self.plurals.get(&(key.group.clone(), key.kind.clone())).cloned().unwrap_or_else(guess);
+        let namespace = if key.is_namespace() { &key.name } else { &key.namespace };
+        let namespace_labels = (!namespace.is_empty()).then(|| {
+            let mut labels = json!({"kubernetes.io/metadata.name": namespace});
+            self.namespace_labels
+                .get(namespace.as_str())
+                .filter(|it| it.is_object())
+                .inspect(|it| json_patch::merge(&mut labels, it));
+            labels
+        });
+        let (group, _) = split_api_version(api_version);
+        let request =
+            Request { group, plural: &plural, namespaced: !key.namespace.is_empty(), labels, namespace_labels };
+        webhook::matches(hook, &request)
+    }
+
+    fn stops_pods_of(&self, hook: &Value, backend: &Placed) -> bool {
+        let labels = workload::pod_template(&backend.key, &backend.object.manifest).at("/metadata/labels");
+        [("v1", CORE, "Pod"), ("apps/v1", "apps", "ReplicaSet")].into_iter().any(|(api_version, group, kind)| {
+            self.matches(hook, api_version, &Key::new(group, kind, &backend.key.namespace, ""), labels)
+        })
+    }
+
+    fn must_wait(&self, hook: &Value, backend: &[&Placed], placed: &Placed) -> bool {
+        // A backend may need more of its component than its pods name, such as the Job that makes its
+        // certificate. A webhook on every group says nothing of which, so all of them go ahead.
+        let on_everything = hook.items("/rules").iter().any(|rule| rule.texts("/apiGroups").any(|group| group == "*"));
+        let may_be_needed = on_everything && backend.iter().any(|it| it.component == placed.component);
+        let labels = placed.object.manifest.at("/metadata/labels");
+        !may_be_needed
+            && placed.key.group != ADMISSION
+            && self.matches(hook, placed.object.api_version(), &placed.key, labels)
+    }
+}

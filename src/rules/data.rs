@@ -1,0 +1,123 @@
+//! What would be lost with an object.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use crate::model::{Apis, CORE, Census, Fields, KEEP, Key, RECORD_OF, Resident, split_api_version};
+
+pub fn is_claim(key: &Key) -> bool {
+    key.is(CORE, "PersistentVolumeClaim")
+}
+
+/// Why deleting this object loses data, whatever else is in the cluster.
+pub fn own_data(key: &Key, live: &Value) -> Option<&'static str> {
+    match (key.group.as_str(), key.kind.as_str()) {
+        (CORE, "PersistentVolumeClaim" | "PersistentVolume")
+        | ("snapshot.storage.k8s.io", "VolumeSnapshot" | "VolumeSnapshotContent") => Some("it holds data"),
+        ("apps", "StatefulSet") if live.text("/spec/persistentVolumeClaimRetentionPolicy/whenDeleted") == "Delete" => {
+            (!live.items("/spec/volumeClaimTemplates").is_empty()).then_some("its claims would be deleted with it")
+        }
+        _ => None,
+    }
+}
+
+/// Whether deleting it deletes what it holds.
+pub fn is_container(key: &Key) -> bool {
+    key.is_namespace() || key.is_crd() || key.is("project.openshift.io", "Project")
+}
+
+/// Whether it limits or isolates its whole namespace.
+pub fn is_namespace_policy(key: &Key) -> bool {
+    key.is(CORE, "ResourceQuota") || key.is(CORE, "LimitRange") || key.kind == "NetworkPolicy"
+}
+
+/// Whether objects of this kind are never anyone's data, so that a census need not list them.
+pub fn is_transient(group: &str, kind: &str) -> bool {
+    group.ends_with("metrics.k8s.io")
+        || matches!(
+            (group, kind),
+            (CORE | "events.k8s.io", "Event") | (CORE, "Endpoints") | ("coordination.k8s.io", "Lease")
+        )
+}
+
+/// Whether the platform puts it in every namespace.
+fn appears_by_itself(resident: &Resident) -> bool {
+    let name = resident.key.name.as_str();
+    let of_account = [
+        "kubernetes.io/service-account.name",
+        "openshift.io/token-secret.name",
+        "openshift.io/internal-registry-auth-token.service-account",
+    ];
+    match resident.key.kind.as_str() {
+        "ServiceAccount" => matches!(name, "default" | "builder" | "deployer"),
+        "ConfigMap" => matches!(name, "kube-root-ca.crt" | "openshift-service-ca.crt"),
+        "Secret" => of_account.iter().any(|annotation| resident.object.annotation(annotation).is_some()),
+        "RoleBinding" => matches!(name, "system:deployers" | "system:image-builders" | "system:image-pullers"),
+        "ClusterServiceVersion" => resident.object.label("olm.copiedFrom").is_some(),
+        _ => false,
+    }
+}
+
+/// Whether it is marked to be kept, or is part of an installation's record.
+pub fn is_protected(resident: &Resident) -> bool {
+    resident.object.annotation(KEEP).is_some_and(|value| value != "false") || resident.object.label(RECORD_OF).is_some()
+}
+
+/// What deleting `container` would take with it, beyond the objects with the UIDs in `going`.
+pub fn losses(container: &Key, census: &Census, going: &HashSet<String>, apis: &Apis) -> Vec<String> {
+    let goes_with_owner = |owner: &Value| {
+        let kind = apis.preferred(split_api_version(owner.text("/apiVersion")).0, owner.text("/kind"));
+        // An owner in the same namespace is counted itself, or is gone already.
+        going.contains(owner.text("/uid")) || (!container.is_crd() && kind.is_some_and(|it| it.namespaced))
+    };
+    let is_lost = |resident: &&Resident| {
+        let derived = !resident.owners().is_empty() && resident.owners().iter().all(goes_with_owner);
+        let expendable =
+            derived || resident.object.is_terminating() || (!container.is_crd() && appears_by_itself(resident));
+        !going.contains(resident.object.uid()) && (is_claim(&resident.key) || !expendable)
+    };
+    let objects = census.residents.iter().filter(is_lost).map(|resident| resident.key.to_string());
+    objects.chain(census.unlisted.iter().map(|kind| format!("perhaps {kind}, which cannot be listed"))).collect()
+}
+
+/// `a, b, c and 4 more`.
+pub fn some_of(names: &[String]) -> String {
+    const SHOWN: usize = 8;
+    match names.split_at_checked(SHOWN) {
+        Some((first, rest)) if !rest.is_empty() => format!("{} and {} more", first.join(", "), rest.len()),
+        _ => names.join(", "),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::model::Resource;
+
+    #[test]
+    fn only_others_objects_and_claims_are_losses() {
+        let apis =
+            Apis { resources: vec![Resource::new("apps/v1", "ReplicaSet", "replicasets", true)], unavailable: vec![] };
+        let owned =
+            |kind: &str, uid: &str| json!({"ownerReferences": [{"apiVersion": "apps/v1", "kind": kind, "uid": uid}]});
+        let cases = [
+            ("ConfigMap", "theirs", json!({}), true),
+            ("ConfigMap", "ours", json!({"uid": "going"}), false),
+            ("ConfigMap", "kube-root-ca.crt", json!({}), false),
+            ("Secret", "token", json!({"annotations": {"kubernetes.io/service-account.name": "default"}}), false),
+            ("Pod", "p", owned("ReplicaSet", "any"), false),
+            ("Pod", "p", owned("OfTheCluster", "any"), true),
+            ("Pod", "p", owned("OfTheCluster", "going"), false),
+            ("PersistentVolumeClaim", "data", owned("ReplicaSet", "going"), true),
+        ];
+        for (kind, name, metadata, expected) in cases {
+            let resident = Resident { key: Key::new(CORE, kind, "n", name), object: json!({"metadata": metadata}) };
+            let census = Census { residents: vec![resident], unlisted: vec![] };
+            let lost = losses(&Key::namespace("n"), &census, &["going".to_owned()].into(), &apis);
+            assert_eq!(!lost.is_empty(), expected, "{kind} {name} {metadata}");
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! Takes a goal through snapshot, plan, preflight and run, and tells of it in events.
+
+mod access;
+mod census;
+mod drive;
+mod edit;
+mod preflight;
+mod preview;
+mod read;
+mod reconcile;
+mod rehearse;
+mod remove;
+mod reporter;
+mod snapshot;
+mod status;
+mod step;
+mod wait;
+mod write;
+
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+
+pub use reconcile::{Ask, Job, Question, foresee, reconcile};
+pub use reporter::Reporter;
+pub use status::status;
+
+use crate::cluster::{ApiError, Client, Store, StoreError};
+use crate::model::{Facts, InputError, Installation};
+
+/// One installation in one cluster.
+#[derive(Clone)]
+pub struct Session {
+    pub client: Client,
+    pub facts: Arc<Facts>,
+    pub installation: Installation,
+    pub reporter: Reporter,
+    pub interrupt: Interrupt,
+}
+
+impl Session {
+    pub fn store(&self) -> Store {
+        Store::new(&self.client, &self.installation)
+    }
+}
+
+/// Ctrl-C. Before the first write a command is simply dropped; after it, it is left to drain.
+#[derive(Clone, Default)]
+pub struct Interrupt {
+    pub asked: CancellationToken,
+    /// Held for as long as there is something to drain.
+    pub writing: Arc<tokio::sync::Mutex<()>>,
+}
+
+/// What ends a command, other than a step that fails.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Input(#[from] InputError),
+    #[error(transparent)]
+    Api(#[from] ApiError),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}

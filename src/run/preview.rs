@@ -1,0 +1,79 @@
+//! Tells what a plan would change.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use super::Session;
+use super::rehearse::Rehearsal;
+use crate::model::{Change, Counts, Event, FieldChange, Verb};
+use crate::plan::{Action, DRIFTED, Inputs, Plan, Step};
+use crate::rules::edit::{self, Reverted};
+use crate::rules::{diff, fields};
+
+/// Emits a change for each step that `shown` picks, and returns the counts of the whole plan.
+pub fn show(
+    session: &Session,
+    inputs: Inputs,
+    plan: &Plan,
+    rehearsals: &HashMap<usize, Rehearsal>,
+    shown: impl Fn(&Step) -> bool,
+) -> Counts {
+    let mut counts = Counts::default();
+    let mut changes = Vec::new();
+    for (index, step) in plan.steps.iter().enumerate() {
+        let Some(action) = step.verb().filter(|verb| *verb != Verb::Wait) else { continue };
+        *match action {
+            Verb::Create => &mut counts.created,
+            Verb::Delete => &mut counts.deleted,
+            Verb::Keep => &mut counts.kept,
+            Verb::None => &mut counts.unchanged,
+            _ => &mut counts.updated,
+        } += 1;
+        let rehearsal = rehearsals.get(&index);
+        let unverified = if let Some(Rehearsal::Unverified(cause)) = rehearsal { Some(cause.clone()) } else { None };
+        counts.unverified += usize::from(unverified.is_some());
+        if action != Verb::None && shown(step) {
+            let (component, object, reason) = (step.component.clone(), step.subject_name(), step.reason.clone());
+            let fields = differences(session, inputs, step, rehearsal);
+            changes.push(Change { component, action, object, reason, unverified, fields });
+        }
+    }
+    changes.sort_by(|a, b| a.component.cmp(&b.component));
+    changes.into_iter().for_each(|change| session.reporter.emit(Event::Change(change)));
+    counts
+}
+
+pub fn differences(session: &Session, inputs: Inputs, step: &Step, rehearsal: Option<&Rehearsal>) -> Vec<FieldChange> {
+    let Some((key, _)) = step.subject() else { return Vec::new() };
+    let live = inputs.live(&key).map_or(&Value::Null, AsRef::as_ref);
+    let compare = |before: &Value, after: &Value| diff::changes(&key, before, after, &session.reporter.mask());
+    match (&step.action, rehearsal) {
+        (Action::Write(write), _) if write.live.is_none() => Vec::new(),
+        (Action::Write(_), Some(Rehearsal::Accepted(Some(after)))) => compare(live, after),
+        (Action::Write(write), _) => {
+            let desired = &write.desired;
+            match desired.bases.as_slice() {
+                // Without the server's word, our own two manifests compare free of its defaults and spelling.
+                [base] if step.reason.as_deref() != Some(DRIFTED) && *base != desired.object.manifest => {
+                    compare(base, &desired.object.manifest)
+                }
+                _ => compare(live, &desired.merged(&session.installation, live)),
+            }
+        }
+        (Action::Edit { edit, .. }, _) => match edit::apply(&step.component, edit, &inputs.record.ledger.edits, live) {
+            Ok(Some(edited)) => compare(live, &edited.object),
+            _ => Vec::new(),
+        },
+        (Action::Revert(edited), _) => match edit::revert(edited, live) {
+            Ok(Reverted::Object(after)) => compare(live, &after),
+            _ => Vec::new(),
+        },
+        (Action::JoinGlobalNetwork { .. }, _) => {
+            let mut after = live.clone();
+            fields::set_pointer(&mut after, "/netid", 0.into());
+            compare(live, &after)
+        }
+        _ => Vec::new(),
+    }
+}

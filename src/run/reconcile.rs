@@ -1,0 +1,237 @@
+//! The way from a goal to a changed cluster, which install, uninstall and rollback all take.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use futures::future::BoxFuture;
+
+use super::rehearse::Rehearsal;
+use super::{Error, Session, drive, preflight, preview, snapshot};
+use crate::cluster::{Journal, Stored, await_turn};
+use crate::model::{Command, Ending, Event, Record, RevisionState, Snapshot, Summary};
+use crate::plan::{self, Action, Declarations, Goal, Inputs, Options, Plan, Step, revisions};
+
+/// Puts a yes-or-no question to the user.
+pub type Question = Arc<dyn Fn(String) -> BoxFuture<'static, bool> + Send + Sync>;
+
+#[derive(Clone)]
+pub enum Ask {
+    Never,
+    /// A no leaves the objects, and the run goes on.
+    BeforePruning(Question),
+    BeforeAnything(Question),
+}
+
+#[derive(Clone)]
+pub struct Job {
+    pub command: Command,
+    /// For `history`.
+    pub description: String,
+    pub options: Options,
+    pub ask: Ask,
+    /// How many revisions to keep.
+    pub revisions: usize,
+}
+
+/// What is known before planning.
+pub(super) struct Survey {
+    pub stored: Stored,
+    goal: Goal,
+    snapshot: Snapshot,
+}
+
+impl Survey {
+    pub async fn take(session: &Session, stored: Stored, goal: Goal, may_delete: bool) -> Result<Self, Error> {
+        let targets = [&goal.target, &stored.record.current];
+        session.reporter.progress("Reading the cluster");
+        let snapshot =
+            snapshot::take(session, &stored.record, &goal, &Declarations::of(&goal.target)?, may_delete).await?;
+        // What others have put in the Secrets that we are about to change is secret too.
+        session.reporter.hide(&targets, snapshot.live.values().map(AsRef::as_ref));
+        Ok(Self { stored, goal, snapshot })
+    }
+
+    pub fn inputs<'a>(&'a self, session: &'a Session, options: Options) -> Inputs<'a> {
+        let Self { stored, goal, snapshot } = self;
+        Inputs {
+            installation: &session.installation,
+            facts: &session.facts,
+            record: &stored.record,
+            goal,
+            snapshot,
+            options,
+        }
+    }
+
+    async fn checked_plan(
+        &self,
+        session: &Session,
+        options: Options,
+        previewing: bool,
+    ) -> Result<(Plan, HashMap<usize, Rehearsal>), Error> {
+        let mut plan = plan::plan(self.inputs(session, options))?;
+        session.reporter.progress("Checking before the first write");
+        let rehearsals = preflight::check(session, self.inputs(session, options), &mut plan, previewing).await?;
+        Ok((plan, rehearsals))
+    }
+
+    fn summary(&self, command: Command, result: Ending) -> Summary {
+        let notes =
+            self.goal.components().flat_map(|it| it.notes.iter().map(|note| format!("{}: {note}", it.name))).collect();
+        Summary { command, result, notes, ..Summary::default() }
+    }
+}
+
+fn report_findings(session: &Session, plan: &Plan) {
+    plan.findings.iter().for_each(|finding| session.reporter.emit(Event::Finding(finding.clone())));
+}
+
+/// Shows what [`reconcile`] would do. The result is `Differs` if it would change anything.
+pub async fn foresee(session: &Session, stored: Stored, goal: Goal, options: Options) -> Result<Summary, Error> {
+    if let Some(holder) = stored.lock_holder() {
+        session.reporter.note(format!("a run is under way, or was killed: the lock is held by {holder}"));
+    }
+    let survey = Survey::take(session, stored, goal, options.prune).await?;
+    let (plan, rehearsals) = survey.checked_plan(session, options, true).await?;
+    let counts = preview::show(session, survey.inputs(session, options), &plan, &rehearsals, |_| true);
+    report_findings(session, &plan);
+    let result = match () {
+        () if plan.is_refused() => Ending::Refused,
+        () if plan.writes() => Ending::Differs,
+        () => Ending::Done,
+    };
+    Ok(Summary { counts, ..survey.summary(Command::Plan, result) })
+}
+
+/// Plans without the lock, takes it only if there is something to write, and starts over if another run
+/// came between. `goal_for` is asked again then, since a goal depends on the record.
+pub async fn reconcile(
+    session: &Session,
+    mut stored: Stored,
+    job: &Job,
+    mut goal_for: impl AsyncFnMut(&Session, &Stored) -> Result<Goal, Error>,
+) -> Result<Summary, Error> {
+    let (store, mut session) = (session.store(), session.clone());
+    let mut outdated = false;
+    loop {
+        if stored.lock_holder().is_some() || outdated {
+            stored = await_turn(&store, stored, &session.reporter.events()).await?;
+            // The other run may have brought new kinds.
+            session.facts = Arc::new(crate::cluster::facts(&session.client, Some(session.facts.platform)).await?);
+        }
+        let goal = goal_for(&session, &stored).await?;
+        let may_delete = job.options.prune || matches!(job.ask, Ask::BeforePruning(_));
+        let survey = Survey::take(&session, stored, goal, may_delete).await?;
+        if let Some(summary) = attempt(&session, survey, job).await? {
+            return Ok(summary);
+        }
+        session.reporter.note("another run has changed the record; planning again");
+        (stored, outdated) = (store.load().await?, true);
+    }
+}
+
+/// None if the record has moved since the survey.
+async fn attempt(session: &Session, survey: Survey, job: &Job) -> Result<Option<Summary>, Error> {
+    let options = match &job.ask {
+        Ask::BeforePruning(question) => {
+            Options { prune: agrees_to_prune(session, &survey, job.options, question).await?, ..job.options }
+        }
+        _ => job.options,
+    };
+    let (plan, rehearsals) = survey.checked_plan(session, options, false).await?;
+    report_findings(session, &plan);
+    if plan.is_refused() {
+        return Ok(Some(Summary { command: job.command, result: Ending::Refused, ..Summary::default() }));
+    }
+    if let Ask::BeforeAnything(question) = &job.ask
+        && plan.writes()
+    {
+        preview::show(session, survey.inputs(session, options), &plan, &rehearsals, |_| true);
+        if !question("Go ahead?".into()).await {
+            return Ok(Some(Summary { command: job.command, result: Ending::Refused, ..Summary::default() }));
+        }
+    }
+    carry_out(session, survey, plan, job).await
+}
+
+async fn agrees_to_prune(
+    session: &Session,
+    survey: &Survey,
+    options: Options,
+    question: &Question,
+) -> Result<bool, Error> {
+    if plan::stale_objects(&survey.goal, &survey.stored.record.ledger).is_empty() {
+        return Ok(false);
+    }
+    let inputs = survey.inputs(session, Options { prune: true, ..options });
+    let plan = plan::plan(inputs)?;
+    let is_deletion = |step: &Step| matches!(step.action, Action::Delete(_));
+    if plan.is_refused() || !plan.steps.iter().any(is_deletion) {
+        return Ok(!plan.is_refused());
+    }
+    preview::show(session, inputs, &plan, &HashMap::new(), is_deletion);
+    Ok(question("These are no longer declared. Delete them?".into()).await)
+}
+
+async fn carry_out(session: &Session, survey: Survey, mut plan: Plan, job: &Job) -> Result<Option<Summary>, Error> {
+    let mut summary = survey.summary(job.command, Ending::Done);
+    let Survey { stored, goal, .. } = survey;
+    let (store, uninstalling) = (session.store(), job.command == Command::Uninstall);
+    let whole = goal.components().count() == goal.target.components.len();
+    let begin = |record: &mut Record| {
+        revisions::begin(record, &goal.target, &job.description, job.revisions, jiff::Timestamp::now())
+    };
+
+    let mut record = Record { ledger: std::mem::take(&mut plan.ledger), ..stored.record.clone() };
+    let unfinished = stored.lock_holder().is_some()
+        || (whole && record.revisions.last().is_some_and(|it| it.state != RevisionState::Succeeded));
+    let clears_record =
+        uninstalling && goal.target.components.is_empty() && (stored.exists() || store.has_litter().await?);
+    let must_record = plan.writes() || unfinished || clears_record || record.current != goal.target;
+    // An uninstall leaves the old revision current until it is done, so that the next one knows the order.
+    if must_record && !uninstalling {
+        begin(&mut record);
+    }
+
+    let _writing = session.interrupt.writing.lock().await;
+    let journal = match must_record {
+        true => match Journal::begin(&store, &stored, &record).await? {
+            Some(journal) => Some(Arc::new(journal)),
+            None => return Ok(None),
+        },
+        false => None,
+    };
+    let ran = drive::drive(session, plan, record, journal.clone(), job.options.delete_data).await;
+    let mut record = ran.record;
+    let state = match () {
+        () if ran.interrupted => RevisionState::Interrupted,
+        () if ran.counts.failed > 0 => RevisionState::Failed,
+        () => RevisionState::Succeeded,
+    };
+    summary.result = match state {
+        RevisionState::Interrupted => Ending::Interrupted,
+        RevisionState::Succeeded => Ending::Done,
+        _ => Ending::Failed,
+    };
+    if let Some(journal) = journal {
+        if !uninstalling {
+            revisions::end(&mut record, state, whole);
+        } else if state == RevisionState::Succeeded && goal.target.components.is_empty() && record.ledger.is_empty() {
+            record = Record::default();
+        } else if state == RevisionState::Succeeded {
+            begin(&mut record);
+            revisions::end(&mut record, state, false);
+        }
+        let finished = match ran.lost_server {
+            Some(error) => Err(error.into()),
+            None => journal.finish(&record).await,
+        };
+        if let Err(error) = finished {
+            let help = Some("run the command again: it picks up where this one stopped".into());
+            session.reporter.emit(Event::Error { message: error.to_string(), help });
+            summary.result = if ran.interrupted { Ending::Interrupted } else { Ending::Failed };
+        }
+    }
+    let revision = record.revisions.last().map(|newest| newest.revision);
+    Ok(Some(Summary { counts: ran.counts, critical_path: ran.critical_path, revision, ..summary }))
+}

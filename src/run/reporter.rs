@@ -1,0 +1,66 @@
+//! The one way out for events, where secrets are hidden.
+
+use std::sync::Arc;
+
+use parking_lot::RwLock;
+use serde_json::Value;
+
+use crate::model::{Event, Events, Target};
+use crate::rules::mask::Mask;
+
+#[derive(Clone)]
+pub struct Reporter {
+    sink: Events,
+    mask: Arc<RwLock<Arc<Mask>>>,
+}
+
+impl Reporter {
+    pub fn new(sink: Events) -> Self {
+        Self { sink, mask: Arc::default() }
+    }
+
+    /// From now on, hides the secrets of these targets and live objects.
+    pub fn hide<'a>(&self, targets: &[&'a Target], live: impl IntoIterator<Item = &'a Value>) {
+        *self.mask.write() = Arc::new(Mask::new(targets, live));
+    }
+
+    pub fn mask(&self) -> Arc<Mask> {
+        self.mask.read().clone()
+    }
+
+    pub fn events(&self) -> Events {
+        let reporter = self.clone();
+        Arc::new(move |event| reporter.emit(event))
+    }
+
+    pub fn note(&self, message: impl Into<String>) {
+        self.emit(Event::Note { message: message.into() });
+    }
+
+    pub fn progress(&self, message: &str) {
+        self.emit(Event::Progress { message: message.into() });
+    }
+
+    pub fn emit(&self, mut event: Event) {
+        let mask = self.mask();
+        for text in free_texts(&mut event) {
+            *text = mask.text(text);
+        }
+        (self.sink)(event);
+    }
+}
+
+/// The texts that may quote a value. A step's name and a change's fields are masked where they are made.
+fn free_texts(event: &mut Event) -> Vec<&mut String> {
+    match event {
+        Event::Progress { message } | Event::Note { message } | Event::Warning { message } => vec![message],
+        Event::Waiting { reason, .. } => vec![reason],
+        Event::Finished { reason, help, .. } => reason.iter_mut().chain(help).collect(),
+        Event::Error { message, help } => help.iter_mut().chain([message]).collect(),
+        Event::Finding(it) => it.help.iter_mut().chain(&mut it.object).chain([&mut it.message]).collect(),
+        Event::Change(it) => it.reason.iter_mut().chain(&mut it.unverified).chain([&mut it.object]).collect(),
+        Event::Component(it) => it.problems.iter_mut().flat_map(|it| [&mut it.object, &mut it.reason]).collect(),
+        Event::Summary(summary) => summary.notes.iter_mut().collect(),
+        _ => Vec::new(),
+    }
+}
