@@ -7,6 +7,7 @@ mod examples;
 mod helm;
 mod input;
 mod kustomize;
+mod output;
 mod overrides;
 mod sandbox;
 pub mod support;
