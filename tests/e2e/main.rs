@@ -2,6 +2,7 @@
 //! share those servers; `support` explains how to write one.
 
 mod ansible;
+mod builtins;
 mod conversion;
 mod examples;
 mod helm;

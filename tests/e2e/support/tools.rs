@@ -17,6 +17,7 @@ pub fn tool(name: &str) -> PathBuf {
         "kubectl" => Package::Conda("kubernetes-client==1.34.3"),
         "oc" => Package::Conda("openshift-cli==4.20.2"),
         "kustomize" => Package::Conda("kustomize==5.8.1"),
+        "prometheus" => Package::Conda("prometheus==2.34.0"),
         "sops" => Package::Conda("go-sops==3.13.1"),
         "age" | "age-keygen" => Package::Conda("age==1.3.1"),
         "ansible" | "ansible-inventory" | "ansible-playbook" | "ansible-vault" => {
