@@ -44,6 +44,7 @@ use self::select::Candidate;
 use self::source::Loaded;
 use crate::inventory::Inventory;
 use crate::model::{Component, Facts, InputError, Ledger, Target};
+use crate::rules::mask::Mask;
 
 pub use self::declared::{Declared, declare};
 pub use self::definition::{Definition, DefinitionFile};
@@ -194,8 +195,6 @@ fn vault_secrets(inventory: &Inventory) -> Vec<String> {
 
 /// An error may quote a name or a choice that came from a secret, and nobody else yet knows to mask it.
 fn without_secrets<'a>(error: InputError, secrets: impl IntoIterator<Item = &'a String>) -> InputError {
-    let mut secrets: Vec<&str> = secrets.into_iter().map(|secret| secret.trim()).filter(|it| !it.is_empty()).collect();
-    secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-    let mask = |text: String| secrets.iter().fold(text, |text, secret| text.replace(secret, "***"));
-    InputError { message: mask(error.message), help: error.help.map(mask), ..error }
+    let mask = Mask::declared(secrets);
+    InputError { message: mask.text(&error.message), help: error.help.map(|help| mask.text(&help)), ..error }
 }

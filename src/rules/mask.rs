@@ -37,13 +37,13 @@ impl Mask {
         {
             patterns.extend(spellings(&value));
         }
-        for value in components().flat_map(|component| &component.secrets) {
-            patterns.extend(spellings(value.as_bytes()));
-            // Embedded in a document, a value of several lines is indented, and no longer matches whole.
-            patterns
-                .extend(value.lines().map(str::trim).filter(|line| line.len() >= 2 * DISTINCTIVE).map(String::from));
-        }
+        patterns.extend(components().flat_map(|component| &component.secrets).flat_map(|it| declared_spellings(it)));
         Self::of(patterns)
+    }
+
+    /// Hides values that were declared secret, before there is a target.
+    pub fn declared<'a>(values: impl IntoIterator<Item = &'a String>) -> Self {
+        Self::of(values.into_iter().flat_map(|it| declared_spellings(it)).collect())
     }
 
     /// Hides even the short values of these Secrets, for a message that is about one of them.
@@ -107,6 +107,12 @@ fn secret_data(object: &Value) -> impl Iterator<Item = Vec<u8>> {
     let data = object["data"].as_object().filter(|_| object["kind"] == "Secret");
     let texts = data.into_iter().flatten().filter_map(|(_, value)| value.as_str());
     texts.map(|text| BASE64_STANDARD.decode(text).unwrap_or_else(|_| text.into()))
+}
+
+fn declared_spellings(value: &str) -> impl Iterator<Item = String> {
+    // Embedded in a document, a value of several lines is indented, and no longer matches whole.
+    let lines = value.lines().map(str::trim).filter(|line| line.len() >= 2 * DISTINCTIVE);
+    spellings(value.as_bytes()).into_iter().chain(lines.chain([value.trim()]).map(String::from))
 }
 
 /// The ways in which a value can show up: as it is, quoted, and anywhere within base64.

@@ -59,8 +59,8 @@ fn with_mirrors_no_original_registry_remains_on_any_platform() {
         project.write("inventory.yaml", components);
         let images = || project.run(&format!("images --platform {platform}")).succeeds().stdout;
         let originals = images();
-        let registries: std::collections::BTreeSet<_> =
-            originals.lines().map(|it| it.split('/').next().unwrap()).collect();
+        let hosts = originals.lines().filter_map(|image| image.split('/').next()).filter(|host| host.contains('.'));
+        let registries: std::collections::BTreeSet<_> = hosts.chain(["docker.io"]).collect();
         assert!(registries.len() > 1, "{originals}");
 
         let mirrors = registries.iter().zip(1..).map(|(registry, n)| (*registry, format!("mirror.example/{n}")));

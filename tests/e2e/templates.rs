@@ -163,6 +163,6 @@ fn an_object_exported_from_a_live_cluster_is_a_source() {
     project.run("plan --check").succeeds();
 
     let live = cluster.get(&project.expand("/apis/rbac.authorization.k8s.io/v1/clusterroles/@ID@"));
-    assert_eq!(live["rules"], documents(&exported)[0]["rules"]);
+    assert_eq!(live["rules"], documents(&project.expand(&exported))[0]["rules"]);
     assert!(!live.to_string().contains("last-applied") && !live.to_string().contains("argocd"), "{live}");
 }

@@ -24,12 +24,6 @@ const REDIRECTIONS: [&str; 8] = [
     "HELM_KUBETOKEN",
 ];
 
-/// After rendering against a server, Helm 4 checks that every kind is served and no object is someone
-/// else's. But CRDs may be yet to come, removed versions to be converted and objects to be adopted,
-/// and preflight judges all that. With `--debug`, Helm prints the manifests all the same.
-const FAILURES_AFTER_RENDERING: [&str; 2] =
-    ["unable to build kubernetes objects from release manifest", "unable to continue with install"];
-
 /// What a chart sees of the cluster.
 pub enum View<'a> {
     /// The cluster itself, so that `lookup` works.
@@ -54,7 +48,8 @@ pub fn template(release: &Release, chart: &Path, view: &View, flags: Flags) -> R
     command.args(flags.upgrade.then_some("--is-upgrade")).args(flags.crds.then_some("--include-crds"));
     match view {
         View::Server(access) => {
-            connect(command.args(["--dry-run=server", "--disable-openapi-validation", "--debug"]), access);
+            // Preflight judges what is valid and who owns it.
+            connect(command.args(["--dry-run=server", "--disable-openapi-validation", "--take-ownership"]), access);
         }
         View::Offline { version, apis } => {
             command.arg(format!("--kube-version={version}.0"));
@@ -62,11 +57,16 @@ pub fn template(release: &Release, chart: &Path, view: &View, flags: Flags) -> R
         }
     }
     let output = run(command.arg("--").arg(&release.name).arg(chart), &release.values.to_string())?;
-    let complaint = complaint(&output.stderr);
-    if output.succeeded || FAILURES_AFTER_RENDERING.iter().any(|it| complaint.to_lowercase().starts_with(it)) {
-        return Ok(output.stdout);
+    match output.succeeded {
+        true => Ok(output.stdout),
+        false => Err(InputError::new(format!("helm: {}", complaint(&output.stderr)))),
     }
-    Err(InputError::new(format!("helm: {complaint}")))
+}
+
+/// Against a server, Helm 4 prints nothing unless every kind is served. But a CRD may be yet to come,
+/// or a removed version to be converted.
+pub fn wants_served_kinds(error: &InputError) -> bool {
+    error.message.starts_with("helm: unable to build kubernetes objects from release manifest")
 }
 
 /// A release that Helm itself installed.
@@ -129,7 +129,7 @@ fn connect(command: &mut Command, access: &Access) {
 fn run(command: &mut Command, input: &str) -> Result<Output, InputError> {
     program::run(command, input)?.ok_or_else(|| {
         InputError::new("a chart needs `helm`, which is not on PATH")
-            .help("install Helm 3.13 or later: https://helm.sh/docs/intro/install/, or conda-forge's `kubernetes-helm`")
+            .help("install Helm 3.17 or later: https://helm.sh/docs/intro/install/, or conda-forge's `kubernetes-helm`")
     })
 }
 

@@ -65,8 +65,17 @@ impl<'a> Attempt<'a> {
         let upgrade = past.is_some_and(|past| past.finished || past.render.upgrade)
             || deployed.as_ref().is_some_and(|deployed| deployed.installed);
         let (facts, access, past) = (context.facts, context.access, past.map(|past| past.render));
-        let renderer = Renderer { release, chart, inputs, upgrade, past, deployed, facts, access };
-        let manifests = renderer.twice(&access.map_or_else(|| renderer.offline(&BTreeSet::new()), View::Server));
+        let mut renderer =
+            Renderer { release, chart, inputs, upgrade, past, deployed, facts, access, without_lookup: false };
+        let offline = renderer.offline(&BTreeSet::new());
+        let manifests = match access.map(|access| renderer.twice(&View::Server(access))) {
+            Some(Err(error)) if command::wants_served_kinds(&error) => {
+                renderer.without_lookup = true;
+                renderer.twice(&offline)
+            }
+            Some(manifests) => manifests,
+            None => renderer.twice(&offline),
+        };
         Ok(Self::Fresh(Box::new(renderer), manifests))
     }
 
@@ -85,11 +94,9 @@ impl<'a> Attempt<'a> {
         match self {
             Self::Recorded(render) => Ok(Rendering { render: render.clone(), notes: Vec::new(), warnings: Vec::new() }),
             // Helm cannot be told of an API while it looks at a server.
-            Self::Fresh(renderer, manifests) if renderer.looks_for(coming, &manifests) => {
-                let mut rendering = renderer.complete(renderer.twice(&renderer.offline(coming))?)?;
-                let note = "the chart looks for APIs that this run adds, so it was rendered without `lookup`";
-                rendering.notes.extend(renderer.access.map(|_| note.to_owned()));
-                Ok(rendering)
+            Self::Fresh(mut renderer, manifests) if renderer.looks_for(coming, &manifests) => {
+                renderer.without_lookup = renderer.access.is_some();
+                renderer.complete(renderer.twice(&renderer.offline(coming))?)
             }
             Self::Fresh(renderer, manifests) => renderer.complete(manifests?),
         }
@@ -133,6 +140,8 @@ pub struct Renderer<'a> {
     deployed: Option<Deployed>,
     facts: &'a Facts,
     access: Option<&'a Access>,
+    /// There is a cluster, but Helm could not render against it.
+    without_lookup: bool,
 }
 
 impl Renderer<'_> {
@@ -160,7 +169,12 @@ impl Renderer<'_> {
             ("`uninstall` will not run the chart's delete hooks:", unrun),
         ];
         let notes = notes.iter().filter(|(_, list)| !list.is_empty());
-        let notes = notes.map(|(text, list)| format!("{text} {}", list.join(", "))).collect();
+        let mut notes: Vec<_> = notes.map(|(text, list)| format!("{text} {}", list.join(", "))).collect();
+        if self.without_lookup {
+            notes.push(
+                "the chart uses APIs that the cluster does not serve, so it was rendered without `lookup`".into(),
+            );
+        }
         let frozen = generated.frozen.iter().map(|field| {
             format!("{field} is left as it was, since it mixes a change with generated text: give that text as a value")
         });

@@ -52,7 +52,7 @@ fn a_wrong_value_is_placed_and_not_quoted() {
         ("string", "{$file: nope}", "nope: cannot read it"),
         ("string", "{$env: FITOUT_NEVER_SET}", "the environment variable `FITOUT_NEVER_SET` is not set"),
         ("string", "{$sops: a, kye: b}", "beside `$sops`: unknown key `kye`"),
-        ("string, choices: [a]", "{$secret: hunter2}", "unknown choice `***`"),
+        ("string, choices: [a]", "{$secret: hunter2}", "unknown choice `(secret)`"),
         ("list, choices: [small]", "[small, smal]", "unknown choice `smal` | did you mean `small`?"),
     ] {
         let project = typed(kind).entry(&format!("vars: {{v: {text}}}"));

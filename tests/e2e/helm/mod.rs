@@ -94,26 +94,37 @@ fn a_helm_release_is_adopted_with_its_password() {
 }
 
 #[test]
-fn a_first_install_sees_the_cluster_and_brings_its_own_crds() {
+fn a_first_install_sees_the_cluster_and_a_kept_object_outlives_it() {
     let cluster = support::kubernetes();
     let templates = r#"
-{apiVersion: @ID@.example/v1, kind: Pump, metadata: {name: a}}
----
 apiVersion: v1
 kind: ConfigMap
 metadata: {name: facts, annotations: {helm.sh/resource-policy: keep}}
 data: {cluster: "{{ (lookup "v1" "Namespace" "" "kube-system").metadata.uid }}"}
----
-{apiVersion: policy/v1beta1, kind: PodDisruptionBudget, metadata: {name: a}, spec: {minAvailable: 1}}
 "#;
     let project = with_chart(Project::on(cluster), templates).env("HELM_KUBECONTEXT", "another");
-    project.write("chart/crds/pump.yaml", format!("---\n# Source: app/templates/copied.yaml{CRD}"));
-    assert_eq!(project.run("install --json").succeeds().count("created"), 5);
+    project.run("install").succeeds();
+    project.run("uninstall --yes").succeeds();
     let uid = cluster.get("/api/v1/namespaces/kube-system")["metadata"]["uid"].take();
     assert_eq!(live(&project, "configmaps/facts")["data"]["cluster"], uid);
+}
 
-    project.run("uninstall --yes").succeeds();
-    live(&project, "configmaps/facts");
+#[test]
+fn a_chart_brings_its_own_crds_and_removed_versions() {
+    let cluster = support::kubernetes();
+    let templates = "
+{apiVersion: @ID@.example/v1, kind: Pump, metadata: {name: a}}
+---
+{apiVersion: policy/v1beta1, kind: PodDisruptionBudget, metadata: {name: a}, spec: {minAvailable: 1}}
+";
+    let project = with_chart(Project::on(cluster), templates);
+    project.write("chart/crds/pump.yaml", format!("---\n# Source: app/templates/copied.yaml{CRD}"));
+    assert_eq!(project.run("install --json").succeeds().says("without `lookup`").count("created"), 4);
+
+    // The Pump leaves the chart, and the CRD stays as Helm would leave it.
+    project.write("chart/templates/all.yaml", "");
+    std::fs::remove_file(project.path("chart/crds/pump.yaml")).unwrap();
+    assert_eq!(project.run("install --prune --json").succeeds().count("deleted"), 2);
     assert_eq!(cluster.list(&project.expand("/apis/@ID@.example/v1/pumps")), [json!({}); 0]);
 }
 
@@ -178,6 +189,37 @@ fn a_secret_value_reaches_helm_by_stdin_alone_and_is_masked() {
     assert_eq!(live(&project, "configmaps/a")["data"]["token"], "marker\"7f3a");
     assert!(project.read("seen").contains("--values=-"));
     assert!(!project.read("seen").contains("7f3a") && !project.read("report.json").contains("7f3a"));
+}
+
+#[test]
+fn a_component_has_charts_and_kustomizations_as_tasks() {
+    let template =
+        "{apiVersion: v1, kind: ConfigMap, metadata: {name: {{ .Release.Name }} }, data: {{ toJson .Values.data }} }";
+    let project = with_chart(Project::new(), template).with_tool("kustomize");
+    project.write("chart/values.yaml", "data: {kept: a, dropped: b}");
+    project.write("inventory.yaml", "components: {app: {source: own, vars: {word: hello}}}");
+    project.write(
+        "own/more/kustomization.yaml",
+        "configMapGenerator: [{name: more, options: {disableNameSuffixHash: true}}]",
+    );
+    project.write(
+        "own/component.yaml",
+        "
+vars: {word: {type: string}}
+tasks:
+  one: {helm: {chart: ../chart, release: one, namespace: a, values: {data: {word: '{{ word }}', dropped: null}}}}
+  two: {helm: {chart: ../chart, release: two}, needs: [one]}
+  more: {kustomize: more, needs: [two]}
+",
+    );
+    let objects = documents(&project.run("render --platform kubernetes").succeeds().stdout);
+    let found: Vec<_> =
+        objects.iter().map(|it| json!([it["metadata"]["namespace"], it["metadata"]["name"], it["data"]])).collect();
+    let one = json!(["a", "one", {"kept": "a", "word": "hello"}]);
+    assert_eq!(
+        found,
+        [one, json!(["default", "two", {"kept": "a", "dropped": "b"}]), json!(["default", "more", null])]
+    );
 }
 
 #[test]
