@@ -6,7 +6,7 @@ use futures::FutureExt;
 
 use super::args::Shared;
 use super::failure::Failure;
-use crate::cluster::{self, Access, Limits, Store, StoreError, Stored};
+use crate::cluster::{self, Access, ApiError, Limits, Store, StoreError, Stored};
 use crate::component::{self, Rendered, Selection, Tags};
 use crate::inventory::{self, Inventory, Settings};
 use crate::model::{Event, Facts, InputError, Installation, Place, Record};
@@ -117,17 +117,21 @@ impl Invocation {
         reporter.progress("Connecting");
         let limits = Limits { concurrency: shared.concurrency.into(), timeout: shared.timeout };
         let cluster::Connection { client, context, server } =
-            cluster::connect(&access, limits, reporter.events()).await?;
+            cluster::connect(&access, limits, reporter.events()).map_err(Failure::no_cluster)?;
 
         let store = Store::new(&client, &installation);
         let platform = shared.platform.or(settings.platform).filter(|_| shared.sandbox.is_none());
-        let (facts, stored) =
-            tokio::try_join!(cluster::facts(&client, platform), store.load().map(Ok::<Result<_, StoreError>, _>))
-                .map_err(|error| {
-                    let place = context.as_ref().map(|name| format!(" (context {name})")).unwrap_or_default();
-                    InputError::new(format!("cannot use the cluster at {server}{place}: {error}"))
-                .help("check that `kubectl version` reaches it, or choose another with --context; nothing was written")
-                })?;
+        let unusable = |error: ApiError| {
+            let place = context.as_ref().map(|name| format!(" (context {name})")).unwrap_or_default();
+            let help = match error {
+                ApiError::Credentials(_) | ApiError::Untrusted(_) => error.help().unwrap_or_default(),
+                _ => "check that `kubectl version` reaches it, or choose another with --context",
+            };
+            let error = InputError::new(format!("cannot use the cluster at {server}{place}: {error}"));
+            Failure::no_cluster(error.help(format!("{help}; nothing was written")))
+        };
+        let stored = store.load().map(Ok::<Result<_, StoreError>, _>);
+        let (facts, stored) = tokio::try_join!(cluster::facts(&client, platform), stored).map_err(unusable)?;
         reporter.emit(Event::Cluster {
             context: context.clone().unwrap_or_else(|| "in-cluster".into()),
             server,

@@ -47,7 +47,7 @@ pub fn main() -> ExitCode {
         runtime.shutdown_background();
         result
     });
-    let summary = result.unwrap_or_else(|Failure { message, help, ending }| {
+    let summary = result.unwrap_or_else(|Failure { message, help, ending, .. }| {
         reporter.emit(Event::Error { message, help });
         ended(ending)
     });
@@ -96,7 +96,11 @@ async fn run(command: &Subcommands, ui: &Arc<Ui>, reporter: &Reporter) -> Result
     let Interrupt { asked, writing } = &invocation.interrupt;
     tokio::select! {
         biased;
-        result = dispatch(command, &invocation) => result,
+        result = dispatch(command, &invocation) => match result {
+            // A terminal's Ctrl-C also reaches Helm or a credential plugin, whose death is then no fault.
+            Err(_) if asked.is_cancelled() => Ok(ended(Ending::Interrupted)),
+            result => result,
+        },
         _ = async { asked.cancelled().await; writing.lock().await } => Ok(ended(Ending::Interrupted)),
     }
 }

@@ -28,11 +28,9 @@ async fn rendered(invocation: &Invocation) -> Result<(Rendered, Arc<Facts>), Fai
         return Ok((invocation.render(invocation.select(&inventory).await?, &facts, None).await?, facts));
     }
     let opened = invocation.select_and_open(&inventory).await;
-    let (selection, session, stored) = opened.map_err(|failure| {
-        match failure.message.contains("kubeconfig") || failure.message.contains("cluster at") {
-            true => Failure { help: Some("with --platform, this command needs no cluster".into()), ..failure },
-            false => failure,
-        }
+    let (selection, session, stored) = opened.map_err(|failure| match failure.lacks_cluster {
+        true => Failure { help: Some("with --platform, this command needs no cluster".into()), ..failure },
+        false => failure,
     })?;
     Ok((invocation.render(selection, &session.facts, Some(&stored.record)).await?, session.facts))
 }

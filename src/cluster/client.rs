@@ -1,44 +1,26 @@
 //! Sends one request: within a deadline, with retries, and only while the lock is held.
 
 use std::collections::HashSet;
-use std::sync::Arc;
+use std::sync::{Arc, Once, OnceLock};
 use std::time::Duration;
 
-use backon::{BackoffBuilder, ExponentialBuilder};
 use bytes::Bytes;
-use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER, USER_AGENT, WARNING};
+use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, RETRY_AFTER, USER_AGENT, WARNING};
 use http::{Method, Response};
 use kube::client::Body;
 use parking_lot::Mutex;
 use tokio::sync::{Semaphore, watch};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::ApiError;
+use super::credentials::{Credentials, Pass};
+use super::retry::{Contact, Manner, Tries};
+use super::{ApiError, Limits};
 use crate::model::{Event, Events};
 
 pub const JSON: &str = "application/json";
 
-/// How long a server that has never answered is given; its address is probably wrong.
-const FIRST_CONTACT: Duration = Duration::from_secs(3);
-
-#[derive(Clone, Copy, Debug)]
-pub struct Limits {
-    pub concurrency: usize,
-    /// The user's limit for one wait.
-    pub timeout: Duration,
-}
-
-impl Limits {
-    /// How long a request is retried, and the server may stay away.
-    fn patience(self) -> Duration {
-        self.timeout.clamp(Duration::from_secs(10), Duration::from_secs(60))
-    }
-
-    /// The deadline of a first attempt. It doubles, so a stall is cut short and a slow answer still arrives.
-    fn first_deadline(self) -> Duration {
-        (self.timeout / 10).clamp(Duration::from_secs(2), Duration::from_secs(15))
-    }
-}
+/// A shorter hiccup is not worth a line of output.
+const MENTION_AFTER: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Debug)]
 pub(super) enum Lease {
@@ -66,33 +48,30 @@ pub struct Client {
     manner: Manner,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Manner {
-    Patient,
-    Brief,
-    Urgent,
-}
-
 struct Shared {
-    kube: kube::Client,
+    credentials: Credentials,
     limits: Limits,
     slots: Semaphore,
     events: Events,
     warned: Mutex<HashSet<String>>,
+    mentioned: Once,
     contact: Mutex<Contact>,
-}
-
-#[derive(Default)]
-struct Contact {
-    ever_answered: bool,
-    /// Since when every request has failed.
-    failing_since: Option<Instant>,
+    /// Set once the server is given up on, so that not every request need find that out.
+    away: OnceLock<ApiError>,
 }
 
 impl Client {
-    pub(super) fn new(kube: kube::Client, limits: Limits, events: Events) -> Self {
-        let slots = Semaphore::new(limits.concurrency);
-        let shared = Shared { kube, limits, slots, events, warned: Mutex::default(), contact: Mutex::default() };
+    pub(super) fn new(config: kube::Config, limits: Limits, events: Events) -> Self {
+        let shared = Shared {
+            credentials: Credentials::new(config, limits.long_patience()),
+            limits,
+            slots: Semaphore::new(limits.concurrency),
+            events,
+            warned: Mutex::default(),
+            mentioned: Once::new(),
+            contact: Mutex::default(),
+            away: OnceLock::new(),
+        };
         Self { shared: Arc::new(shared), lease: None, manner: Manner::Patient }
     }
 
@@ -116,56 +95,83 @@ impl Client {
     }
 
     pub(super) async fn send(&self, request: &Request) -> Result<Bytes, ApiError> {
-        let limits = self.shared.limits;
-        let backoff = ExponentialBuilder::new()
-            .with_jitter()
-            .with_min_delay(Duration::from_millis(30))
-            .with_max_delay(Duration::from_secs(2));
-        let mut delays =
-            if self.manner == Manner::Brief { backoff.with_max_times(5) } else { backoff.without_max_times() }.build();
-        let mut deadline = if self.manner == Manner::Urgent { Duration::from_secs(3) } else { limits.first_deadline() };
-        let mut first_failure = None;
+        let mut tries = Tries::new(self.shared.limits, self.manner, *self.shared.contact.lock());
         loop {
             let slot = if self.manner == Manner::Urgent { None } else { self.shared.slots.acquire().await.ok() };
-            self.await_lease(request).await?;
-            let sent = Instant::now();
-            let result = timeout(deadline, self.attempt(request)).await.unwrap_or_else(|_| {
-                let error = ApiError::Transport(format!("no reply within {}s", deadline.as_secs()));
-                deadline = (deadline * 2).min(limits.patience());
-                Err(error)
-            });
-            drop(slot);
-            let error = match result {
-                Err(error) if error.is_transient() => error,
-                result => {
-                    *self.shared.contact.lock() = Contact { ever_answered: true, failing_since: None };
-                    return result;
-                }
+            let error = match self.attempt(request, tries.deadline(), Body::collect_bytes).await {
+                Ok(bytes) => return Ok(bytes),
+                Err(error) => error,
             };
-            self.check_contact(&error, sent)?;
-            // A server that asks for restraint is well, and is waited for as long as anything else.
-            let budget =
-                if error.code() == Some(429) { limits.timeout.max(limits.patience()) } else { limits.patience() };
-            let delay = delays.next().filter(|_| first_failure.get_or_insert_with(Instant::now).elapsed() < budget);
-            let asked =
-                if let ApiError::Status { retry_after: Some(asked), .. } = error { asked } else { Duration::ZERO };
-            sleep(delay.ok_or(error)? + asked.min(limits.patience())).await;
+            drop(slot);
+            let (now, contact) = (Instant::now(), *self.shared.contact.lock());
+            if !contact.is_worth_retrying(&error, now) {
+                return Err(error);
+            }
+            let Some(pause) = tries.pause_after(&error, contact, now) else {
+                return Err(self.give_up(error, &tries).await);
+            };
+            if contact.is_established() && self.manner != Manner::Brief && tries.failing_for(now) > MENTION_AFTER {
+                let message = || format!("the API server is in trouble ({error}); trying again");
+                self.shared.mentioned.call_once(|| (self.shared.events)(Event::Note { message: message() }));
+            }
+            sleep(pause).await;
         }
     }
 
-    /// Fails if nothing at all has been answered for too long, so that not every request need find that out.
-    fn check_contact(&self, error: &ApiError, sent: Instant) -> Result<(), ApiError> {
-        let mut contact = self.shared.contact.lock();
-        contact.ever_answered |= error.code().is_some();
-        if error.code() == Some(429) {
-            contact.failing_since = None;
-            return Ok(());
+    /// Tells a server that is away from one that fails only this request, as when one of its APIs is down.
+    async fn give_up(&self, error: ApiError, tries: &Tries) -> ApiError {
+        let (after, contact) = (tries.failing_for(Instant::now()), *self.shared.contact.lock());
+        if !tries.has_run_out_of_time(&error, contact, Instant::now()) {
+            return error;
         }
-        let after = contact.failing_since.get_or_insert(sent.max(Instant::now() - Duration::from_secs(1))).elapsed();
-        match after > if contact.ever_answered { self.shared.limits.patience() } else { FIRST_CONTACT } {
-            true => Err(ApiError::Away { after, cause: error.to_string() }),
-            false => Ok(()),
+        if contact.is_established() {
+            let (probe, deadline) = (Request::get("/version"), self.shared.limits.probe_deadline());
+            // Its outcome is noted with every other request's.
+            let _ = self.attempt(&probe, deadline, Body::collect_bytes).await;
+            if self.shared.contact.lock().has_answered_within(after / 2, Instant::now()) {
+                return error;
+            }
         }
+        self.shared.away.get_or_init(|| ApiError::Away { after, cause: error.to_string() }).clone()
+    }
+
+    /// Opens a watch. It takes no slot and is not retried.
+    pub(super) async fn stream(&self, request: &Request) -> Result<Body, ApiError> {
+        self.attempt(request, self.shared.limits.first_deadline(), |body| std::future::ready(Ok(body))).await
+    }
+
+    /// Sends the request once, or again with new credentials if the server refuses the old ones.
+    async fn attempt<T, Reading: Future<Output = kube::Result<T>>>(
+        &self,
+        request: &Request,
+        deadline: Duration,
+        read: impl Fn(Body) -> Reading,
+    ) -> Result<T, ApiError> {
+        let Shared { credentials, contact, away, .. } = &*self.shared;
+        for pause in [0, 0, 200, 1000].map(Duration::from_millis) {
+            if !pause.is_zero() {
+                sleep(pause).await;
+            }
+            // A plugin may take long, so it runs outside the deadline and before the lease is checked.
+            let pass = credentials.pass().await?;
+            let leased = self.await_lease(request).await;
+            away.get().cloned().map_or(leased, Err)?;
+            let exchange =
+                async { read(self.open(request, &pass).await?).await.map_err(|error| ApiError::from_client(&error)) };
+            let result = timeout(deadline, exchange).await.unwrap_or(Err(ApiError::Timeout(deadline)));
+            contact.lock().note(result.as_ref().err(), Instant::now());
+            match result {
+                // A server that cannot reach its own store or identity provider says this of good credentials too.
+                Err(error) if error.code() == Some(401) && !error.is_denial() => credentials.refuse(&pass),
+                result => return result,
+            }
+        }
+        let message = "the server does not accept the credentials (401 Unauthorized)";
+        Err(match self.manner {
+            // So says an aggregated API that is set up wrongly, and it must spoil only itself.
+            Manner::Brief => ApiError::from_reply(401, b"Unauthorized", None),
+            _ => ApiError::Credentials(message.into()),
+        })
     }
 
     async fn await_lease(&self, request: &Request) -> Result<(), ApiError> {
@@ -178,25 +184,16 @@ impl Client {
         }
     }
 
-    async fn attempt(&self, request: &Request) -> Result<Bytes, ApiError> {
-        self.open(request).await?.collect_bytes().await.map_err(|error| ApiError::from_client(&error))
-    }
-
-    /// Opens a watch. It takes no slot and is not retried.
-    pub(super) async fn stream(&self, request: &Request) -> Result<Body, ApiError> {
-        let opened = timeout(self.shared.limits.first_deadline(), self.open(request)).await;
-        opened.unwrap_or_else(|_| Err(ApiError::Transport("no reply".into())))
-    }
-
-    async fn open(&self, request: &Request) -> Result<Body, ApiError> {
+    async fn open(&self, request: &Request, pass: &Pass) -> Result<Body, ApiError> {
         let builder = http::Request::builder().method(&request.method).uri(&request.url).header(ACCEPT, request.accept);
         let builder = builder.header(USER_AGENT, concat!("fitout/", env!("CARGO_PKG_VERSION")));
+        let builder = pass.authorization.iter().fold(builder, |builder, value| builder.header(AUTHORIZATION, value));
         let built = match &request.body {
             Some((content_type, body)) => builder.header(CONTENT_TYPE, *content_type).body(Body::from(body.clone())),
             None => builder.body(Body::empty()),
         };
         let built = built.map_err(|error| ApiError::from_reply(400, error.to_string().as_bytes(), None))?;
-        let response = self.shared.kube.send(built).await.map_err(|error| ApiError::from_client(&error))?;
+        let response = pass.kube.send(built).await.map_err(|error| ApiError::from_client(&error))?;
         self.pass_on_warnings(request, &response);
         if response.status().is_success() {
             return Ok(response.into_body());

@@ -1,7 +1,11 @@
 //! Why a request failed, and whether to try it again.
 
+use std::error::Error;
+use std::io;
 use std::time::Duration;
 
+use kube::client::AuthError;
+use rustls::{AlertDescription, CertificateError};
 use serde_json::Value;
 
 use crate::model::Fields;
@@ -13,9 +17,16 @@ pub enum ApiError {
     Status { code: u16, message: String, causes: Vec<Cause>, retry_after: Option<Duration> },
     #[error("{0}")]
     Transport(String),
-    /// Credentials or certificates are at fault, so trying again is pointless.
+    #[error("no reply within {}s", .0.as_secs())]
+    Timeout(Duration),
+    /// Nothing listens there, as while the server restarts.
+    #[error("the connection was refused")]
+    Refused,
+    /// They cannot be had, or are not accepted, so trying again is pointless.
     #[error("{0}")]
     Credentials(String),
+    #[error("the server's certificate is not trusted: {0}")]
+    Untrusted(String),
     #[error("the API server did not answer for {}s: {cause}", .after.as_secs())]
     Away { after: Duration, cause: String },
     #[error("this run no longer holds the lock: {0}")]
@@ -41,24 +52,46 @@ impl ApiError {
     }
 
     pub(super) fn from_client(error: &kube::Error) -> Self {
-        let root = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source()).last();
-        let cause = root.map(ToString::to_string).unwrap_or_default();
-        match error {
-            // Its own text quotes the plugin's command and output, and either may hold a token.
-            kube::Error::Auth(kube::client::AuthError::AuthExecRun { out, .. }) => {
-                let said = String::from_utf8_lossy(&out.stderr);
-                Self::Credentials(format!(
-                    "the kubeconfig's credential plugin failed ({}): {}",
-                    out.status,
-                    said.trim()
-                ))
+        let chain: Vec<_> = std::iter::successors(Some(error as &dyn Error), |error| beneath(*error)).collect();
+        let cause = chain.last().map(ToString::to_string).unwrap_or_default();
+        let is_refused = |error: &io::Error| error.kind() == io::ErrorKind::ConnectionRefused;
+        let auth = match error {
+            kube::Error::Auth(auth) => Some(auth),
+            _ => chain.iter().find_map(|it| it.downcast_ref()),
+        };
+        match (auth, chain.iter().find_map(|it| it.downcast_ref())) {
+            // Its own text quotes the command's output, which may hold a token.
+            (Some(AuthError::AuthExecRun { out, .. }), _) => {
+                Self::Credentials(format!("the kubeconfig's auth-provider failed ({})", out.status))
             }
-            kube::Error::Auth(kube::client::AuthError::AuthExecParse(_)) => {
-                Self::Credentials("the kubeconfig's credential plugin printed no ExecCredential".into())
+            (Some(_), _) => Self::Credentials(format!("cannot get credentials: {cause}")),
+            (
+                _,
+                Some(rustls::Error::InvalidCertificate(
+                    CertificateError::UnknownIssuer | CertificateError::BadSignature,
+                )),
+            ) => Self::Untrusted("it is signed by an unknown authority".into()),
+            (_, Some(rustls::Error::InvalidCertificate(why))) => Self::Untrusted(why.to_string()),
+            (_, Some(rustls::Error::AlertReceived(alert))) if is_about_certificate(*alert) => {
+                Self::Credentials(format!("the server wants a client certificate that it trusts ({alert:?})"))
             }
-            kube::Error::Auth(_) => Self::Credentials(format!("cannot get credentials: {cause}")),
-            _ if cause.contains("certificate") => Self::Credentials(cause),
+            _ if chain.iter().filter_map(|it| it.downcast_ref()).any(is_refused) => Self::Refused,
             _ => Self::Transport(cause),
+        }
+    }
+
+    /// What to do about an error that [is fatal](Self::is_fatal).
+    pub fn help(&self) -> Option<&'static str> {
+        match self {
+            Self::Credentials(_) => {
+                Some("log in again or renew the credentials, and check them with `kubectl auth whoami`")
+            }
+            Self::Untrusted(_) => Some("check the kubeconfig's server, certificate-authority and tls-server-name"),
+            Self::Away { .. } => {
+                Some("check that `kubectl version` reaches it, and run again: what is done is not repeated")
+            }
+            Self::LockLost(_) => Some("run again: it waits for its turn, and what is done is not repeated"),
+            _ => None,
         }
     }
 
@@ -116,7 +149,9 @@ impl ApiError {
     /// The same request may well work in a moment.
     pub(super) fn is_transient(&self) -> bool {
         match self {
-            Self::Transport(_) => true,
+            Self::Transport(_) | Self::Timeout(_) | Self::Refused => true,
+            // Admission says this until its caches are filled.
+            Self::Status { code: 403, .. } => !self.is_denial() && self.says("not yet ready to handle request"),
             Self::Status { code: 408 | 429 | 500 | 502..=504, .. } => {
                 !self.is_denial() && !self.is_invalid() && !self.is_premature()
             }
@@ -124,10 +159,33 @@ impl ApiError {
         }
     }
 
+    /// A server that has just started says this until it has read its roles and CRDs.
+    pub(super) fn may_be_from_cold_start(&self) -> bool {
+        let is_unknown_path = self.says("could not find the requested resource") || self.says("page not found");
+        !self.is_denial() && (self.is_forbidden() || (self.is_not_found() && is_unknown_path))
+    }
+
+    pub(super) fn retry_after(&self) -> Duration {
+        if let Self::Status { retry_after: Some(asked), .. } = self { *asked } else { Duration::ZERO }
+    }
+
     /// No further request can be expected to work.
     pub fn is_fatal(&self) -> bool {
-        matches!(self, Self::Away { .. } | Self::LockLost(_) | Self::Credentials(_) | Self::Status { code: 401, .. })
+        matches!(self, Self::Away { .. } | Self::LockLost(_) | Self::Credentials(_) | Self::Untrusted(_))
     }
+}
+
+/// The source of an error. That of an `io::Error` would skip the error that it wraps.
+fn beneath<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a (dyn Error + 'static)> {
+    match error.downcast_ref::<io::Error>().and_then(io::Error::get_ref) {
+        Some(wrapped) => Some(wrapped),
+        None => error.source(),
+    }
+}
+
+fn is_about_certificate(alert: AlertDescription) -> bool {
+    use AlertDescription::{BadCertificate, CertificateExpired, CertificateRequired, CertificateUnknown, UnknownCA};
+    matches!(alert, BadCertificate | CertificateExpired | CertificateRequired | CertificateUnknown | UnknownCA)
 }
 
 #[cfg(test)]
@@ -144,6 +202,7 @@ mod tests {
             (500, "failed to create typed patch object: .spec.replicaz: field not declared in schema", false, false),
             (403, "namespace a is being terminated", false, true),
             (403, "forbidden", false, false),
+            (403, "configmaps \"a\" is forbidden: not yet ready to handle request", true, false),
         ];
         for (code, message, transient, premature) in cases {
             let error =

@@ -39,7 +39,8 @@ impl StoreError {
             Self::Api(error) if error.is_webhook_down() => {
                 Some("repair that webhook, or exempt the record's namespace from it".into())
             }
-            _ => None,
+            Self::Api(error) => error.help().map(String::from),
+            Self::Encoding(_) => None,
         }
     }
 }

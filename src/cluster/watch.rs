@@ -13,18 +13,22 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
 
 use super::api::{collection_url, escape, from_json};
 use super::client::Request;
 use super::{ApiError, Client};
 use crate::model::{Fields, Installation, Key, Resource, STAMP};
 
+/// After this the server ends a watch. One that it does not end has stalled.
+const LIFETIME: Duration = Duration::from_secs(300);
+
 #[derive(Clone, Debug)]
 pub enum Sighting {
     Present(Arc<Value>),
     /// In its last state.
     Deleted(Arc<Value>),
-    /// The user may not watch it.
+    /// It cannot be watched, most often because the user may not.
     Forbidden,
 }
 
@@ -48,6 +52,16 @@ impl Stream {
     fn channel(&mut self, namespace: &str, name: &str) -> &watch::Sender<Option<Sighting>> {
         let first = self.forbidden.then_some(Sighting::Forbidden);
         self.objects.entry((namespace.to_owned(), name.to_owned())).or_insert_with(|| watch::Sender::new(first))
+    }
+
+    /// What was seen may be deleted before the next connection, which would never say so. So those who
+    /// begin to follow later are not told of it.
+    fn end(&mut self, for_good: bool) {
+        self.forbidden = for_good;
+        self.objects.retain(|_, channel| channel.receiver_count() > 0);
+        for channel in self.objects.values().filter(|_| for_good) {
+            channel.send_replace(Some(Sighting::Forbidden));
+        }
     }
 }
 
@@ -73,8 +87,9 @@ impl Watches {
     pub fn follow(&self, resource: &Resource, key: &Key, stamped: bool) -> Follower<'_> {
         let url = |namespace: &str, selector: &str, value: &str| {
             format!(
-                "{}?watch=true&resourceVersion=0&timeoutSeconds=300&{selector}={}",
+                "{}?watch=true&resourceVersion=0&timeoutSeconds={}&{selector}={}",
                 collection_url(resource, namespace),
+                LIFETIME.as_secs(),
                 escape(value)
             )
         };
@@ -125,12 +140,14 @@ async fn keep_reading(client: Client, request: Request, stream: Arc<Mutex<Stream
         .with_min_delay(Duration::from_millis(50))
         .with_max_delay(Duration::from_secs(1));
     for delay in backoff.without_max_times().build() {
-        if read(&client, &request, &stream).await.is_err_and(|error| matches!(error.code(), Some(403 | 405))) {
-            let mut stream = stream.lock();
-            stream.forbidden = true;
-            return stream.objects.values().for_each(|channel| drop(channel.send_replace(Some(Sighting::Forbidden))));
+        let ended = timeout(LIFETIME + Duration::from_secs(10), read(&client, &request, &stream)).await;
+        let error = ended.ok().and_then(Result::err);
+        let is_final = error.as_ref().is_some_and(|it| it.is_fatal() || matches!(it.code(), Some(400 | 403 | 405)));
+        stream.lock().end(is_final);
+        if is_final {
+            return;
         }
-        tokio::time::sleep(delay).await;
+        sleep(delay + error.map_or(Duration::ZERO, |error| error.retry_after().min(LIFETIME))).await;
     }
 }
 

@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep};
 
 use super::Session;
 use super::step::{Run, Running, Stop};
-use crate::cluster::{ApiError, Journal, Watches};
+use crate::cluster::{Journal, Watches};
 use crate::model::{Counts, CriticalStep, Event, Outcome, Record, StepInfo};
 use crate::plan::{Action, Await, Plan, Step};
 use crate::rules::readiness::Verdict;
@@ -24,8 +24,8 @@ pub struct Ran {
     pub counts: Counts,
     pub critical_path: Vec<CriticalStep>,
     pub interrupted: bool,
-    /// The server or the lock is gone, so there is no point in trying to record the end.
-    pub lost_server: Option<ApiError>,
+    /// The server or the lock is gone. A failed step has said so, and the end cannot be recorded.
+    pub cut_off: bool,
 }
 
 pub async fn drive(
@@ -59,21 +59,22 @@ pub async fn drive(
     let asked = &session.interrupt.asked;
     let mut drained = std::pin::pin!(async {
         asked.cancelled().await;
+        session.reporter.note("stopping: what is done will be recorded. A second Ctrl-C ends it at once");
         sleep(DRAIN).await;
     });
-    while driver.lost_server.is_none() {
+    while !driver.cut_off {
         if !asked.is_cancelled() {
             driver.start_steps();
         }
         tokio::select! {
             biased;
+            () = &mut drained => break,
             Some((id, reason)) = reasons.recv() => driver.note_waiting(id, reason),
             ended = driver.tasks.join_next_with_id() => match ended {
                 Some(Ok((task, result))) => driver.end(task, result),
                 Some(Err(crash)) => driver.end(crash.id(), Err(Stop::failed(crash.to_string(), "this is a fault in fitout; please report it"))),
                 None => break,
             },
-            () = &mut drained => break,
         }
     }
     driver.tasks.shutdown().await;
@@ -101,7 +102,7 @@ struct Driver<'a> {
     began: Instant,
     counts: Counts,
     last: Option<usize>,
-    lost_server: Option<ApiError>,
+    cut_off: bool,
 }
 
 /// A rough guess at how long a step takes, so that long chains start first.
@@ -146,7 +147,7 @@ impl<'a> Driver<'a> {
             began: Instant::now(),
             counts: Counts::default(),
             last: None,
-            lost_server: None,
+            cut_off: false,
         }
     }
 
@@ -200,8 +201,9 @@ impl<'a> Driver<'a> {
             Err(Stop::Interrupted) => return self.report(id, Outcome::Skipped, None, None),
             Err(Stop::Failed { reason, help }) => return self.fail(id, reason, help),
             Err(Stop::Fatal(error)) => {
-                self.fail(id, error.to_string(), None);
-                return self.lost_server = Some(error);
+                // What follows it is not blocked by it: nothing at all can go on.
+                self.report(id, Outcome::Failed, Some(error.to_string()), error.help().map(String::from));
+                return self.cut_off = true;
             }
         }
         self.scheduler.succeed(id);
@@ -256,6 +258,6 @@ impl<'a> Driver<'a> {
         let critical_path =
             self.last.into_iter().flat_map(|last| self.scheduler.path_to(last)).filter_map(timed).collect();
         let record = std::mem::take(&mut *self.run.record.lock());
-        Ran { record, counts: self.counts, critical_path, interrupted, lost_server: self.lost_server }
+        Ran { record, counts: self.counts, critical_path, interrupted, cut_off: self.cut_off }
     }
 }

@@ -222,11 +222,9 @@ async fn carry_out(session: &Session, survey: Survey, mut plan: Plan, job: &Job)
             begin(&mut record);
             revisions::end(&mut record, state, false);
         }
-        let finished = match ran.lost_server {
-            Some(error) => Err(error.into()),
-            None => journal.finish(&record).await,
-        };
-        if let Err(error) = finished {
+        if !ran.cut_off
+            && let Err(error) = journal.finish(&record).await
+        {
             let help = Some("run the command again: it picks up where this one stopped".into());
             session.reporter.emit(Event::Error { message: error.to_string(), help });
             summary.result = if ran.interrupted { Ending::Interrupted } else { Ending::Failed };

@@ -3,8 +3,10 @@
 
 mod ansible;
 mod builtins;
+mod connection;
 mod conversion;
 mod examples;
+mod faults;
 mod helm;
 mod input;
 mod kustomize;

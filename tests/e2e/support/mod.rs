@@ -27,7 +27,7 @@ pub use cluster::{Cluster, kubernetes, openshift3, openshift4};
 pub use files::{documents, original};
 pub use output::Output;
 pub use project::{Project, Running};
-pub use proxy::{Action, Proxy, Request};
+pub use proxy::{Action, Authority, Proxy, Request, TlsFront, Tunnel};
 pub use tools::tool;
 
 /// Ends a test that would otherwise hang. It is no measure of speed.

@@ -3,6 +3,7 @@
 //! Every request goes on as the administrator's, whatever token it came with; `--as` still works.
 
 mod connection;
+mod gateway;
 mod request;
 
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
@@ -16,6 +17,7 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use super::{Api, Cluster};
+pub use gateway::{Authority, TlsFront, Tunnel};
 pub use request::Request;
 
 /// What to do with one request.
