@@ -141,7 +141,7 @@ fn upstream_crds_are_left_alone_and_accept_our_resources_strictly() {
     let project = Project::on(&cluster);
     let setup = shared(&format!("{CORPUS}/setup"));
     project.run_tool("kubectl", &["apply", "--server-side", "-f", &setup]).succeeds();
-    project.run_tool("kubectl", &["wait", "--for=condition=Established", "--all", "crd"]).succeeds();
+    project.run_tool("kubectl", &["wait", "--for=condition=Established", "--timeout=3m", "--all", "crd"]).succeeds();
 
     let objects = render("monitoring", EVERYTHING, "kubernetes");
     let kinds = [
