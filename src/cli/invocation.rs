@@ -109,12 +109,12 @@ impl Invocation {
         Ok((selection, session, stored))
     }
 
-    /// Connects, and reads the cluster's facts and the record.
+    /// Connects, and reads the cluster's facts and the record. It shows no progress, so that the first line
+    /// names the cluster and a credential plugin has the terminal to itself.
     pub async fn open(&self, settings: &Settings) -> Result<(Session, Stored), Failure> {
         let (shared, reporter) = (&self.shared, &self.reporter);
         let installation = self.installation(settings)?;
         let access = self.access(settings).await?;
-        reporter.progress("Connecting");
         let limits = Limits { concurrency: shared.concurrency.into(), timeout: shared.timeout };
         let cluster::Connection { client, context, server } =
             cluster::connect(&access, limits, reporter.events()).map_err(Failure::no_cluster)?;

@@ -21,6 +21,8 @@ pub const JSON: &str = "application/json";
 
 /// A shorter hiccup is not worth a line of output.
 const MENTION_AFTER: Duration = Duration::from_secs(5);
+/// How often a server is asked whether it is there, before the whole run is given up.
+const PROBES: usize = 3;
 
 #[derive(Clone, Debug)]
 pub(super) enum Lease {
@@ -124,7 +126,7 @@ impl Client {
         if !tries.has_run_out_of_time(&error, contact, Instant::now()) {
             return error;
         }
-        if contact.is_established() {
+        for _ in (0..PROBES).filter(|_| contact.is_established()) {
             let (probe, deadline) = (Request::get("/version"), self.shared.limits.probe_deadline());
             // Its outcome is noted with every other request's.
             let _ = self.attempt(&probe, deadline, Body::collect_bytes).await;

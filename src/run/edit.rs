@@ -27,6 +27,8 @@ pub async fn edit(step: Running<'_>, component: &str, edit: &Edit) -> Result<Out
     let resource = step.resource(&edit.api_version, key).await?;
     let (mut patience, mut recorded) = (Patience::new(step), Vec::new());
     let known = step.run.record.lock().ledger.edits.clone();
+    // If nothing is left to do after a write that seemed to fail, it landed and its reply was lost.
+    let mut outcome = Outcome::Unchanged;
     loop {
         let live = match client.get(&resource, key).await? {
             None if edit.document.is_none() && step.run.session.facts.sandbox => {
@@ -39,9 +41,9 @@ pub async fn edit(step: Running<'_>, component: &str, edit: &Edit) -> Result<Out
             live => live.unwrap_or_default(),
         };
         let Some(mut edited) = edit::apply(component, edit, &known, &live).map_err(unreadable)? else {
-            // If fields were recorded, our write landed and its reply was lost.
-            return Ok(if recorded.is_empty() { Outcome::Unchanged } else { Outcome::Updated });
+            return Ok(outcome);
         };
+        outcome = if live.is_null() { Outcome::Created } else { Outcome::Updated };
         if edited.fields != recorded {
             recorded.clone_from(&edited.fields);
             note_fields(step, edit, &recorded);
@@ -61,7 +63,7 @@ pub async fn edit(step: Running<'_>, component: &str, edit: &Edit) -> Result<Out
                     (field.stored, field.confirmed) = (fields::get(&view, &field.path).clone(), true);
                 }
                 note_fields(step, edit, &recorded);
-                return Ok(if live.is_null() { Outcome::Created } else { Outcome::Updated });
+                return Ok(outcome);
             }
             Err(error) => {
                 let message = Mask::strict([&live, &edited.object]).text(&error.to_string());
@@ -88,29 +90,27 @@ pub async fn revert(step: Running<'_>, edited: &[EditedField]) -> Result<Outcome
     if session.facts.apis.unavailable.contains(api_version) {
         return Err(Stop::failed(format!("the API {api_version} does not answer"), "run again once it does"));
     }
-    let outcome = loop {
-        let Some(resource) = session.facts.apis.nearest(api_version, &key.kind) else { break Outcome::Unchanged };
-        let Some(live) = session.client.get(resource, key).await? else { break Outcome::Unchanged };
+    // As in `edit`, the outcome is that of the last write tried.
+    let mut outcome = Outcome::Unchanged;
+    while let Some(resource) = session.facts.apis.nearest(api_version, &key.kind)
+        && let Some(live) = session.client.get(resource, key).await?
+    {
         let result = match edit::revert(edited, &live).map_err(unreadable)? {
-            Reverted::Untouched => break Outcome::Unchanged,
-            Reverted::Object(after) => session
-                .client
-                .patch(resource, key, Patch::Merge, &guarded_patch(&live, &after), false)
-                .await
-                .map(|_| Outcome::Updated),
+            Reverted::Untouched => break,
+            Reverted::Object(after) => {
+                outcome = Outcome::Updated;
+                session.client.patch(resource, key, Patch::Merge, &guarded_patch(&live, &after), false).await.map(drop)
+            }
             Reverted::Deleted => {
+                outcome = Outcome::Deleted;
                 let unchanged = json!({"uid": live.uid(), "resourceVersion": live.resource_version()});
-                session.client.delete(resource, key, unchanged).await.map(|_| Outcome::Deleted)
+                session.client.delete(resource, key, unchanged).await.map(drop)
             }
         };
-        match result {
-            Ok(outcome) => break outcome,
-            Err(error) => {
-                let message = Mask::strict([&live]).text(&error.to_string());
-                patience.after(error, message).await?;
-            }
-        }
-    };
+        let Err(error) = result else { break };
+        let message = Mask::strict([&live]).text(&error.to_string());
+        patience.after(error, message).await?;
+    }
     let is_reverted = |known: &EditedField| {
         edited.iter().any(|it| (&it.key, &it.document, &it.path) == (&known.key, &known.document, &known.path))
     };

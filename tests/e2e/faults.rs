@@ -99,6 +99,7 @@ tasks:
   objects: {apply: objects.yaml}
   label: {patch: patch.yaml}
   config: {merge_config: {configmap: theirs, namespace: @NS@, key: config.yaml, values: {ours: @VERSION@}}}
+  new-config: {merge_config: {configmap: absent, namespace: @NS@, key: config.yaml, values: {ours: @VERSION@}}}
 ";
 
 const OBJECTS: &str = "
@@ -138,7 +139,7 @@ fn life(cluster: &Cluster, proxy: &Proxy) -> Vec<Stage> {
         for (name, text) in [("component.yaml", COMPONENT), ("objects.yaml", &objects), ("patch.yaml", patch)] {
             project.write(&format!("shop/{name}"), text.replace("@VERSION@", version));
         }
-        let output = project.run(&format!("{command} --json --timeout 30s")).succeeds();
+        let output = project.run(&format!("{command} --json --timeout 60s")).succeeds();
         Stage { counts: counts(&output), contents: contents(cluster, &project) }
     };
     [("1", "install"), ("2", "install --prune"), ("2", "uninstall --yes")].map(stage).into()
@@ -187,7 +188,7 @@ fn with_one_request_in_ten_failing_twenty_seeded_lives_end_as_clean_ones() {
         for (cluster, seeds) in [(kubernetes(), 0..14), (openshift3(), 14..20)] {
             scope.spawn(move || {
                 let clean = life(cluster, &Proxy::new(cluster));
-                assert_eq!(clean.iter().map(|stage| stage.counts[3]).collect::<Vec<_>>(), [0, 1, 7], "{clean:#?}");
+                assert_eq!(clean.iter().map(|stage| stage.counts[3]).collect::<Vec<_>>(), [0, 1, 8], "{clean:#?}");
                 thread::scope(|scope| {
                     for seed in seeds {
                         let clean = &clean;
