@@ -160,8 +160,12 @@ impl Client {
             away.get().cloned().map_or(leased, Err)?;
             let exchange =
                 async { read(self.open(request, &pass).await?).await.map_err(|error| ApiError::from_client(&error)) };
+            let sent = Instant::now();
             let result = timeout(deadline, exchange).await.unwrap_or(Err(ApiError::Timeout(deadline)));
             contact.lock().note(result.as_ref().err(), Instant::now());
+            if result.is_ok() {
+                contact.lock().note_reply_time(sent.elapsed());
+            }
             match result {
                 // A server that cannot reach its own store or identity provider says this of good credentials too.
                 Err(error) if error.code() == Some(401) && !error.is_denial() => credentials.refuse(&pass),

@@ -57,6 +57,8 @@ pub(super) struct Contact {
     reached: bool,
     answered: Option<Instant>,
     refused: Option<Instant>,
+    /// How long the slowest of the recent replies took.
+    slowest: Duration,
 }
 
 impl Contact {
@@ -67,6 +69,10 @@ impl Contact {
             Some((error, Some(500..))) if error.is_transient() => self.reached = true,
             _ => (self.reached, self.answered) = (true, Some(now)),
         }
+    }
+
+    pub fn note_reply_time(&mut self, took: Duration) {
+        self.slowest = took.max(self.slowest * 9 / 10);
     }
 
     pub fn is_established(self) -> bool {
@@ -104,6 +110,8 @@ impl Tries {
             _ if !contact.reached => limits.probe_deadline(),
             _ => limits.first_deadline(),
         };
+        // To cut short and repeat what an overloaded server is working on would only add to its load.
+        let deadline = deadline.max(contact.slowest * 3).min(limits.patience());
         let delays = backoff.without_max_times().build();
         Self { limits, manner, delays, deadline, first_failure: None, own_failures: 0 }
     }
@@ -179,6 +187,17 @@ mod tests {
             let seconds = lasts(manner, reached, &error);
             assert!(expected.contains(&seconds), "{error}: {seconds}");
         }
+    }
+
+    #[test]
+    fn a_slow_server_is_given_longer_until_it_recovers() {
+        let limits = Limits { concurrency: 1, timeout: Duration::from_secs(300) };
+        let deadline = |contact| Tries::new(limits, Manner::Patient, contact).deadline().as_secs();
+        let mut contact = Contact { reached: true, ..Contact::default() };
+        contact.note_reply_time(Duration::from_secs(10));
+        assert_eq!(deadline(contact), 30);
+        (0..10).for_each(|_| contact.note_reply_time(Duration::from_millis(5)));
+        assert_eq!(deadline(contact), 15);
     }
 
     #[test]

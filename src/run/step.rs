@@ -169,7 +169,8 @@ impl Running<'_> {
 /// Paces the attempts of a step at something that the cluster is not ready for.
 pub struct Patience<'a> {
     step: Running<'a>,
-    since: Instant,
+    /// The first setback. A slow attempt before it must not use up the time for trying again.
+    since: Option<Instant>,
     delays: backon::ExponentialBackoff,
 }
 
@@ -179,16 +180,16 @@ impl<'a> Patience<'a> {
             .with_jitter()
             .with_min_delay(Duration::from_millis(20))
             .with_max_delay(Duration::from_millis(500));
-        Self { step, since: Instant::now(), delays: backoff.without_max_times().build() }
+        Self { step, since: None, delays: backoff.without_max_times().build() }
     }
 
     pub fn elapsed(&self) -> Duration {
-        self.since.elapsed()
+        self.since.map_or(Duration::ZERO, |since| since.elapsed())
     }
 
     /// Pauses, or fails once the timeout has passed.
     pub async fn wait(&mut self, reason: String, help: &str) -> Result<(), Stop> {
-        if self.elapsed() > self.step.timeout() {
+        if self.since.get_or_insert_with(Instant::now).elapsed() > self.step.timeout() {
             return Err(Stop::failed(format!("gave up after {}: {reason}", wait::spell(self.step.timeout())), help));
         }
         // A hiccup is not worth a line of output.

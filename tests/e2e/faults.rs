@@ -187,12 +187,13 @@ fn with_one_request_in_ten_failing_twenty_seeded_lives_end_as_clean_ones() {
     thread::scope(|scope| {
         for (cluster, seeds) in [(kubernetes(), 0..14), (openshift3(), 14..20)] {
             scope.spawn(move || {
-                let clean = life(cluster, &Proxy::new(cluster));
+                let (clean, seeds) = (life(cluster, &Proxy::new(cluster)), Vec::from_iter(seeds));
                 assert_eq!(clean.iter().map(|stage| stage.counts[3]).collect::<Vec<_>>(), [0, 1, 8], "{clean:#?}");
                 thread::scope(|scope| {
-                    for seed in seeds {
-                        let clean = &clean;
-                        scope.spawn(move || assert_eq!(&faulty(cluster, seed), clean, "seed {seed}"));
+                    for pair in seeds.chunks(2) {
+                        scope.spawn(|| {
+                            pair.iter().for_each(|seed| assert_eq!(faulty(cluster, *seed), clean, "seed {seed}"))
+                        });
                     }
                 });
             });
@@ -240,7 +241,7 @@ fn retry_after_is_obeyed_and_a_slow_reply_is_given_longer() {
     });
     assert_eq!(shop(&project, &config_maps(1)).run("install --json --timeout 20s").succeeds().count("created"), 2);
     let times = times.lock().unwrap();
-    assert!(times.len() >= 3 && times[1] - times[0] >= Duration::from_secs(2), "{times:?}");
+    assert!(times.len() >= 2 && times[1] - times[0] >= Duration::from_secs(2), "{times:?}");
 }
 
 #[test]
