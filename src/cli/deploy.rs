@@ -1,5 +1,6 @@
 //! `install` and `plan`: the commands whose goal comes from the inventory.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::args::Consent;
@@ -8,7 +9,7 @@ use super::invocation::Invocation;
 use super::recorded;
 use crate::cluster::Stored;
 use crate::component::Selection;
-use crate::model::{Command, Ending, InputError, Place, Summary};
+use crate::model::{Command, Ending, InputError, Key, Place, Summary};
 use crate::plan::{Goal, Options, revisions};
 use crate::run::{self, Ask, Job, Session};
 
@@ -56,8 +57,9 @@ pub async fn install(
         ask,
         revisions,
     };
-    let mut first = Some(selection);
+    let (mut first, mut older) = (Some(selection), BTreeSet::new());
     let summary = run::reconcile(&session, stored, &job, async |session, stored| {
+        older = stored.record.ledger.objects.keys().filter(|_| rollback_on_failure).cloned().collect();
         let selection = match first.take() {
             Some(selection) => selection,
             None => invocation.select(&inventory).await?,
@@ -65,22 +67,27 @@ pub async fn install(
         Ok(goal(invocation, selection, session, stored).await?)
     });
     match summary.await? {
-        failed if rollback_on_failure && failed.result == Ending::Failed => roll_back(&session, job, failed).await,
+        failed if rollback_on_failure && failed.result == Ending::Failed => {
+            roll_back(&session, job, &older, failed).await
+        }
         summary => Ok(summary),
     }
 }
 
-/// The install has failed whatever comes of this, and its counts are the ones reported.
-async fn roll_back(session: &Session, job: Job, failed: Summary) -> Result<Summary, Failure> {
+/// The install has failed whatever comes of this, and its counts are the ones reported. Nobody is asked,
+/// so only what that run created is deleted, and none of the `older` objects.
+async fn roll_back(session: &Session, job: Job, older: &BTreeSet<Key>, failed: Summary) -> Result<Summary, Failure> {
     let stored = session.store().load().await.map_err(run::Error::from)?;
-    let Some(good) = revisions::last_good(&stored.record.revisions).filter(|good| Some(*good) != failed.revision)
+    let good = revisions::last_good(&stored.record.revisions).filter(|good| Some(*good) != failed.revision);
+    let Some((good, description)) = good.and_then(|good| revisions::to_restore(&stored.record.revisions, Some(good)))
     else {
         session.reporter.note("there is no earlier good revision to roll back to");
         return Ok(failed);
     };
     session.reporter.note(format!("the run failed; rolling back to revision {good}"));
     let options = Options { delete_data: false, ..job.options };
-    let rolled = recorded::put_back(session, stored, good, Job { ask: Ask::Never, options, ..job }).await?;
+    let job = Job { ask: Ask::Never, description, options, ..job };
+    let rolled = recorded::put_back(session, stored, good, older, job).await?;
     let note = match rolled.result {
         Ending::Done => format!("rolled back to revision {good}"),
         _ => format!("the rollback to revision {good} did not succeed either"),

@@ -9,7 +9,7 @@ use super::invocation::Invocation;
 use crate::cluster::Stored;
 use crate::component::Tags;
 use crate::inventory::{self, Settings};
-use crate::model::{Command, Component, Event, InputError, Intent, Record, Summary, Target};
+use crate::model::{Command, Component, Event, InputError, Intent, Key, Record, Summary, Target};
 use crate::plan::{Goal, Options, revisions};
 use crate::rules::convert;
 use crate::run::{self, Ask, Job, Session};
@@ -56,25 +56,33 @@ fn options(invocation: &Invocation, removal: Removal) -> Options {
     Options { prune: true, delete_data: removal.delete_data, no_wait: invocation.shared.no_wait, ..Options::default() }
 }
 
+/// The components to uninstall; None for all. Names are taken as names, and not as tags that others may have.
+fn chosen(stored: &Stored, names: &[String], tags: &Tags) -> Result<Option<BTreeSet<String>>, InputError> {
+    let Record { revisions, current, ledger } = &stored.record;
+    // An uninstall was killed while it cleared away the record, and this one is to finish that.
+    if stored.exists() && revisions.is_empty() {
+        return Ok(None);
+    }
+    let is_known = |name: &str| current.component(name).is_some() || ledger.components().any(|it| it == name);
+    if let Some(unknown) = names.iter().find(|name| !is_known(name)) {
+        return Err(InputError::unknown("installed component", unknown, current.components.iter().map(|it| &it.name)));
+    }
+    let named: BTreeSet<String> = names.iter().cloned().collect();
+    Ok(match tagged(current, tags)? {
+        by_tag if named.is_empty() => by_tag,
+        None => Some(named),
+        Some(not_skipped) if tags.only.is_empty() => Some(&named & &not_skipped),
+        Some(by_tag) => Some(&named | &by_tag),
+    })
+}
+
 pub async fn uninstall(invocation: &Invocation, names: &[String], removal: Removal) -> Result<Summary, Failure> {
     let ask = ask(invocation, removal.yes)?;
     let (settings, session, stored) = open(invocation).await?;
     if !stored.exists() {
         session.reporter.note(format!("nothing is installed as {}", session.installation.name));
     }
-    let tags = invocation.tags();
-    let tags = Tags { only: [tags.only, names.to_vec()].concat(), ..tags };
-    let installed = stored.record.current.components.iter().map(|component| &component.name);
-    if let Some(unknown) = names.iter().find(|name| {
-        stored.record.current.component(name).is_none() && !stored.record.ledger.components().any(|it| it == *name)
-    }) {
-        return Err(InputError::unknown("installed component", unknown, installed).into());
-    }
-    // Names are taken as names, and not as tags that other components may have too.
-    let chosen = match invocation.shared.tags.is_empty() && tags.skip.is_empty() {
-        true => Some(names.iter().cloned().collect()).filter(|_| !names.is_empty()),
-        false => tagged(&stored.record.current, &tags)?,
-    };
+    let chosen = chosen(&stored, names, &invocation.tags())?;
     let description =
         ["uninstall".to_owned()].into_iter().chain(chosen.iter().flatten().cloned()).collect::<Vec<_>>().join(" ");
     let job = Job {
@@ -96,24 +104,24 @@ pub async fn rollback(invocation: &Invocation, revision: Option<u64>, removal: R
     }
     let ask = ask(invocation, removal.yes)?;
     let (settings, session, stored) = open(invocation).await?;
-    let earlier = stored.record.revisions.split_last().map_or(&[][..], |(_, earlier)| earlier);
-    let revision = revision.or_else(|| revisions::last_good(earlier));
-    let revision = revision.ok_or_else(|| {
+    let (revision, description) = revisions::to_restore(&stored.record.revisions, revision).ok_or_else(|| {
         InputError::new("there is no earlier good revision").help("`fitout history` lists those that are kept")
     })?;
-    let job = Job {
-        command: Command::Rollback,
-        description: String::new(),
-        options: options(invocation, removal),
-        ask,
-        revisions: settings.revisions,
-    };
-    put_back(&session, stored, revision, job).await
+    let options = options(invocation, removal);
+    let job = Job { command: Command::Rollback, description, options, ask, revisions: settings.revisions };
+    put_back(&session, stored, revision, &BTreeSet::new(), job).await
 }
 
-pub async fn put_back(session: &Session, stored: Stored, revision: u64, job: Job) -> Result<Summary, Failure> {
-    let options = Options { prune: true, no_hooks: true, ..job.options };
-    let job = Job { command: Command::Rollback, description: format!("rollback to {revision}"), options, ..job };
+/// Deletes what `revision` lacks, except for the `older` objects.
+pub async fn put_back(
+    session: &Session,
+    stored: Stored,
+    revision: u64,
+    older: &BTreeSet<Key>,
+    job: Job,
+) -> Result<Summary, Failure> {
+    let job =
+        Job { command: Command::Rollback, options: Options { prune: true, no_hooks: true, ..job.options }, ..job };
     let summary = run::reconcile(session, stored, &job, async |session, stored| {
         let missing = || {
             InputError::new(format!("there is no revision {revision}"))
@@ -128,7 +136,13 @@ pub async fn put_back(session: &Session, stored: Stored, revision: u64, job: Job
                 session.reporter.note(note);
             }
         }
-        Ok(Goal::rollback(earlier, &stored.record.current))
+        let goal = Goal::rollback(earlier, &stored.record.current).sparing(&stored.record.ledger, older);
+        for name in goal.target.components.iter().map(|it| &it.name).filter(|name| !goal.selected.contains(*name)) {
+            session
+                .reporter
+                .note(format!("{name} came later and stays installed; `fitout uninstall {name}` removes it"));
+        }
+        Ok(goal)
     });
     Ok(summary.await?)
 }

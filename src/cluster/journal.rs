@@ -101,7 +101,7 @@ impl Journal {
 
     /// Stores `record` and releases the lock. A record without revisions is removed.
     pub async fn finish(&self, record: &Record) -> Result<(), StoreError> {
-        let Shared { store, epoch, .. } = &*self.shared;
+        let store = &self.shared.store;
         let remove = record.revisions.is_empty();
         let (contents, chunks) = tokio::join!(self.shared.write_chunks(record), store.list_chunks());
         let contents = contents?;
@@ -111,10 +111,8 @@ impl Journal {
             .write_head(|head| Head { lock: head.lock.clone().filter(|_| remove), ..contents.onto(head) })
             .await?;
         let chunks = chunks?;
-        // A later epoch's chunks belong to a run that is about to commit them.
-        let unused =
-            chunks.iter().filter(|(name, of)| (remove || of <= epoch) && !head.chunks().any(|used| used == name));
-        store.delete_chunks(unused.map(|(name, _)| name)).await?;
+        // They were listed before that write, so another run that made any of them can no longer commit.
+        store.delete_chunks(chunks.iter().filter(|name| !head.chunks().any(|used| used == *name))).await?;
         if remove {
             let mut version = self.shared.version.lock().await;
             store

@@ -124,6 +124,12 @@ impl Store {
             return Err(StoreError::TooNew { head: self.head_key(), found });
         }
         let head: Head = serde_json::from_value(head).map_err(|error| self.damaged(format!("its head: {error}")))?;
+        // Such a head would read as one that owns nothing.
+        let lacks_chunks =
+            head.revisions.iter().any(|it| it.chunks.is_empty()) || head.ledger.is_empty() != head.revisions.is_empty();
+        if lacks_chunks {
+            return Err(self.damaged("its head does not name all of its chunks"));
+        }
         if head.installation != self.installation.id {
             return Err(self.damaged(format!("it is that of the installation {}", head.installation)));
         }
@@ -183,8 +189,8 @@ impl Store {
         self.client.create(&secrets(), &self.installation.record_namespace, &secret, true).await.map(drop)
     }
 
-    /// The name and epoch of every chunk, referenced or not.
-    pub(super) async fn list_chunks(&self) -> Result<Vec<(String, u64)>, ApiError> {
+    /// The name of every chunk, referenced or not.
+    pub(super) async fn list_chunks(&self) -> Result<Vec<String>, ApiError> {
         let labels = format!("{RECORD_OF}={}", self.installation.id);
         let listing = Listing {
             namespace: &self.installation.record_namespace,
@@ -193,10 +199,7 @@ impl Store {
             cached: false,
         };
         let found = self.client.list(&secrets(), listing, Some).await?;
-        Ok(found
-            .iter()
-            .filter_map(|it| Some((it.text("/metadata/name").to_owned(), it.label(EPOCH)?.parse().ok()?)))
-            .collect())
+        Ok(found.iter().filter(|it| it.label(EPOCH).is_some()).map(|it| it.text("/metadata/name").to_owned()).collect())
     }
 
     /// Whether a run that was killed before it wrote a head has left chunks.

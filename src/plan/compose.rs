@@ -4,7 +4,8 @@ use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use crate::model::{
-    Component, Fields, HookPhase, IF_ABSENT, InputError, Intent, Key, Object, READY_WHEN, Record, Target, Task, Until,
+    Component, Fields, HookPhase, IF_ABSENT, InputError, Intent, Key, Ledger, Object, Origin, READY_WHEN, Record,
+    Target, Task, Until,
 };
 use crate::rules::{edit, expression, fields};
 
@@ -15,18 +16,20 @@ pub struct Goal {
     pub target: Target,
     /// The components to act on. One that is not in `target` is removed.
     pub selected: BTreeSet<String>,
+    /// Objects that are not pruned, although nothing declares them.
+    pub spared: BTreeSet<Key>,
 }
 
 impl Goal {
     /// Everything in `target`, as it is.
     pub fn whole(target: Target) -> Self {
-        Self { selected: target.components.iter().map(|it| it.name.clone()).collect(), target }
+        Self { selected: target.components.iter().map(|it| it.name.clone()).collect(), target, spared: BTreeSet::new() }
     }
 
     /// The `rendered` components, with the other recorded ones beside them. An object passes to a rendered
     /// component from one that is no longer `declared`, which is how a component is renamed.
     pub fn install(rendered: Target, current: &Target, declared: &[String]) -> Self {
-        let Self { mut target, mut selected } = Self::whole(rendered);
+        let Self { mut target, mut selected, spared } = Self::whole(rendered);
         let taken: HashSet<Key> = target.objects().map(Object::key).collect();
         let edits: Vec<Intent> = target
             .components
@@ -56,7 +59,7 @@ impl Goal {
         }
         // A fixed order, so that `--tags` alone makes no new revision.
         target.components.sort_by(|a, b| a.name.cmp(&b.name));
-        Self { target, selected }
+        Self { target, selected, spared }
     }
 
     /// An earlier revision with today's CRDs, since an older schema can drop stored fields.
@@ -86,12 +89,26 @@ impl Goal {
         Self::install(earlier, current, &[])
     }
 
+    /// Limits a rollback's deletions: CRDs stay, and so does what was in the cluster before fitout took it
+    /// over, and whatever is among the `older` objects.
+    pub fn sparing(self, ledger: &Ledger, older: &BTreeSet<Key>) -> Self {
+        let spared = ledger
+            .objects
+            .iter()
+            .filter(|(key, it)| key.is_crd() || it.origin == Origin::Adopted || older.contains(key));
+        Self { spared: spared.map(|(key, _)| key.clone()).collect(), ..self }
+    }
+
     /// The current revision less the `chosen` components; with none chosen, less everything.
     pub fn uninstall(record: &Record, chosen: Option<BTreeSet<String>>) -> Self {
-        let recorded = record.current.components.iter().map(|it| it.name.as_str());
-        let selected = chosen.unwrap_or_else(|| recorded.chain(record.ledger.components()).map(String::from).collect());
-        let components = record.current.components.iter().filter(|it| !selected.contains(&it.name)).cloned().collect();
-        Self { target: Target { components }, selected }
+        let stays = |it: &&Component| chosen.as_ref().is_some_and(|chosen| !chosen.contains(&it.name));
+        let components: Vec<_> = record.current.components.iter().filter(stays).cloned().collect();
+        // With the last component goes what earlier ones had to leave in the record.
+        let selected = chosen.filter(|_| !components.is_empty()).unwrap_or_else(|| {
+            let recorded = record.current.components.iter().map(|it| it.name.as_str());
+            recorded.chain(record.ledger.components()).map(String::from).collect()
+        });
+        Self { target: Target { components }, selected, spared: BTreeSet::new() }
     }
 
     /// The components of the target that are acted on.

@@ -1,6 +1,6 @@
 //! Plans the removal of what is recorded but no longer declared, and guards data while doing so.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use serde_json::Value;
 
@@ -9,7 +9,7 @@ use crate::model::{
     ADMISSION, Component, EditedField, Fields, Finding, IF_ABSENT, Intent, KEEP, Key, Ledger, Object, Origin, RBAC,
     Receipt, Severity, Target, Task,
 };
-use crate::rules::{adoption, data, drift, edit, fields, workload};
+use crate::rules::{adoption, data, drift, edit, fields, known_apis, workload};
 
 /// The receipts of the selected components for objects that nothing declares any more.
 pub fn stale_objects<'a>(goal: &Goal, ledger: &'a Ledger) -> Vec<(&'a Key, &'a Receipt)> {
@@ -23,12 +23,15 @@ pub fn stale_objects<'a>(goal: &Goal, ledger: &'a Ledger) -> Vec<(&'a Key, &'a R
 
 /// Why deleting this object would lose data of its own, or claims that it owns.
 pub fn data_at_stake(inputs: Inputs, key: &Key, live: &Value) -> Option<String> {
-    let claims = inputs.snapshot.claims.get(&key.namespace).into_iter().flat_map(|census| &census.residents);
-    let owned = claims.filter(|claim| claim.owners().iter().any(|owner| owner["uid"] == live.uid()));
-    let owned: Vec<_> = owned.map(|claim| claim.key.to_string()).collect();
+    let beside =
+        inputs.snapshot.claims.iter().filter(|(namespace, _)| ["", namespace].contains(&key.namespace.as_str()));
+    let owned = data::claims_of(live.uid(), beside.flat_map(|(_, census)| &census.residents));
     let with_claims = || (!owned.is_empty()).then(|| format!("it would take {} with it", data::some_of(&owned)));
     data::own_data(key, live).map(String::from).or_else(with_claims)
 }
+
+/// By component, fields to revert, grouped by object and document.
+type Reverts = BTreeMap<String, Vec<Vec<EditedField>>>;
 
 /// A stale object that is still in the cluster, and still ours.
 struct Stale<'a> {
@@ -44,6 +47,10 @@ enum Kept {
     Forever(String),
     /// It stays in the record until the user consents, or its component goes.
     ForNow(String),
+    /// The same, where the consent is `--delete-data`.
+    ForData(String),
+    /// A remaining component lives in it, so it stays in the record even if its own goes.
+    InUse(String),
 }
 
 impl<'a> Planner<'a> {
@@ -55,10 +62,9 @@ impl<'a> Planner<'a> {
         steps: &mut Vec<Step>,
         edges: &mut Vec<(usize, usize)>,
     ) {
-        let mut stale = self.find_stale();
-        self.guard_containers(&mut stale);
+        let (mut stale, mut reverts) = (self.find_stale(), self.stale_edits());
+        self.guard_containers(&mut stale, &reverts);
         self.guard_remaining_components(&stale, declarations);
-        let mut reverts = self.stale_edits();
         let removed = self.removed_target(&stale, &reverts);
         let Ok(removed_declarations) = Declarations::of(&removed) else { return };
         let mut layout = Layout::new(removed.components.iter(), &removed_declarations, &self.inputs.facts.apis);
@@ -108,7 +114,7 @@ impl<'a> Planner<'a> {
 
     /// Why one object stays, whatever happens to the others.
     fn guard(&self, key: &Key, receipt: &Receipt, object: &Object, live: &Value) -> Option<Kept> {
-        let Inputs { options, installation, .. } = self.inputs;
+        let Inputs { options, installation, goal, .. } = self.inputs;
         let forever = |reason: &str| Some(Kept::Forever(reason.into()));
         let edited = || receipt.applied.as_ref().is_some_and(|applied| drift::has_drifted(applied, live, true));
         let at_stake = || {
@@ -116,8 +122,7 @@ impl<'a> Planner<'a> {
                 .then(|| "it is if-absent, and someone has changed it".to_owned());
             data_at_stake(self.inputs, key, live).or(by_hand)
         };
-        // Someone who wants to save an object in a hurry annotates the live one.
-        if object.marked(KEEP) || live.annotation(KEEP).is_some_and(|value| value != "false") {
+        if object.marked(KEEP) || data::is_marked_keep(live) {
             forever(&format!("it is marked {KEEP}"))
         } else if receipt.origin == Origin::Adopted
             && (object.marked(IF_ABSENT) || (data::is_container(key) && !key.is_crd()))
@@ -125,55 +130,68 @@ impl<'a> Planner<'a> {
             forever("fitout did not create it")
         } else if key.is_namespace() && key.name == installation.record_namespace {
             forever("it holds the record")
-        } else if !options.prune {
-            Some(Kept::ForNow("it is no longer declared; --prune deletes it".into()))
+        } else if !options.prune || goal.spared.contains(key) {
+            Some(Kept::ForNow("it is no longer declared; `install --prune` deletes it".into()))
         } else {
-            at_stake()
-                .filter(|_| !options.delete_data)
-                .map(|loss| Kept::ForNow(format!("{loss}; only --delete-data deletes it")))
+            at_stake().filter(|_| !options.delete_data).map(Kept::ForData)
         }
     }
 
     /// Keeps each CRD and Namespace that holds something that stays, and such a Namespace's policies.
-    fn guard_containers(&self, stale: &mut BTreeMap<Key, Stale>) {
-        let Inputs { snapshot, facts, options, .. } = self.inputs;
-        if !options.prune {
+    fn guard_containers(&self, stale: &mut BTreeMap<Key, Stale>, reverts: &Reverts) {
+        if !self.inputs.options.prune {
             return;
         }
-        let going: HashSet<String> =
-            stale.values().filter(|it| it.kept.is_none()).map(|it| it.live.uid().to_owned()).collect();
-        let recorded =
-            self.ledger.objects.keys().filter(|key| stale.get(key).is_none_or(|it| it.kept.is_some())).cloned();
-        let staying: Vec<Key> = recorded.chain(self.inputs.goal.target.objects().map(Object::key)).collect();
-        let mut guarded_namespaces = HashSet::new();
-        for (key, container) in stale.iter_mut().filter(|(key, _)| data::is_container(key)) {
-            let (group, kind) = (container.live.text("/spec/group"), container.live.text("/spec/names/kind"));
-            let holds = |other: &&Key| if key.is_crd() { other.is(group, kind) } else { other.namespace == key.name };
-            let census = snapshot.contents.get(key);
-            let residents = census.into_iter().flat_map(|census| &census.residents);
-            // Not even --delete-data takes what is still declared, marked to be kept, or another's record.
-            let protected =
-                residents.filter(|it| data::is_protected(it)).map(|it| &it.key).chain(staying.iter().filter(holds));
-            let mut protected: Vec<_> = protected.map(Key::to_string).collect();
-            protected.sort();
-            protected.dedup();
-            let lost = census
-                .map_or(vec!["what could not be counted".into()], |it| data::losses(key, it, &going, &facts.apis));
-            let reason = match (lost.is_empty() || options.delete_data, protected.is_empty()) {
-                (false, _) => format!("it holds {}; only --delete-data deletes it", data::some_of(&lost)),
-                (true, false) => format!("it holds {}", data::some_of(&protected)),
-                (true, true) => continue,
-            };
-            if !container.live.is_terminating() {
-                container.kept.get_or_insert(Kept::ForNow(reason));
-                guarded_namespaces.insert(key.name.clone());
+        let unmade = reverts.values().flatten().filter_map(|fields| {
+            let live = self.inputs.snapshot.live.get(&fields.first()?.key)?;
+            matches!(edit::revert(fields, live), Ok(edit::Reverted::Deleted)).then(|| live.uid())
+        });
+        let deleted = stale.values().filter(|it| it.kept.is_none()).map(|it| it.live.uid());
+        let going: HashSet<String> = deleted.chain(unmade).map(String::from).collect();
+        let recorded = self.ledger.objects.keys().filter(|key| stale.get(key).is_none_or(|it| it.kept.is_some()));
+        let staying: Vec<Key> = recorded.cloned().collect();
+
+        let mut kept_namespaces = HashMap::new();
+        for (key, container) in
+            stale.iter_mut().filter(|(key, it)| data::is_container(key) && !it.live.is_terminating())
+        {
+            let marked = container.kept.clone().filter(|_| data::is_marked_keep(container.live));
+            if let Some(kept) = self.guard_contents(key, container.live, &going, &staying).or(marked) {
+                kept_namespaces.insert(key.name.clone(), container.kept.get_or_insert(kept).clone());
             }
         }
-        for (_, policy) in stale
-            .iter_mut()
-            .filter(|(key, _)| data::is_namespace_policy(key) && guarded_namespaces.contains(&key.namespace))
-        {
-            policy.kept.get_or_insert(Kept::ForNow("it protects a Namespace that is kept".into()));
+        for (key, policy) in stale.iter_mut().filter(|(key, it)| data::is_namespace_policy(key) && it.kept.is_none()) {
+            let reason = || "it protects a Namespace that is kept".into();
+            policy.kept = kept_namespaces.get(&key.namespace).map(|kept| match kept {
+                Kept::InUse(_) => Kept::InUse(reason()),
+                _ => Kept::ForNow(reason()),
+            });
+        }
+    }
+
+    /// Why a container stays for what it holds. Not even `--delete-data` takes what is still declared or
+    /// recorded, is marked to be kept, or is an installation's record.
+    fn guard_contents(&self, key: &Key, live: &Value, going: &HashSet<String>, staying: &[Key]) -> Option<Kept> {
+        let Inputs { snapshot, facts, options, goal, .. } = self.inputs;
+        let (group, kind) = (live.text("/spec/group"), live.text("/spec/names/kind"));
+        let holds = |other: &Key| if key.is_crd() { other.is(group, kind) } else { other.namespace == key.name };
+        let census = snapshot.contents.get(key);
+        let residents = census.into_iter().flat_map(|census| &census.residents);
+        let protected: Vec<_> = residents.filter(|it| data::is_protected(it)).map(|it| it.key.clone()).collect();
+        let declared: Vec<_> = goal.target.objects().map(Object::key).filter(holds).collect();
+        let lost = match census {
+            _ if options.delete_data => Vec::new(),
+            Some(census) => data::losses(key, census, going, &facts.apis),
+            None => vec!["what could not be counted".into()],
+        };
+        let ours = staying.iter().filter(|it| holds(it)).chain(&declared).chain(&protected).map(Key::to_string);
+        let held: Vec<_> = ours.chain(lost).collect::<BTreeSet<_>>().into_iter().collect();
+        let reason = format!("it holds {}", data::some_of(&held));
+        match () {
+            () if held.is_empty() => None,
+            () if !declared.is_empty() => Some(Kept::InUse(reason)),
+            () if !protected.is_empty() || options.delete_data => Some(Kept::ForNow(reason)),
+            () => Some(Kept::ForData(reason)),
         }
     }
 
@@ -205,8 +223,8 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// By component, the recorded fields that no edit sets any more, grouped by object and document.
-    fn stale_edits(&self) -> BTreeMap<String, Vec<Vec<EditedField>>> {
+    /// The recorded fields that no edit sets any more.
+    fn stale_edits(&self) -> Reverts {
         let goal = self.inputs.goal;
         let declared: Vec<_> = edit::declared(&goal.target)
             .flat_map(|(_, it)| fields::leaves(&it.values).into_iter().map(move |(path, _)| (it, path)))
@@ -227,11 +245,7 @@ impl<'a> Planner<'a> {
     }
 
     /// The stale objects, in the tasks that the current revision has them in, if it does.
-    fn removed_target(
-        &self,
-        stale: &BTreeMap<Key, Stale>,
-        reverts: &BTreeMap<String, Vec<Vec<EditedField>>>,
-    ) -> Target {
+    fn removed_target(&self, stale: &BTreeMap<Key, Stale>, reverts: &Reverts) -> Target {
         let mut unplaced: HashMap<&Key, &Stale> = stale.iter().collect();
         let mut components = Vec::new();
         for name in self.inputs.goal.selected.iter().filter(|_| !stale.is_empty() || !reverts.is_empty()) {
@@ -249,6 +263,16 @@ impl<'a> Planner<'a> {
                 tasks.push(Task { name: task.name.clone(), needs: task.needs.clone(), intents });
             }
             tasks.push(Task { intents: stale.keys().filter_map(take).collect(), ..Task::default() });
+            let defined: HashSet<_> = recorded
+                .into_iter()
+                .flat_map(Component::objects)
+                .filter(|it| it.key().is_crd())
+                .map(|it| (it.manifest.text("/spec/group"), it.manifest.text("/spec/names/kind")))
+                .collect();
+            put_last(&mut tasks, |key| {
+                let has_finalizer = stale.get(key).is_some_and(|it| !it.live.items("/metadata/finalizers").is_empty());
+                has_finalizer && defined.contains(&(&key.group, &key.kind))
+            });
             let needs = recorded.map(|component| component.needs.clone()).unwrap_or_default();
             components.push(Component { name: name.clone(), needs, tasks, ..Component::default() });
         }
@@ -263,27 +287,49 @@ impl<'a> Planner<'a> {
             uid: stale.live.uid().into(),
         };
         let component_goes = self.inputs.goal.target.component(component).is_none() && self.inputs.options.prune;
-        match stale.kept.clone() {
-            None => Step::new(component, Action::Delete(removal)),
-            Some(Kept::Forever(reason)) => {
-                Step::new(component, Action::Keep { removal, release: true }).because(reason)
+        let (reason, release) = match stale.kept.clone() {
+            None => return Step::new(component, Action::Delete(removal)),
+            Some(Kept::Forever(reason)) => (reason, true),
+            Some(Kept::InUse(reason)) => (reason, false),
+            Some(Kept::ForNow(reason)) => (reason, component_goes),
+            // Once it has left the record, running again with the flag would do nothing.
+            Some(Kept::ForData(loss)) if component_goes => {
+                (format!("{loss}; without --delete-data it is left for you to delete"), true)
             }
-            Some(Kept::ForNow(reason)) => {
-                Step::new(component, Action::Keep { removal, release: component_goes }).because(reason)
-            }
-        }
+            Some(Kept::ForData(loss)) => (format!("{loss}; only --delete-data deletes it"), false),
+        };
+        Step::new(component, Action::Keep { removal, release }).because(reason)
+    }
+}
+
+/// Moves some objects after all the others, so that they are removed first. Among themselves they keep
+/// their order. An operator's task may well `need` that of its own resources, and yet must outlive them.
+fn put_last(tasks: &mut Vec<Task>, is_last: impl Fn(&Key) -> bool) {
+    let twin = |name: &String| format!("(last) {name}");
+    let all: Vec<_> = tasks.iter().map(|task| task.name.clone()).collect();
+    let split = |task: &mut Task| {
+        let intents = task.intents.extract_if(.., |it| it.as_object().is_some_and(|it| is_last(&it.key()))).collect();
+        Task { name: twin(&task.name), needs: task.needs.iter().map(twin).chain(all.clone()).collect(), intents }
+    };
+    let twins: Vec<_> = tasks.iter_mut().map(split).collect();
+    if twins.iter().any(|task| !task.intents.is_empty()) {
+        tasks.extend(twins);
     }
 }
 
 /// An operator clears its resources' finalizers, so they and their CRD must go while it still runs.
 fn order_around_operators(layout: &mut Layout) {
-    let crds = layout.objects.iter().filter(|placed| placed.key.is_crd());
     let mut by_component: BTreeMap<&str, (Vec<usize>, Vec<usize>)> = BTreeMap::new();
-    for crd in crds {
-        let (group, kind) = (crd.object.manifest.text("/spec/group"), crd.object.manifest.text("/spec/names/kind"));
-        let (resources, definitions) = by_component.entry(crd.component).or_default();
-        resources.extend(layout.objects.iter().filter(|it| it.key.is(group, kind)).map(|it| it.write));
-        definitions.push(crd.write);
+    let mut definers = HashMap::new();
+    for crd in layout.objects.iter().filter(|placed| placed.key.is_crd()) {
+        let manifest = &crd.object.manifest;
+        definers.insert((manifest.text("/spec/group"), manifest.text("/spec/names/kind")), crd.component);
+        by_component.entry(crd.component).or_default().1.push(crd.write);
+    }
+    for resource in layout.objects.iter().filter(|it| !known_apis::is_built_in(&it.key.group)) {
+        // Where the CRD stays or is the operator's own work, the operator is most likely beside the resource.
+        let component = definers.get(&(&resource.key.group, &resource.key.kind)).unwrap_or(&resource.component);
+        by_component.entry(component).or_default().0.push(resource.write);
     }
     let runs_operator = |key: &Key| {
         workload::is_workload(key)

@@ -1,6 +1,6 @@
 //! How a run changes the list of revisions.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::model::{Record, RevisionInfo, RevisionState, Target};
 
@@ -33,11 +33,19 @@ pub fn begin(record: &mut Record, target: &Target, description: &str, keep: usiz
         description: description.into(),
         components,
     });
-    record.revisions.retain(|it| revision - it.revision < keep.max(1) as u64 || Some(it.revision) == good);
+    record
+        .revisions
+        .retain(|it| revision.saturating_sub(it.revision) < keep.max(1) as u64 || Some(it.revision) == good);
 }
 
-/// Notes how a run ended. A revision that once succeeded stays good, and only a run of the `whole`
-/// installation can make a failed one good.
+/// Whether a run of the `selected` components covers all that the newest revision changed.
+pub fn is_covered(record: &Record, selected: &BTreeSet<String>) -> bool {
+    let newest = record.revisions.last().map(|it| it.revision);
+    record.ledger.changed_in.iter().all(|(component, at)| Some(*at) != newest || selected.contains(component))
+}
+
+/// Notes how a run ended. A revision that once succeeded stays good, and only a run that covers the
+/// `whole` of it can make a failed one good.
 pub fn end(record: &mut Record, state: RevisionState, whole: bool) {
     let Some(newest) = record.revisions.last_mut() else { return };
     if newest.state == RevisionState::Pending || (newest.state != RevisionState::Succeeded && whole) {
@@ -47,6 +55,20 @@ pub fn end(record: &mut Record, state: RevisionState, whole: bool) {
 
 pub fn last_good(revisions: &[RevisionInfo]) -> Option<u64> {
     revisions.iter().rev().find(|it| it.state == RevisionState::Succeeded).map(|it| it.revision)
+}
+
+const ROLLBACK: &str = "rollback to ";
+
+/// The revision that a rollback puts back, and how `history` describes the result. One that was cut short
+/// is picked up: by then the last good revision is the one that it was leaving, and its own may be gone.
+pub fn to_restore(revisions: &[RevisionInfo], asked: Option<u64>) -> Option<(u64, String)> {
+    let (newest, earlier) = revisions.split_last()?;
+    let was_cut_short = matches!(newest.state, RevisionState::Pending | RevisionState::Interrupted);
+    let restoring: Option<u64> = newest.description.strip_prefix(ROLLBACK).and_then(|it| it.parse().ok());
+    if was_cut_short && restoring.is_some() && (asked.is_none() || asked == restoring) {
+        return Some((newest.revision, newest.description.clone()));
+    }
+    asked.or_else(|| last_good(earlier)).map(|revision| (revision, format!("{ROLLBACK}{revision}")))
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! What would be lost with an object.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use serde_json::Value;
 
@@ -10,16 +10,35 @@ pub fn is_claim(key: &Key) -> bool {
     key.is(CORE, "PersistentVolumeClaim")
 }
 
+fn holds_data(key: &Key) -> bool {
+    matches!(
+        (key.group.as_str(), key.kind.as_str()),
+        (CORE, "PersistentVolumeClaim" | "PersistentVolume")
+            | ("snapshot.storage.k8s.io", "VolumeSnapshot" | "VolumeSnapshotContent")
+    )
+}
+
 /// Why deleting this object loses data, whatever else is in the cluster.
 pub fn own_data(key: &Key, live: &Value) -> Option<&'static str> {
-    match (key.group.as_str(), key.kind.as_str()) {
-        (CORE, "PersistentVolumeClaim" | "PersistentVolume")
-        | ("snapshot.storage.k8s.io", "VolumeSnapshot" | "VolumeSnapshotContent") => Some("it holds data"),
-        ("apps", "StatefulSet") if live.text("/spec/persistentVolumeClaimRetentionPolicy/whenDeleted") == "Delete" => {
-            (!live.items("/spec/volumeClaimTemplates").is_empty()).then_some("its claims would be deleted with it")
-        }
-        _ => None,
-    }
+    let takes_claims = key.is("apps", "StatefulSet")
+        && live.text("/spec/persistentVolumeClaimRetentionPolicy/whenDeleted") == "Delete"
+        && !live.items("/spec/volumeClaimTemplates").is_empty();
+    holds_data(key).then_some("it holds data").or(takes_claims.then_some("its claims would be deleted with it"))
+}
+
+/// The claims among `residents` that would be collected with an object: its own, and those of what it owns,
+/// as an operator's resource owns a StatefulSet.
+pub fn claims_of<'a>(uid: &str, residents: impl Iterator<Item = &'a Resident> + Clone) -> Vec<String> {
+    let is_owned_by = |it: &Resident, uids: &[&str]| it.owners().iter().any(|owner| uids.contains(&owner.text("/uid")));
+    let owners: Vec<_> =
+        residents.clone().filter(|it| is_owned_by(it, &[uid])).map(|it| it.object.uid()).chain([uid]).collect();
+    let claims = residents.filter(|it| is_claim(&it.key) && is_owned_by(it, &owners));
+    claims.map(|it| it.key.to_string()).collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+/// Whether the live object is marked to be kept, which is how someone saves one in a hurry.
+pub fn is_marked_keep(live: &Value) -> bool {
+    live.annotation(KEEP).is_some_and(|value| !value.eq_ignore_ascii_case("false"))
 }
 
 /// Whether deleting it deletes what it holds.
@@ -61,7 +80,7 @@ fn appears_by_itself(resident: &Resident) -> bool {
 
 /// Whether it is marked to be kept, or is part of an installation's record.
 pub fn is_protected(resident: &Resident) -> bool {
-    resident.object.annotation(KEEP).is_some_and(|value| value != "false") || resident.object.label(RECORD_OF).is_some()
+    is_marked_keep(&resident.object) || resident.object.label(RECORD_OF).is_some()
 }
 
 /// What deleting `container` would take with it, beyond the objects with the UIDs in `going`.
@@ -75,7 +94,7 @@ pub fn losses(container: &Key, census: &Census, going: &HashSet<String>, apis: &
         let derived = !resident.owners().is_empty() && resident.owners().iter().all(goes_with_owner);
         let expendable =
             derived || resident.object.is_terminating() || (!container.is_crd() && appears_by_itself(resident));
-        !going.contains(resident.object.uid()) && (is_claim(&resident.key) || !expendable)
+        !going.contains(resident.object.uid()) && (holds_data(&resident.key) || !expendable)
     };
     let objects = census.residents.iter().filter(is_lost).map(|resident| resident.key.to_string());
     objects.chain(census.unlisted.iter().map(|kind| format!("perhaps {kind}, which cannot be listed"))).collect()

@@ -53,6 +53,18 @@ pub fn apply(component: &str, edit: &Edit, known: &[EditedField], live: &Value) 
         Some(name) if live["data"][name].is_null() => Made::Document,
         _ => Made::Nothing,
     };
+    // What our earlier fields made passes to later ones, so that whichever is reverted last clears it away.
+    let of_object = || known.iter().filter(|field| field.key == edit.key);
+    let siblings = || of_object().filter(|field| field.document == edit.document);
+    let made = match made {
+        Made::Document if of_object().any(|field| field.made == Made::Object) => Made::Object,
+        _ => siblings().map(|field| field.made).fold(made, Made::max),
+    };
+    let found = |path: &[Segment]| {
+        let is_our_making =
+            |end: usize| end < path.len() && siblings().any(|it| it.found < end && it.path.starts_with(&path[..end]));
+        (1..=path.len()).take_while(|end| !get(&before, &path[..*end]).is_null() && !is_our_making(*end)).count()
+    };
     let (mut after, mut changed) = (before.clone(), Vec::new());
     for (path, value) in leaves(&edit.values) {
         let held = get(&before, &path);
@@ -66,7 +78,7 @@ pub fn apply(component: &str, edit: &Edit, known: &[EditedField], live: &Value) 
             api_version: edit.api_version.clone(),
             key: edit.key.clone(),
             document: edit.document.clone(),
-            found: (1..=path.len()).take_while(|end| !get(&before, &path[..*end]).is_null()).count(),
+            found: found(&path),
             path,
             value: value.clone(),
             prior: held.clone(),
@@ -160,6 +172,15 @@ mod tests {
                 "{live}"
             );
         }
+    }
+
+    #[test]
+    fn a_later_field_clears_away_what_an_earlier_one_made() {
+        let first = apply("c", &edit(Some("c"), json!({"a": {"x": 1}})), &[], &Value::Null).unwrap().unwrap();
+        let second = apply("c", &edit(Some("c"), json!({"a": {"y": 1}})), &first.fields, &first.object);
+        let second = second.unwrap().unwrap();
+        let Ok(Reverted::Object(between)) = revert(&first.fields, &second.object) else { panic!("y is still set") };
+        assert!(matches!(revert(&second.fields, &between), Ok(Reverted::Deleted)));
     }
 
     #[test]

@@ -34,8 +34,12 @@ pub async fn contents(session: &Session, containers: &[(&Key, &Value)]) -> Resul
     Ok(found)
 }
 
+/// Claims, and the StatefulSets through which an object may own them.
 pub async fn claims(session: &Session, namespaces: &BTreeSet<&str>) -> Result<HashMap<String, Census>, ApiError> {
-    let kinds: Vec<_> = session.facts.apis.preferred(CORE, "PersistentVolumeClaim").into_iter().collect();
+    let kinds: Vec<_> = [(CORE, "PersistentVolumeClaim"), ("apps", "StatefulSet")]
+        .iter()
+        .filter_map(|(group, kind)| session.facts.apis.preferred(group, kind))
+        .collect();
     count(session, &kinds, namespaces).await
 }
 

@@ -177,7 +177,7 @@ async fn carry_out(session: &Session, survey: Survey, mut plan: Plan, job: &Job)
     let mut summary = survey.summary(job.command, Ending::Done);
     let Survey { stored, goal, .. } = survey;
     let (store, uninstalling) = (session.store(), job.command == Command::Uninstall);
-    let whole = goal.components().count() == goal.target.components.len();
+    let whole = revisions::is_covered(&stored.record, &goal.selected);
     let begin = |record: &mut Record| {
         revisions::begin(record, &goal.target, &job.description, job.revisions, jiff::Timestamp::now())
     };

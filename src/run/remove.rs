@@ -8,7 +8,7 @@ use super::census;
 use super::step::{Patience, Running, Stop};
 use super::wait::Vigil;
 use crate::cluster::Patch;
-use crate::model::{Fields, Key, Object, Outcome, Resource, STAMP};
+use crate::model::{Fields, KEEP, Key, Object, Outcome, Resource, STAMP};
 use crate::plan::Removal;
 use crate::rules::data;
 use crate::rules::readiness::Verdict;
@@ -16,30 +16,42 @@ use crate::rules::readiness::Verdict;
 pub async fn delete(step: Running<'_>, removal: &Removal) -> Result<Outcome, Stop> {
     let Removal { key, api_version, uid } = removal;
     let resource = step.resource(api_version, key).await?;
-    if data::is_container(key) && !step.run.delete_data {
-        check_still_empty(step, &resource, key).await?;
+    if let Some(live) = step.run.session.client.get(&resource, key).await?.filter(|live| live.uid() == uid) {
+        if !live.is_terminating() {
+            check_again(step, key, &live).await?;
+        }
+        remove(step, &resource, key, uid).await?;
     }
-    remove(step, &resource, key, uid).await?;
     step.run.record.lock().ledger.objects.remove(key);
     Ok(Outcome::Deleted)
 }
 
 /// Minutes may have passed since the plan, at a prompt or in waits.
-async fn check_still_empty(step: Running<'_>, resource: &Resource, key: &Key) -> Result<(), Stop> {
-    let session = &step.run.session;
-    let Some(live) = session.client.get(resource, key).await?.filter(|live| !live.is_terminating()) else {
-        return Ok(());
+async fn check_again(step: Running<'_>, key: &Key, live: &Value) -> Result<(), Stop> {
+    let installation = &step.run.session.installation;
+    let objection = match () {
+        () if data::is_marked_keep(live) => Some(format!("it is now marked {KEEP}")),
+        () if live.label(STAMP).is_some_and(|id| id != installation.id) => {
+            Some("another installation has taken it over".into())
+        }
+        () if data::is_container(key) => newcomers(step, key, live).await?,
+        () => data::own_data(key, live).filter(|_| !step.run.delete_data).map(|loss| format!("now {loss}")),
     };
-    let mut census = census::contents(session, &[(key, &live)]).await?.remove(key).unwrap_or_default();
+    objection
+        .map_or(Ok(()), |it| Err(Stop::failed(format!("it was not deleted, since {it}"), "run again to plan anew")))
+}
+
+/// What a Namespace or CRD has come to hold that the plan would have kept it for.
+async fn newcomers(step: Running<'_>, key: &Key, live: &Value) -> Result<Option<String>, Stop> {
+    let session = &step.run.session;
+    let mut census = census::contents(session, &[(key, live)]).await?.remove(key).unwrap_or_default();
     // The plan could list every kind, so one that fails now is one whose CRD this run has deleted.
     census.unlisted.clear();
-    match data::losses(key, &census, &step.run.going, &session.facts.apis) {
-        lost if lost.is_empty() => Ok(()),
-        lost => Err(Stop::failed(
-            format!("it was not deleted, since it now holds {}", data::some_of(&lost)),
-            "run again to plan anew",
-        )),
+    if step.run.delete_data {
+        census.residents.retain(data::is_protected);
     }
+    let lost = data::losses(key, &census, &step.run.going, &session.facts.apis);
+    Ok((!lost.is_empty()).then(|| format!("it now holds {}", data::some_of(&lost))))
 }
 
 /// Deletes the object with this UID, and waits until it is gone.

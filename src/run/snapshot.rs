@@ -10,7 +10,8 @@ use super::read::{self, Found};
 use super::{Session, census};
 use crate::cluster::{ApiError, Listing};
 use crate::model::{
-    CORE, Fields, Intent, Key, Object, READY_WHEN, RECREATE, Receipt, Record, Resource, Snapshot, split_api_version,
+    CORE, Fields, Intent, Key, Made, Object, READY_WHEN, RECREATE, Receipt, Record, Resource, Snapshot,
+    split_api_version,
 };
 use crate::plan::{Declarations, Goal, NETWORK_API, net_namespace, stale_objects};
 use crate::rules::{data, drift};
@@ -99,9 +100,10 @@ pub async fn take(
     let replaceable = wants.iter().filter(|(_, want)| {
         want.declared.is_some_and(|it| it.marked(RECREATE) || it.hook.is_some()) && !want.is_settled()
     });
-    let beside_claims =
-        stale.iter().map(|(key, _)| *key).chain(replaceable.map(|(key, _)| key)).map(|key| key.namespace.as_str());
-    let beside_claims = beside_claims.filter(|namespace| !namespace.is_empty()).collect();
+    // A custom resource of the whole cluster can own claims in any namespace.
+    let may_own_claims = |key: &&Key| !key.namespace.is_empty() || !crate::rules::known_apis::is_built_in(&key.group);
+    let owners = stale.iter().map(|(key, _)| *key).chain(replaceable.map(|(key, _)| key)).filter(may_own_claims);
+    let beside_claims = owners.map(|key| key.namespace.as_str()).collect();
     let (contents, claims, autoscaled) = tokio::try_join!(
         census::contents(session, &containers),
         census::claims(session, &beside_claims),
@@ -131,6 +133,12 @@ fn wants<'a>(record: &'a Record, goal: &'a Goal, declarations: &Declarations<'a>
     }
     for (key, receipt) in stale_objects(goal, &record.ledger) {
         want(key.clone(), receipt.latest().map_or("", Object::api_version), None, true);
+    }
+    // A ConfigMap that an edit made may go with that edit, and then does not keep its Namespace.
+    for field in
+        record.ledger.edits.iter().filter(|it| it.made == Made::Object && goal.selected.contains(&it.component))
+    {
+        want(field.key.clone(), &field.api_version, None, true);
     }
     let namespaces: BTreeSet<String> =
         wants.keys().map(|key| key.namespace.clone()).filter(|it| !it.is_empty()).collect();
