@@ -11,6 +11,7 @@ use crate::rules::{adoption, data, digest::digest, drift, edit, fields, immutabl
 
 pub const DRIFTED: &str = "changed in the cluster";
 pub const MISSING: &str = "missing from the cluster";
+const WOULD_CHANGE: &str = "is immutable, and would change";
 
 impl Planner<'_> {
     /// Credits each receipt to the component that now declares it. An object is known by its UID too, so
@@ -148,8 +149,11 @@ fn decide(
     let settled = receipt.is_some_and(|receipt| receipt.attempts.is_empty());
     let Some(live) = live else {
         let expires = object.manifest.number("/spec/ttlSecondsAfterFinished").is_some();
+        let is_unreadable = inputs.snapshot.unreadable.contains_key(&object.key());
         return match same {
-            Some(_) if settled && inputs.snapshot.unreadable.contains_key(&object.key()) => (Change::None, None),
+            Some(_) if settled && is_unreadable => (Change::None, None),
+            // An account that may not see a Namespace has been given one, and cannot make one.
+            None if is_unreadable && object.key().is_namespace() && object.marked(IF_ABSENT) => (Change::Leave, None),
             Some(job) if settled && job.succeeded.unwrap_or(expires) => (Change::None, None),
             _ => (Change::Create, applied.map(|_| MISSING)),
         };
@@ -232,12 +236,15 @@ fn recreate(inputs: Inputs, step: &mut Step, field: &str) -> Option<Finding> {
             return None;
         }
     };
-    Some(finding(Severity::Refused, step, format!("{field} is immutable, and would change"), Some(help)))
+    Some(finding(Severity::Refused, step, format!("{field} {WOULD_CHANGE}"), Some(help)))
 }
 
 impl Plan {
     /// Acts on the server's word that a step would change an immutable field.
     pub fn found_immutable(&mut self, inputs: Inputs, step: usize, field: &str) {
-        self.findings.extend(recreate(inputs, &mut self.steps[step], field));
+        let object = Some(self.steps[step].subject_name());
+        if !self.findings.iter().any(|known| known.object == object && known.message.ends_with(WOULD_CHANGE)) {
+            self.findings.extend(recreate(inputs, &mut self.steps[step], field));
+        }
     }
 }

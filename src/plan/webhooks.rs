@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 
 use super::layout::{Layout, Part, Placed};
-use crate::model::{ADMISSION, Apis, CORE, Fields, Key, split_api_version};
+use crate::model::{ADMISSION, Apis, CORE, Fields, Key, RBAC, split_api_version};
 use crate::rules::webhook::{self, Request};
 use crate::rules::{crd, workload};
 
@@ -16,7 +16,7 @@ pub fn add_edges(layout: &mut Layout, apis: &Apis) {
         return;
     }
     let targets = Targets::of(layout, apis);
-    let (mut edges, mut gates) = (Vec::new(), Vec::new());
+    let (mut edges, mut early, mut gates) = (Vec::new(), Vec::new(), Vec::new());
     for caller in callers {
         let manifest = caller.object.manifest.as_ref();
         let api = targets.backend(manifest.at("/spec/service"));
@@ -32,13 +32,16 @@ pub fn add_edges(layout: &mut Layout, apis: &Apis) {
                 |it: &&Placed| if fails_closed && targets.stops_pods_of(hook, it) { it.ready } else { it.write };
             edges.extend(backend.iter().map(|placed| (milestone(placed), caller.write)));
             if fails_closed && !backend.is_empty() {
-                let after = backend.iter().map(|placed| placed.ready).chain([caller.write]).collect();
-                let matched = layout.objects.iter().filter(|it| targets.must_wait(hook, &backend, it));
-                gates.push((caller.component, after, matched.map(|it| it.write).collect()));
+                let matched = layout.objects.iter().filter(|it| targets.is_asked_about(hook, it));
+                let (ahead, behind): (Vec<_>, Vec<_>) = matched.partition(|it| may_need(&backend, it));
+                early.extend(ahead.iter().map(|placed| (placed.write, caller.write)));
+                let workloads = backend.iter().filter(|placed| workload::is_workload(&placed.key));
+                let after = workloads.map(|placed| placed.ready).chain([caller.write]).collect();
+                gates.push((caller.component, after, behind.iter().map(|it| it.write).collect()));
             }
         }
     }
-    layout.soft.extend(edges);
+    layout.soft.extend(edges.into_iter().chain(early));
     for (component, after, dependents) in gates.into_iter().filter(|(_, _, dependents)| !dependents.is_empty()) {
         let gate = layout.add(component, Part::Gate, after);
         layout.soft.extend(dependents.into_iter().map(|write| (gate, write)));
@@ -96,19 +99,26 @@ impl<'a> Targets<'a> {
 
     fn stops_pods_of(&self, hook: &Value, backend: &Placed) -> bool {
         let labels = workload::pod_template(&backend.key, &backend.object.manifest).at("/metadata/labels");
-        [("v1", CORE, "Pod"), ("apps/v1", "apps", "ReplicaSet")].into_iter().any(|(api_version, group, kind)| {
-            self.matches(hook, api_version, &Key::new(group, kind, &backend.key.namespace, ""), labels)
-        })
+        let made = [("v1", CORE, "Pod"), ("apps/v1", "apps", "ReplicaSet")];
+        workload::is_workload(&backend.key)
+            && made.into_iter().any(|(api_version, group, kind)| {
+                self.matches(hook, api_version, &Key::new(group, kind, &backend.key.namespace, ""), labels)
+            })
     }
 
-    fn must_wait(&self, hook: &Value, backend: &[&Placed], placed: &Placed) -> bool {
-        // A backend may need more of its component than its pods name, such as the Job that makes its
-        // certificate. A webhook on every group says nothing of which, so all of them go ahead.
-        let on_everything = hook.items("/rules").iter().any(|rule| rule.texts("/apiGroups").any(|group| group == "*"));
-        let may_be_needed = on_everything && backend.iter().any(|it| it.component == placed.component);
+    fn is_asked_about(&self, hook: &Value, placed: &Placed) -> bool {
         let labels = placed.object.manifest.at("/metadata/labels");
-        !may_be_needed
-            && placed.key.group != ADMISSION
-            && self.matches(hook, placed.object.api_version(), &placed.key, labels)
+        placed.key.group != ADMISSION && self.matches(hook, placed.object.api_version(), &placed.key, labels)
     }
+}
+
+/// A backend may need more of its component than its pods name, such as its CRDs, or the Job that makes
+/// its certificate. These are written before the webhook is there to be asked.
+fn may_need(backend: &[&Placed], placed: &Placed) -> bool {
+    let key = &placed.key;
+    let is_plumbing = matches!(key.group.as_str(), CORE | "apps" | "batch" | RBAC) || key.is_crd();
+    let is_beside = |it: &&Placed| {
+        it.component == placed.component && (key.namespace.is_empty() || key.namespace == it.key.namespace)
+    };
+    is_plumbing && backend.iter().any(is_beside)
 }

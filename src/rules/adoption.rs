@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
+use super::fields::{self, set_pointer};
 use crate::model::{Fields, Installation, Key, MANAGER, Receipt, STAMP};
 
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
@@ -60,6 +61,16 @@ fn is_installer(entry: &Value) -> bool {
     entry.text("/subresource").is_empty() && (INSTALLERS.contains(&manager) || manager.starts_with("argocd"))
 }
 
+/// The fields that an entry owns. A server-side apply of `stringData` is credited with that, and not with the
+/// `data` that it became.
+fn field_set(entry: &Value) -> Value {
+    let mut fields = entry["fieldsV1"].clone();
+    if let Some(text) = fields.as_object_mut().and_then(|fields| fields.remove("f:stringData")) {
+        json_patch::merge(&mut fields, &json!({"f:data": text}));
+    }
+    fields
+}
+
 /// Whether fields are still to be taken over from whoever made the object.
 pub fn needs_takeover(installation: &Installation, live: &Value) -> bool {
     !installation.has_stamped(live) || !live.items(MANAGED_FIELDS).iter().any(is_our_apply)
@@ -68,7 +79,7 @@ pub fn needs_takeover(installation: &Installation, live: &Value) -> bool {
 /// Frees the memory of `managedFields` where only [`needs_takeover`] will look at them.
 pub fn forget_managers(installation: &Installation, live: &mut Value) {
     if !needs_takeover(installation, live) {
-        super::fields::set_pointer(live, MANAGED_FIELDS, json!([{"manager": MANAGER, "operation": "Apply"}]));
+        set_pointer(live, MANAGED_FIELDS, json!([{"manager": MANAGER, "operation": "Apply"}]));
     }
 }
 
@@ -77,21 +88,24 @@ fn inherits_fields(live: &Value) -> bool {
     !Key::of(live).is_namespace()
 }
 
-/// `managedFields` with the earlier installers' entries folded into ours, so that our next apply
-/// drops what we do not declare.
+/// `live` with the earlier installers' entries folded into ours, so that our next apply drops what we
+/// do not declare.
 pub fn taken_over(live: &Value) -> Value {
     let inherits = inherits_fields(live);
     let (taken, mut entries): (Vec<Value>, Vec<Value>) =
         live.items(MANAGED_FIELDS).iter().cloned().partition(|it| is_our_apply(it) || (inherits && is_installer(it)));
     // An entry without fields would be dropped, and the server would then credit all to `before-first-apply`.
     let mut fields = json!({"f:metadata": {"f:labels": {format!("f:{STAMP}"): {}}}});
-    for entry in taken.iter().filter(|entry| entry["fieldsV1"].is_object()) {
-        json_patch::merge(&mut fields, &entry["fieldsV1"]);
+    for owned in taken.iter().map(field_set).filter(Value::is_object) {
+        json_patch::merge(&mut fields, &owned);
     }
     entries.push(json!({
         "manager": MANAGER, "operation": "Apply", "apiVersion": live["apiVersion"], "fieldsType": "FieldsV1", "fieldsV1": fields,
     }));
-    entries.into()
+    let mut result = live.clone();
+    set_pointer(&mut result, MANAGED_FIELDS, entries.into());
+    fields::set(&mut result, &fields::path(&["metadata", "annotations", LAST_APPLIED]), Value::Null);
+    result
 }
 
 /// What the earlier installers declared, as far as the object tells.
@@ -110,8 +124,10 @@ pub fn inherited_manifests(live: &Value) -> Vec<Value> {
         last.remove("status");
         manifests.push(last.into());
     }
-    let entries = live.items(MANAGED_FIELDS).iter().filter(|entry| is_installer(entry));
-    manifests.extend(entries.map(|entry| owned_values(&entry["fieldsV1"], live)).filter(|owned| owned != live));
+    // Beyond its annotation, a client-side apply owns only defaults, which would seem to go and then come back.
+    let is_told = |entry: &Value| manifests.len() > 1 && entry["manager"] == "kubectl-client-side-apply";
+    let entries: Vec<_> = live.items(MANAGED_FIELDS).iter().filter(|it| is_installer(it) && !is_told(it)).collect();
+    manifests.extend(entries.iter().map(|entry| owned_values(&field_set(entry), live)).filter(|owned| owned != live));
     manifests
 }
 

@@ -43,6 +43,11 @@ impl Differ<'_> {
         }
     }
 
+    /// Whether the server respells the value here, as it does `1000m`.
+    fn is_quantity(&self) -> bool {
+        matches!(self.name(self.path.len().saturating_sub(2)), "requests" | "limits" | "hard" | "capacity")
+    }
+
     fn descend(&mut self, segment: Segment, before: &Value, after: &Value) {
         self.path.push(segment);
         self.compare(before, after);
@@ -64,6 +69,7 @@ impl Differ<'_> {
             (Value::Array(before), Value::Array(after)) if self.compare_lists(before, after) => {}
             (Value::String(before), Value::String(after)) if !hidden && self.compare_documents(before, after) => {}
             _ if is_empty(before) && is_empty(after) => {}
+            _ if self.is_quantity() && millis(before).is_some_and(|it| Some(it) == millis(after)) => {}
             _ => self.report(before, after, hidden),
         }
     }
@@ -127,6 +133,18 @@ impl Differ<'_> {
     }
 }
 
+/// A quantity in thousandths, the finest that the server keeps.
+fn millis(quantity: &Value) -> Option<f64> {
+    let text = quantity.as_str().map_or_else(|| quantity.to_string(), String::from);
+    let number = text.trim_end_matches(char::is_alphabetic);
+    let power = |letters: &str, letter: &str| letters.split(' ').position(|it| it == letter).map(|at| at as i32);
+    let factor = match &text[number.len()..] {
+        binary if binary.ends_with('i') => 1024f64.powi(power("Ki Mi Gi Ti Pi Ei", binary)? + 1) * 1000.0,
+        decimal => 1000f64.powi(power("m  k M G T P E", decimal)?),
+    };
+    Some((number.parse::<f64>().ok()? * factor).round())
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;
@@ -136,7 +154,10 @@ mod tests {
     #[test]
     fn shows_fields_and_hides_secrets() {
         let image = |tag: &str| json!({"spec": {"containers": [{"name": "web", "image": tag}]}});
+        let limits = |cpu: Value, memory: &str| json!({"spec": {"limits": {"cpu": cpu, "memory": memory}}});
         let cases = [
+            ("Pod", limits(json!("500m"), "1Gi"), limits(json!(0.5), "1024Mi"), ""),
+            ("Pod", limits(json!("1"), "1G"), limits(json!("1000m"), "1Gi"), r#"spec.limits.memory: "1G" -> "1Gi""#),
             ("Pod", image("a"), image("b"), r#"spec.containers[name=web].image: "a" -> "b""#),
             (
                 "Pod",

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::adoption::{self, MANAGED_FIELDS};
 use super::fields::{self, counterpart, set_pointer};
 use super::{drift, workload};
-use crate::model::{CORE, Fields, Installation, Key, Object, ROLL, STAMP};
+use crate::model::{CORE, Fields, Installation, Object, ROLL, STAMP};
 
 const RESTARTED_AT: &str = "/spec/template/metadata/annotations/kubectl.kubernetes.io~1restartedAt";
 
@@ -38,7 +38,8 @@ impl Desired {
         let mut body = self.fresh(installation);
         let mut carried = self.carry_secrets(&mut body, live);
         // Left out, a restart that someone asked for would be undone by restarting again.
-        let restarted = adoption::needs_takeover(installation, live).then_some(RESTARTED_AT);
+        let is_theirs = body.at(RESTARTED_AT).is_null() || adoption::needs_takeover(installation, live);
+        let restarted = is_theirs.then_some(RESTARTED_AT);
         let replicas = self.autoscaled.then_some(drift::REPLICAS);
         for pointer in drift::left_to_others(&self.object).chain(replicas).chain(restarted) {
             if let Some(value) = live.pointer(pointer).filter(|value| !value.is_null()) {
@@ -67,52 +68,56 @@ impl Desired {
         true
     }
 
-    /// `live` less the fields that were declared before and are not in `body`.
-    fn stripped(&self, installation: &Installation, body: &Value, live: &Value) -> Value {
+    fn three_way(&self, installation: &Installation, live: &Value) -> Value {
         let inherited = match installation.has_stamped(live) {
             true => Vec::new(),
             false => adoption::inherited_manifests(live),
         };
-        let mut result = live.clone();
+        let (body, mut result) = (self.over(installation, live), live.clone());
         for base in self.bases.iter().map(Arc::as_ref).chain(&inherited) {
-            fields::strip("", base, body, &mut result);
+            fields::strip("", base, &body, &mut result);
         }
+        fields::overlay("", &body, &mut result);
         result
     }
 
     /// What `live` becomes by a three-way merge: how servers without server-side apply are written
     /// to, and how a write is foreseen when the server cannot be asked.
     pub fn merged(&self, installation: &Installation, live: &Value) -> Value {
-        let body = self.over(installation, live);
-        let mut result = self.stripped(installation, &body, live);
-        fields::overlay("", &body, &mut result);
-        self.settle_strategy(&mut result);
+        let mut result = self.three_way(installation, live);
+        self.drop_stale_defaults(live, &mut result);
         result
     }
 
-    /// What `live` must first become for an apply to work as a user expects; usually nothing.
-    pub fn prepared(&self, installation: &Installation, live: &Value) -> Option<Value> {
-        let takeover = adoption::needs_takeover(installation, live);
-        // An object without managers gives an apply nothing to remove, so its old fields go here.
-        let mut result = match takeover && live.items(MANAGED_FIELDS).is_empty() {
-            true => self.stripped(installation, &self.over(installation, live), live),
-            false => live.clone(),
-        };
-        if takeover {
-            set_pointer(&mut result, MANAGED_FIELDS, adoption::taken_over(live));
-            fields::set(&mut result, &fields::path(&["metadata", "annotations", adoption::LAST_APPLIED]), Value::Null);
-        }
-        self.settle_strategy(&mut result);
-        (result != *live).then_some(result)
+    /// Whether an apply alone would leave something behind, so that the merge must go first: an object
+    /// without managers gives it nothing to remove, and a default has no manager either.
+    pub fn needs_merge(&self, installation: &Installation, live: &Value) -> bool {
+        let has_stale_defaults = || self.merged(installation, live) != self.three_way(installation, live);
+        live.items(MANAGED_FIELDS).is_empty() || (workload::is_workload(&self.object.key()) && has_stale_defaults())
     }
 
-    /// The server defaults `rollingUpdate`, and then refuses any other strategy beside it.
-    fn settle_strategy(&self, live: &mut Value) {
-        for pointer in ["/spec/strategy", "/spec/updateStrategy"] {
-            let wanted = self.object.manifest.at(pointer);
-            let other = matches!(wanted.text("/type"), "Recreate" | "OnDelete");
-            if other && workload::rolls(&Key::of(live)) && !live.at(pointer)["rollingUpdate"].is_null() {
-                set_pointer(live, pointer, wanted.clone());
+    /// Removes what the server derived from fields that have now changed, and would refuse or obey.
+    fn drop_stale_defaults(&self, live: &Value, result: &mut Value) {
+        let (key, manifest) = (self.object.key(), self.object.manifest.as_ref());
+        for pointer in ["/spec/strategy", "/spec/updateStrategy"].into_iter().filter(|_| workload::rolls(&key)) {
+            if matches!(manifest.at(pointer).text("/type"), "Recreate" | "OnDelete") {
+                set_pointer(result, &format!("{pointer}/rollingUpdate"), Value::Null);
+            }
+        }
+        // The account has two names, and the server fills in each from the other.
+        if let Some(template) = workload::template_pointer(&key) {
+            let [name, alias] = ["serviceAccountName", "serviceAccount"].map(|it| format!("{template}/spec/{it}"));
+            if manifest.at(&name).is_null() && [&name, &alias].iter().any(|it| result.at(it) != live.at(it)) {
+                for pointer in [&name, &alias] {
+                    set_pointer(result, pointer, manifest.at(&alias).clone());
+                }
+            }
+        }
+        // Newer servers clear these themselves.
+        if key.is(CORE, "Service") && matches!(result.text("/spec/type"), "" | "ClusterIP") {
+            let ports = (0..result.items("/spec/ports").len()).map(|index| format!("/spec/ports/{index}/nodePort"));
+            for pointer in ports.chain(["/spec/externalTrafficPolicy", "/spec/healthCheckNodePort"].map(String::from)) {
+                set_pointer(result, &pointer, manifest.at(&pointer).clone());
             }
         }
     }

@@ -9,46 +9,69 @@ use super::Session;
 use crate::cluster::ApiError;
 use crate::model::{Finding, Key, RBAC, Severity};
 use crate::plan::permissions::{self, Permission};
-use crate::plan::{Action, Plan, bound_role};
+use crate::plan::{Action, Inputs, Plan, bound_role};
+use crate::rules::data;
 
-pub async fn check(session: &Session, plan: &Plan, record_exists: bool) -> Result<Option<Finding>, ApiError> {
+pub async fn check(session: &Session, inputs: Inputs<'_>, plan: &Plan) -> Result<Option<Finding>, ApiError> {
     let mut reviews = Reviews { session, answers: HashMap::new() };
     // An administrator needs just this one question.
     if reviews.ask([Permission::new("*", "*", "*", "", "")].into()).await?.is_empty() {
         return Ok(None);
     }
     let mut needed = permissions::needed(plan, &session.facts.apis, &session.installation);
-    if !record_exists && let Some(namespaces) = session.facts.apis.preferred("", "Namespace") {
-        let home = session.client.get(namespaces, &Key::namespace(&session.installation.record_namespace)).await;
-        needed.extend(matches!(home, Ok(None)).then(|| Permission::new("create", "", "namespaces", "", "")));
-    }
+    let has_home = has_home(session, inputs).await;
+    needed.extend((has_home == Some(false)).then(|| Permission::new("create", "", "namespaces", "", "")));
     let mut missing = reviews.missing(needed).await?;
 
     // The server lets nobody grant what they do not hold, unless they may `escalate` or `bind`.
-    let grants = grants(session, plan).await?;
+    let mut grants = grants(session, plan).await?;
     let not_exempt = reviews.missing(grants.iter().map(|(exemption, _)| exemption.clone()).collect()).await?;
-    let granted =
-        grants.into_iter().filter(|(exemption, _)| not_exempt.contains(exemption)).flat_map(|(_, granted)| granted);
-    missing.extend(reviews.missing(granted.collect()).await?);
+    grants.retain(|(exemption, _)| not_exempt.contains(exemption));
+    missing.extend(reviews.missing(grants.iter().flat_map(|(_, it)| it.iter().flatten().cloned()).collect()).await?);
+    let unjudged: BTreeSet<_> = grants.into_iter().filter(|(_, it)| it.is_none()).map(|(it, _)| it).collect();
+
+    let finding = |severity, message, help| Finding { severity, component: None, object: None, message, help };
     if missing.is_empty() {
-        return Ok(None);
+        let roles = listed(unjudged.iter().map(|it| it.name.as_str()));
+        let message =
+            format!("whether this account may bind {roles} could not be checked: it cannot read what that grants");
+        return Ok((!unjudged.is_empty()).then(|| finding(Severity::Unverified, message, None)));
     }
-    let kinds: BTreeSet<_> = missing.iter().map(|it| it.resource.as_str()).collect();
-    let kinds: Vec<_> = kinds.into_iter().map(String::from).collect();
-    Ok(Some(Finding {
-        severity: Severity::Refused,
-        component: None,
-        object: None,
-        message: format!("this account lacks permissions on {}", crate::rules::data::some_of(&kinds)),
-        help: Some(format!(
-            "have an administrator create this, and bind it to the account:\n{}",
-            permissions::roles(&missing, &session.installation).trim_end()
-        )),
-    }))
+    missing.extend(unjudged);
+    let exists = |name: &str| match name == session.installation.record_namespace {
+        true => has_home == Some(true),
+        false => name.is_empty() || inputs.live(&Key::namespace(name)).is_some(),
+    };
+    let first = match listed(missing.iter().map(|it| it.namespace.as_str()).filter(|name| !exists(name))) {
+        none if none.is_empty() => none,
+        namespaces => format!("see that the namespaces {namespaces} exist, then "),
+    };
+    let roles = permissions::roles(&missing, &session.installation);
+    let help = format!("have an administrator {first}create this, and bind it to the account:\n{}", roles.trim_end());
+    let message =
+        format!("this account lacks permissions on {}", listed(missing.iter().map(|it| it.resource.as_str())));
+    Ok(Some(finding(Severity::Refused, message, Some(help))))
 }
 
-/// For each role that is written or bound: the permission that exempts, and what the role grants.
-async fn grants(session: &Session, plan: &Plan) -> Result<Vec<(Permission, BTreeSet<Permission>)>, ApiError> {
+fn listed<'a>(names: impl Iterator<Item = &'a str>) -> String {
+    data::some_of(&names.collect::<BTreeSet<_>>().into_iter().map(String::from).collect::<Vec<_>>())
+}
+
+/// Whether the record's namespace exists; None if the account cannot tell.
+async fn has_home(session: &Session, inputs: Inputs<'_>) -> Option<bool> {
+    if !inputs.record.revisions.is_empty() {
+        return Some(true);
+    }
+    let key = Key::namespace(&session.installation.record_namespace);
+    let home = session.client.get(session.facts.apis.preferred(&key.group, &key.kind)?, &key).await;
+    home.ok().map(|home| home.is_some())
+}
+
+/// The permission that exempts a role from the check, and what it grants, if it can be read.
+type Grant = (Permission, Option<BTreeSet<Permission>>);
+
+/// One for each role that is written or bound.
+async fn grants(session: &Session, plan: &Plan) -> Result<Vec<Grant>, ApiError> {
     let rbac = plan.steps.iter().filter_map(|step| match &step.action {
         Action::Write(write) => {
             Some((write.desired.object.key(), write.desired.object.manifest.as_ref(), step.writes()))
@@ -65,12 +88,11 @@ async fn grants(session: &Session, plan: &Plan) -> Result<Vec<(Permission, BTree
         if let Some(resource) = session.facts.apis.preferred(RBAC, &role.kind).filter(|_| !roles.contains_key(&role)) {
             let live = match session.client.get(resource, &role).await {
                 Err(error) if error.is_fatal() => return Err(error),
-                // A role that cannot be read cannot be judged here; the server will.
                 result => result.ok().flatten(),
             };
             roles.insert(role.clone(), live.unwrap_or_default());
         }
-        let granted = permissions::granted_by(roles.get(&role).unwrap_or(&Value::Null), &key.namespace);
+        let granted = roles.get(&role).filter(|it| !it.is_null()).map(|it| permissions::granted_by(it, &key.namespace));
         grants.push((permissions::exemption(verb, &role, &key.namespace), granted));
     }
     Ok(grants)

@@ -26,7 +26,7 @@ pub async fn check(
     let steps =
         try_join_all(plan.steps.iter().filter(|step| is_checked(step)).map(|step| check_step(session, inputs, step)));
     let (access, steps, record) =
-        tokio::join!(access::check(session, plan, installed), steps, check_record(session, installed));
+        tokio::join!(access::check(session, inputs, plan), steps, check_record(session, installed));
     let access = access.or_else(|error| unverified(error, "permissions").map(Some))?;
     // Whoever reviews a plan need not be allowed to carry it out.
     let access =

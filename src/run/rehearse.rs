@@ -11,7 +11,7 @@ use crate::cluster::{ApiError, Patch};
 use crate::model::{Key, Resource, Severity};
 use crate::plan::{Action, Change, Inputs, Plan, Write, finding};
 use crate::rules::write::guarded_patch;
-use crate::rules::{fields, immutable};
+use crate::rules::{adoption, fields, immutable};
 
 pub enum Rehearsal {
     /// With the object as it would be, if it exists already.
@@ -65,16 +65,20 @@ pub async fn rehearse(
             }
             Err(error) => error,
         };
-        let message = complaint(&error, write);
+        let message = complaint(session, &error, write);
         if let Some(field) = immutable_field(&error).filter(|_| write.change != Change::Recreate) {
             remade.push((index, field));
+            continue;
+        }
+        // The plan has refused this already, and says how to migrate.
+        if matches!(error.causes(), [only] if only.field.starts_with("status.storedVersions")) {
             continue;
         }
         let changes_by_then =
             changed_crds.contains(&(key.group, key.kind)) || (after_write[index] && !error.is_invalid());
         let severity = match error.is_invalid() || error.is_denial() {
             true if !changes_by_then => Severity::Refused,
-            _ if error.is_forbidden() && !error.is_denial() => {
+            _ if lacks_permission(&error) => {
                 rehearsals.insert(index, Rehearsal::Unverified("this account may not try it".into()));
                 continue;
             }
@@ -100,6 +104,14 @@ fn changed_kinds(plan: &Plan) -> HashSet<(String, String)> {
     written.flatten().map(|resource| (resource.group, resource.kind)).collect()
 }
 
+/// A quota or a pod security level forbids too, but that is about the object, and worth a warning.
+fn lacks_permission(error: &ApiError) -> bool {
+    let message = error.to_string();
+    error.is_forbidden()
+        && !error.is_denial()
+        && ["User \"", "attempting to grant"].iter().any(|it| message.contains(it))
+}
+
 /// The field, if immutability is all that is wrong. A merely invalid object is never deleted.
 fn immutable_field(error: &ApiError) -> Option<String> {
     let only = error.causes().iter().all(|cause| immutable::is_immutability(&cause.message));
@@ -116,13 +128,14 @@ async fn attempt(
     let result = match write.live.as_deref() {
         None => client.patch(resource, &key, Patch::Apply, &desired.fresh(installation), true).await.map(|_| None),
         Some(_) if write.change == Change::Recreate => {
-            super::write::check_replacement(client, resource, desired, installation).await.map(|()| None)
+            super::write::check_replacement(session, resource, desired).await.map(|()| None)
         }
         Some(live) => {
-            // A dry run cannot take over fields first, so it is shown the result of both steps at once.
-            let (patch, mut body) = match desired.prepared(installation, live) {
-                Some(_) => (Patch::Merge, guarded_patch(live, &desired.merged(installation, live))),
-                None => (Patch::Apply, desired.over(installation, live)),
+            // A dry run cannot take over fields first, so it is shown the result of all steps at once.
+            let in_steps = adoption::needs_takeover(installation, live) || desired.needs_merge(installation, live);
+            let (patch, mut body) = match in_steps {
+                true => (Patch::Merge, guarded_patch(live, &desired.merged(installation, live))),
+                false => (Patch::Apply, desired.over(installation, live)),
             };
             fields::set_pointer(&mut body, "/metadata/resourceVersion", Value::Null);
             client.patch(resource, &key, patch, &body, true).await.map(Some)

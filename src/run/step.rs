@@ -87,9 +87,11 @@ impl From<StoreError> for Stop {
 }
 
 /// The server's objection to a write. It may quote the object, so a Secret's values are hidden, however short.
-pub fn complaint(error: &ApiError, write: &Write) -> String {
+pub fn complaint(session: &Session, error: &ApiError, write: &Write) -> String {
     let objects = [Some(&write.desired.object.manifest), write.live.as_ref()];
     let text = Mask::strict(objects.into_iter().flatten().map(AsRef::as_ref)).text(&error.to_string());
+    // No mask knows a part of a secret, so it is hidden before any cut, and an old server's excerpt is left out.
+    let text = session.reporter.mask().text(text.split(", error found in #").next().unwrap_or_default());
     // An immutable template is quoted whole, and the cause comes after it.
     let length = text.chars().count();
     match length > 700 {

@@ -1,13 +1,14 @@
 //! Brings one object to its manifest, whatever has happened to it since the snapshot.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::remove;
 use super::step::{Patience, Running, Stop, complaint};
-use crate::cluster::{ApiError, Client, Patch};
-use crate::model::{Fields, IF_ABSENT, Installation, Key, Origin, Outcome, Resource};
+use super::{Session, remove};
+use crate::cluster::{ApiError, Patch};
+use crate::model::{Fields, IF_ABSENT, Key, Origin, Outcome, Resource, Verb};
 use crate::plan::{Change, Write};
 use crate::rules::digest::digest;
 use crate::rules::write::{Desired, guarded_patch};
@@ -46,7 +47,7 @@ pub async fn write(step: Running<'_>, planned: &Write) -> Result<Outcome, Stop> 
         match result {
             Ok(reply) => break reply,
             Err(error) => {
-                let message = complaint(&error, planned);
+                let message = complaint(session, &error, planned);
                 patience.after(error, message).await?;
                 live = session.client.get(&resource, &key).await?.map(Arc::new);
             }
@@ -66,27 +67,23 @@ async fn make_way(step: Running<'_>, resource: &Resource, planned: &Write) -> Re
     if !planned.live.as_ref().map_or(is_spent_hook, |planned| planned.uid() == live.uid()) {
         return Ok(Some(Arc::new(live)));
     }
-    if planned.desired.object.hook.is_none() && session.facts.applies_server_side() {
-        let checked = check_replacement(&session.client, resource, &planned.desired, &session.installation).await;
-        checked.map_err(|error| {
-            Stop::failed(complaint(&error, planned), "the object was not deleted; correct its manifest")
+    if planned.desired.object.hook.is_none() {
+        check_replacement(session, resource, &planned.desired).await.map_err(|error| {
+            Stop::failed(complaint(session, &error, planned), "the object was not deleted; correct its manifest")
         })?;
     }
     remove::remove(step, resource, &key, live.uid()).await?;
     Ok(None)
 }
 
-/// Whether the server would accept the object as a new one. It validates before it looks for the name.
-pub async fn check_replacement(
-    client: &Client,
-    resource: &Resource,
-    desired: &Desired,
-    installation: &Installation,
-) -> Result<(), ApiError> {
+/// Whether the server would accept the object as a new one. It validates before it looks for the name,
+/// so where there is no dry run, a real request does no more while the old object holds that name.
+pub async fn check_replacement(session: &Session, resource: &Resource, desired: &Desired) -> Result<(), ApiError> {
     let holds_own_allocation = |error: &ApiError| {
         !error.causes().is_empty() && error.causes().iter().all(|cause| cause.message.contains("already allocated"))
     };
-    match client.create(resource, &desired.object.key().namespace, &desired.fresh(installation), true).await {
+    let (body, dry_run) = (desired.fresh(&session.installation), session.facts.applies_server_side());
+    match session.client.create(resource, &desired.object.key().namespace, &body, dry_run).await {
         Err(error)
             if error.is_denial() || error.is_fatal() || (error.is_invalid() && !holds_own_allocation(&error)) =>
         {
@@ -111,16 +108,22 @@ async fn create(step: Running<'_>, resource: &Resource, desired: &Desired) -> Re
 async fn update(step: Running<'_>, resource: &Resource, desired: &Desired, live: &Value) -> Result<Value, ApiError> {
     let (session, key) = (&step.run.session, desired.object.key());
     let (client, installation) = (&session.client, &session.installation);
-    let patch_to =
-        async |after: Value| client.patch(resource, &key, Patch::Merge, &guarded_patch(live, &after), false).await;
-    if !session.facts.applies_server_side() {
-        return patch_to(desired.merged(installation, live)).await;
-    }
-    let body = match desired.prepared(installation, live) {
-        Some(prepared) => desired.over(installation, &patch_to(prepared).await?),
-        None => desired.over(installation, live),
+    let patch = async |before: &Value, after: Value| {
+        client.patch(resource, &key, Patch::Merge, &guarded_patch(before, &after), false).await
     };
-    client.patch(resource, &key, Patch::Apply, &body, false).await
+    if !session.facts.applies_server_side() {
+        return patch(live, desired.merged(installation, live)).await;
+    }
+    let mut live = Cow::Borrowed(live);
+    let merges = desired.needs_merge(installation, &live);
+    if merges {
+        live = Cow::Owned(patch(&live, desired.merged(installation, &live)).await?);
+    }
+    // What our own merge set is taken over too, or no later apply could drop it.
+    if merges || adoption::needs_takeover(installation, &live) {
+        live = Cow::Owned(patch(&live, adoption::taken_over(&live)).await?);
+    }
+    client.patch(resource, &key, Patch::Apply, &desired.over(installation, &live), false).await
 }
 
 /// Decides about an object that has appeared since the snapshot, as a namespace's `default` account
@@ -156,12 +159,8 @@ fn confirm(step: Running<'_>, desired: &Desired, reply: Value) {
         receipt.attempts.clear();
         receipt.hooks.extend(object.hook.as_ref().filter(|_| !waits).map(|hook| (hook.phase, digest(object))));
     });
-    let is_awaited = step
-        .run
-        .plan
-        .graph
-        .after(step.id)
-        .any(|next| step.run.plan.steps[next].verb() == Some(crate::model::Verb::Wait));
+    let is_awaited =
+        step.run.plan.graph.after(step.id).any(|next| step.run.plan.steps[next].verb() == Some(Verb::Wait));
     if waits && is_awaited {
         step.run.replies.lock().insert(step.id, Arc::new(reply));
     }

@@ -5,6 +5,7 @@ mod ansible;
 mod builtins;
 mod connection;
 mod conversion;
+mod engine;
 mod examples;
 mod faults;
 mod helm;

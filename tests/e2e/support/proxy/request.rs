@@ -51,7 +51,7 @@ impl Request {
     }
 
     /// Kubernetes clients send bodies of known length, so chunks are not read.
-    pub(super) fn read(client: &mut impl BufRead) -> io::Result<Self> {
+    pub fn read(client: &mut impl BufRead) -> io::Result<Self> {
         let mut head = Vec::new();
         while !head.ends_with(b"\r\n\r\n") {
             if client.read_until(b'\n', &mut head)? == 0 {

@@ -1,0 +1,81 @@
+//! Accounts that may not do everything.
+
+use super::*;
+use crate::support::{documents, eventually};
+
+on_both!(the_printed_roles_suffice, an_account_limited_to_its_namespaces_can_do_everything_there);
+
+const RBAC: &str = "/apis/rbac.authorization.k8s.io/v1";
+
+/// Creates a role, binds it to the user `@ID@`, and waits until the server honours it.
+pub fn grant(site: &Site, role: &Value) {
+    let (kind, name) = (role["kind"].as_str().unwrap(), role["metadata"]["name"].as_str().unwrap());
+    let namespace = site.expand(role["metadata"]["namespace"].as_str().unwrap_or_default());
+    let scope = if namespace.is_empty() { RBAC.into() } else { format!("{RBAC}/namespaces/{namespace}") };
+    let roles = format!("{scope}/{}", kind.to_lowercase());
+    site.create(&format!("{roles}s"), role);
+    site.create(&format!("{roles}bindings"), &binding(&format!("{kind}Binding"), name, kind, name, "@ID@"));
+
+    let rule = role["rules"].as_array().unwrap().iter().find(|rule| rule["resources"].is_array()).unwrap();
+    let attributes = json!({
+        "namespace": namespace, "verb": rule["verbs"][0], "group": rule["apiGroups"][0], "resource": rule["resources"][0],
+        "name": rule["resourceNames"][0],
+    });
+    let review = json!({"spec": {"user": "@ID@", "resourceAttributes": attributes}});
+    eventually("the role is in force", || {
+        site.create("/apis/authorization.k8s.io/v1/subjectaccessreviews", &review)["status"]["allowed"] == true
+    });
+}
+
+fn role(namespace: &str, rules: Value) -> Value {
+    rbac("Role", "given", json!({"metadata": {"namespace": namespace}, "rules": rules}))
+}
+
+/// A site whose namespaces exist, and whose user may keep a record.
+fn tenant(cluster: &'static Cluster) -> Site {
+    let site = Site::on(cluster).with_namespace();
+    cluster.create_namespace(&site.record_namespace());
+    grant(&site, &role("@ID@-record", json!([{"apiGroups": [""], "resources": ["secrets"], "verbs": ["*"]}])));
+    site
+}
+
+fn the_printed_roles_suffice(cluster: &'static Cluster) {
+    let site = tenant(cluster);
+    let rules = json!([
+        {"apiGroups": [""], "resources": ["nodes", "pods/log"], "verbs": ["list", "get"]},
+        {"nonResourceURLs": ["/metrics"], "verbs": ["get"]},
+    ]);
+    site.declare(&[
+        deployment("web", "a"),
+        crd(),
+        thing("a", json!({})),
+        rbac("ClusterRole", "@ID@", json!({"rules": rules})),
+        binding("ClusterRoleBinding", "@ID@", "ClusterRole", "@ID@", "someone"),
+        binding("RoleBinding", "viewers", "ClusterRole", "view", "someone"),
+    ]);
+    let output = site.run_without_writing("install --json --as @ID@").exits(1);
+    let refusals: Vec<_> = output.events_of("finding").into_iter().filter(|it| it["severity"] == "refused").collect();
+    assert_eq!(refusals.len(), 1, "{output}");
+    let roles = documents(refusals[0]["help"].as_str().unwrap().split_once('\n').unwrap().1);
+    assert!(!json!(roles).to_string().contains('*'), "{roles:?}");
+    roles.iter().for_each(|role| grant(&site, role));
+
+    assert_eq!(site.run("install --json --as @ID@").succeeds().count("created"), 6);
+    site.run_without_writing("install --as @ID@").succeeds();
+}
+
+fn an_account_limited_to_its_namespaces_can_do_everything_there(cluster: &'static Cluster) {
+    let site = tenant(cluster);
+    let resources = ["configmaps", "deployments", "persistentvolumeclaims"];
+    grant(&site, &role("@NS@", json!([{"apiGroups": ["", "apps"], "resources": resources, "verbs": ["*"]}])));
+    let objects = |value: &str| {
+        let maps = (0..5).map(|n| config_map(&format!("c{n}"), json!({"a": value})));
+        maps.chain([deployment("web", value)]).collect::<Vec<_>>()
+    };
+    assert_eq!(site.declare(&objects("one")).run("install --json --as @ID@").succeeds().count("created"), 6);
+    site.run_without_writing("install --as @ID@").succeeds();
+    site.run("status --check --as @ID@").succeeds();
+    assert_eq!(site.declare(&objects("two")).run("install --json --as @ID@").succeeds().count("updated"), 6);
+    assert_eq!(site.run("uninstall --yes --json --as @ID@").succeeds().count("deleted"), 6);
+    assert!(!site.has("deployments/web"));
+}
