@@ -105,12 +105,15 @@ pub fn granted_by(role: &Value, namespace: &str) -> BTreeSet<Permission> {
 /// Roles that grant `missing`, as YAML. Beyond a few namespaces, one ClusterRole stands for them all.
 pub fn roles(missing: &BTreeSet<Permission>, installation: &Installation) -> String {
     let one_role = missing.iter().map(|it| &it.namespace).collect::<BTreeSet<_>>().len() > 4;
-    let mut scopes: BTreeMap<&str, BTreeMap<(&str, &str, &str), BTreeSet<&str>>> = BTreeMap::new();
+    let mut scopes: BTreeMap<&str, BTreeMap<_, BTreeSet<&str>>> = BTreeMap::new();
     for permission in missing {
         let rules = scopes.entry(if one_role { "" } else { &permission.namespace }).or_default();
         // Leave to bind any role is leave to do anything.
         let name = if permission.verb == "bind" { permission.name.as_str() } else { "" };
-        rules.entry((&permission.group, &permission.resource, name)).or_default().insert(&permission.verb);
+        rules
+            .entry((permission.group.as_str(), permission.resource.as_str(), name))
+            .or_default()
+            .insert(&permission.verb);
     }
     let documents = scopes.into_iter().map(|(namespace, rules)| {
         let rules = rules.into_iter().map(|((group, resource, name), verbs)| match resource.starts_with('/') {
