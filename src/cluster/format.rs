@@ -141,3 +141,60 @@ pub fn unpack<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
     let json = zstd::decode_all(bytes).map_err(|error| error.to_string())?;
     from_json(&json).map_err(|error| format!("unexpected content at byte {}", error.column()))
 }
+
+#[cfg(test)]
+mod tests {
+    use base64::Engine;
+    use base64::prelude::BASE64_STANDARD;
+    use serde_json::Value;
+
+    use super::*;
+    use crate::model::{Fields, Intent};
+
+    /// Whether `now` has all that `then` has. It may have more fields.
+    fn covers(now: &Value, then: &Value) -> bool {
+        match (now, then) {
+            (Value::Object(now), Value::Object(then)) => {
+                then.iter().all(|(name, then)| now.get(name).is_some_and(|now| covers(now, then)))
+            }
+            (Value::Array(now), Value::Array(then)) => {
+                now.len() == then.len() && now.iter().zip(then).all(|(now, then)| covers(now, then))
+            }
+            _ => now == then,
+        }
+    }
+
+    #[track_caller]
+    fn read_whole<T: DeserializeOwned + Serialize>(stored: &Value) -> T {
+        let read = T::deserialize(stored).unwrap();
+        assert!(covers(&serde_json::to_value(&read).unwrap(), stored), "something of this was lost: {stored}");
+        read
+    }
+
+    #[test]
+    fn format_1_is_read_whole() {
+        let fixture = std::fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/record-1.json")).unwrap();
+        let fixture: Value = serde_json::from_slice(&fixture).unwrap();
+        let bytes = |name: &str, field: &str| {
+            let secret = fixture.items("/items").iter().find(|it| it.text("/metadata/name") == name).unwrap();
+            BASE64_STANDARD.decode(secret["data"].text(field)).unwrap()
+        };
+        let joined = |names: &[String]| -> Value {
+            unpack(&names.iter().flat_map(|name| bytes(name, "/chunk")).collect::<Vec<_>>()).unwrap()
+        };
+        let head: Head = read_whole(&serde_json::from_slice(&bytes("fitout.fixture", "/head")).unwrap());
+        let targets: Vec<Target> = head.revisions.iter().map(|it| read_whole(&joined(&it.chunks))).collect();
+        let [_, newest] = &targets[..] else { panic!("it has two revisions") };
+        let ledger = read_whole::<StoredLedger>(&joined(&head.ledger)).open(newest).unwrap();
+        assert!(covers(&serde_json::to_value(StoredLedger::of(&ledger, newest)).unwrap(), &joined(&head.ledger)));
+
+        let intents = newest.components.iter().flat_map(|it| it.intents());
+        let kinds: std::collections::HashSet<_> = intents.map(std::mem::discriminant::<Intent>).collect();
+        assert_eq!(kinds.len(), 5);
+        assert!(newest.components.iter().any(|it| !it.charts.is_empty()));
+        assert!(newest.components.iter().any(|it| !it.generated.is_empty()));
+        assert!(ledger.objects.values().any(|it| !it.attempts.is_empty()));
+        assert!(ledger.objects.values().any(|it| !it.hooks.is_empty()));
+        assert!(!ledger.edits.is_empty());
+    }
+}

@@ -13,6 +13,7 @@ mod input;
 mod kustomize;
 mod output;
 mod overrides;
+mod recovery;
 mod sandbox;
 pub mod support;
 mod templates;

@@ -1,0 +1,154 @@
+//! No data is lost unasked.
+
+use super::*;
+
+const NAMESPACE: &str = "/api/v1/namespaces/@NS@";
+
+fn claim(name: &str) -> Value {
+    let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Mi"}}});
+    object("v1", "PersistentVolumeClaim", name, json!({"spec": spec}))
+}
+
+fn policies() -> [Value; 2] {
+    [
+        object("networking.k8s.io/v1", "NetworkPolicy", "deny", json!({"spec": {"podSelector": {}}})),
+        object("v1", "LimitRange", "limits", json!({"spec": {"limits": [{"type": "Pod", "max": {"cpu": "1"}}]}})),
+    ]
+}
+
+fn stateful_set(name: &str, when_deleted: &str) -> Value {
+    let spec = json!({
+        "serviceName": name, "volumeClaimTemplates": [claim("data")],
+        "persistentVolumeClaimRetentionPolicy": {"whenDeleted": when_deleted},
+    });
+    with(deployment(name), json!({"kind": "StatefulSet", "spec": spec}))
+}
+
+fn owned_by(object: Value, owner: &Value) -> Value {
+    let Value::Object(metadata) = &owner["metadata"] else { panic!("{owner}") };
+    let reference = json!({"apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": metadata["name"], "uid": metadata["uid"]});
+    with(object, json!({"metadata": {"ownerReferences": [reference]}}))
+}
+
+#[test]
+fn claims_and_volumes_go_only_with_delete_data() {
+    on_both(|cluster| {
+        let site = Site::new(cluster);
+        let spec = json!({
+            "accessModes": ["ReadOnlyMany"], "capacity": {"storage": "1Mi"}, "hostPath": {"path": "/srv"},
+            "storageClassName": "@ID@",
+        });
+        let volume = object("v1", "PersistentVolume", "@ID@", json!({"spec": spec}));
+        site.declare("app", &[claim("stays"), claim("goes"), volume]).run("install").succeeds();
+        let pruned = ["persistentvolumeclaims/goes", "/api/v1/persistentvolumes/@ID@"];
+
+        site.declare("app", &[claim("stays")]).run("install --prune").succeeds().says("--delete-data");
+        site.assert_has(&pruned);
+        site.run("install --delete-data").succeeds();
+        site.assert_has(&pruned);
+        site.run("install --prune --delete-data").succeeds();
+        site.assert_lacks(&pruned);
+
+        site.run("uninstall --yes").succeeds().says("/stays").says("holds data");
+        site.assert_has(&["persistentvolumeclaims/stays"]);
+        assert_eq!(site.record(), [""; 0]);
+    });
+}
+
+#[test]
+fn what_would_take_claims_with_it_is_kept() {
+    let site = Site::new(support::kubernetes());
+    let base = [config("settings", "1"), crd()];
+    let leaving = [stateful_set("deleting", "Delete"), stateful_set("retaining", "Retain"), widget("database")];
+    site.declare("app", &[&base[..], &leaving].concat()).run("install").succeeds();
+    // As its operator would.
+    let set = owned_by(stateful_set("operated", "Retain"), &site.get("widgets/database"));
+    let set = site.create("statefulsets", with(set, json!({"spec": {"replicas": 0}})));
+    site.create("persistentvolumeclaims", owned_by(claim("operated"), &set));
+
+    site.declare("app", &base).run("install --prune").succeeds().says("its claims").says("/operated");
+    assert_eq!(site.deletions(), ["statefulsets/retaining"]);
+    site.run("install --prune --delete-data").succeeds();
+    site.assert_lacks(&["statefulsets/deleting", "widgets/database"]);
+    site.assert_has(&["persistentvolumeclaims/data-retaining-0"]);
+}
+
+#[test]
+fn a_namespace_or_crd_that_holds_others_objects_is_kept() {
+    on_both(|cluster| {
+        let site = Site::without_namespace(cluster);
+        site.declare("app", &[&policies()[..], &[crd(), widget("ours"), config("ours", "1")]].concat());
+        site.run("install").succeeds();
+        site.create("widgets", widget("theirs"));
+        site.create("configmaps", config("notes", "1"));
+
+        site.write("inventory.yaml", "components: {app: {source: ./app}}");
+        site.declare("app", &[object("rbac.authorization.k8s.io/v1", "ClusterRole", "@ID@", json!({}))]);
+        let output = site.run("install --prune").succeeds();
+        output.says(&site.expand("Widget/@NS@/theirs")).says(&site.expand("ConfigMap/@NS@/notes"));
+        site.assert_has(&[NAMESPACE, &crd_url(), "widgets/theirs", "networkpolicies/deny", "limitranges/limits"]);
+        site.assert_lacks(&["widgets/ours", "configmaps/ours"]);
+
+        site.patch("configmaps/notes", kept(json!({})));
+        site.run("install --prune --delete-data").succeeds();
+        site.assert_has(&[NAMESPACE, "networkpolicies/deny"]);
+        site.assert_lacks(&[&crd_url()]);
+
+        site.patch("configmaps/notes", json!({"metadata": {"annotations": null}}));
+        site.run("uninstall --yes --delete-data").succeeds();
+        site.assert_lacks(&[NAMESPACE]);
+    });
+}
+
+#[test]
+fn a_namespace_that_fitout_did_not_create_is_never_deleted() {
+    on_both(|cluster| {
+        let site = Site::new(cluster);
+        site.declare("app", &[object("v1", "Namespace", "@NS@", json!({"metadata": {"labels": {"a": "b"}}}))]);
+        site.run("install").succeeds();
+        site.run("uninstall --yes --delete-data").succeeds().says("did not create it");
+        assert_eq!(site.deletions(), [""; 0]);
+        assert_eq!(site.get(NAMESPACE)["metadata"]["labels"][STAMP], Value::Null);
+    });
+}
+
+#[test]
+fn a_namespace_marked_keep_keeps_its_policies() {
+    let site = Site::without_namespace(support::kubernetes());
+    let namespace = kept(object("v1", "Namespace", "@NS@", json!({})));
+    site.declare("app", &[&policies()[..], &[namespace, config("a", "1")]].concat()).run("install").succeeds();
+    site.run("uninstall --yes --delete-data").succeeds();
+    assert_eq!(site.deletions(), ["configmaps/a"]);
+}
+
+#[test]
+fn a_shared_namespace_goes_with_the_last_component() {
+    let site = Site::without_namespace(support::kubernetes());
+    site.write("inventory.yaml", "components: {app: {source: ./app, namespace: @NS@}, guest: {source: ./guest}}");
+    let merge = "merge_config: {configmap: made, namespace: @NS@, key: c.yaml, values: {a: 1}}";
+    site.write("guest/component.yaml", format!("tasks: {{a: {{apply: objects.yaml}}, b: {{{merge}}}}}"));
+    site.declare("guest", &[with(config("guest", "1"), json!({"metadata": {"namespace": "@NS@"}}))]);
+    site.declare("app", &policies()).run("install").succeeds();
+
+    site.run("uninstall app --yes --delete-data").succeeds().says("/guest");
+    site.assert_has(&[NAMESPACE, "networkpolicies/deny"]);
+    site.run("uninstall guest --yes").succeeds();
+    site.assert_lacks(&[NAMESPACE]);
+    assert_eq!(site.record(), [""; 0]);
+}
+
+#[test]
+fn what_arrives_after_the_plan_or_cannot_be_listed_keeps_a_namespace() {
+    let site = Site::without_namespace(support::kubernetes());
+    site.declare("app", &[config("a", "1")]).run("install").succeeds();
+    let arrives = || drop(site.create("configmaps", config("late", "1")));
+    site.answer("uninstall", "y", arrives).exits(1).says("now holds");
+    site.cluster.delete(&site.url("configmaps/late"));
+
+    site.proxy.on_request(|request| match request.path.ends_with("/services") {
+        true => support::Action::refuse(403, "forbidden"),
+        false => support::Action::Pass,
+    });
+    site.run("uninstall --yes").succeeds().says("services, which cannot be listed");
+    assert_eq!(site.deletions(), ["configmaps/a"]);
+}
