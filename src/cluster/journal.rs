@@ -31,8 +31,10 @@ pub async fn await_turn(store: &Store, stored: Stored, events: &Events) -> Resul
     events(Event::Note { message: format!("waiting for the lock, held by {holder}") });
     events(Event::Progress { message: "Waiting for the other run to end, or to stay silent for 15s".into() });
     let (mut seen, mut since) = (stored.version.clone(), Instant::now());
+    let mut pause = Duration::from_millis(100);
     while seen.head.lock.is_some() {
-        sleep(Duration::from_millis(250)).await;
+        sleep(pause).await;
+        pause = (pause * 2).min(Duration::from_secs(1));
         let asked = Instant::now();
         let now = store.read_head().await?;
         if now != seen {

@@ -244,25 +244,24 @@ impl<'a> Planner<'a> {
         by_component
     }
 
-    /// The stale objects, in the tasks that the current revision has them in, if it does.
+    /// The stale objects, in the tasks that the current revision has them in, if it does. What components
+    /// share is in each of them, so that it goes after the last, whichever one it is credited to.
     fn removed_target(&self, stale: &BTreeMap<Key, Stale>, reverts: &Reverts) -> Target {
-        let mut unplaced: HashMap<&Key, &Stale> = stale.iter().collect();
+        let intent = |key: &Key| stale.get(key).map(|it| Intent::Object(Object { hook: None, ..it.object.clone() }));
         let mut components = Vec::new();
         for name in self.inputs.goal.selected.iter().filter(|_| !stale.is_empty() || !reverts.is_empty()) {
             let recorded = self.inputs.record.current.component(name);
-            let mut take = |key: &Key| {
-                let ours = unplaced.get(key).is_some_and(|it| it.receipt.component == *name);
-                ours.then(|| unplaced.remove(key))
-                    .flatten()
-                    .map(|it| Intent::Object(Object { hook: None, ..it.object.clone() }))
-            };
+            let owned = stale.iter().filter(|(_, it)| it.receipt.component == *name).map(|(key, _)| key);
+            let edited = reverts.get(name).into_iter().flatten().flatten().map(|field| &field.key);
+            let homes = owned.clone().chain(edited).map(|key| Key::namespace(&key.namespace));
+            let mut unplaced: BTreeSet<Key> = owned.cloned().chain(homes).collect();
             let mut tasks = Vec::new();
             for task in recorded.into_iter().flat_map(|component| &component.tasks) {
-                let intents =
-                    task.intents.iter().filter_map(Intent::as_object).filter_map(|it| take(&it.key())).collect();
+                let keys = task.intents.iter().filter_map(Intent::as_object).map(Object::key);
+                let intents = keys.filter_map(|key| intent(&unplaced.take(&key).unwrap_or(key))).collect();
                 tasks.push(Task { name: task.name.clone(), needs: task.needs.clone(), intents });
             }
-            tasks.push(Task { intents: stale.keys().filter_map(take).collect(), ..Task::default() });
+            tasks.push(Task { intents: unplaced.iter().filter_map(intent).collect(), ..Task::default() });
             let defined: HashSet<_> = recorded
                 .into_iter()
                 .flat_map(Component::objects)

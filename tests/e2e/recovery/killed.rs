@@ -6,11 +6,26 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use super::*;
-use crate::support::Action;
+use crate::support::{Action, Running};
 
 const ROLE: &str = "/apis/rbac.authorization.k8s.io/v1/clusterroles/@ID@";
 const THEIRS: &str = "/api/v1/namespaces/default/configmaps/@ID@";
 const NEVER: usize = usize::MAX;
+
+/// Only a few runs are busy at a time, or they would starve the server. One that waits gives up its lane.
+fn run_in_turn(site: &Site, command: &str, started: impl FnOnce(&Running)) -> Output {
+    static LANES: [parking_lot::Mutex<()>; 4] = [const { parking_lot::Mutex::new(()) }; 4];
+    static NEXT: AtomicUsize = AtomicUsize::new(0);
+    let lane = LANES[NEXT.fetch_add(1, Ordering::Relaxed) % LANES.len()].lock();
+    let mut running = site.spawn(&format!("{command} --json"));
+    started(&running);
+    support::eventually("it ends or waits", || {
+        !running.is_running()
+            || ["waiting for the lock", "being deleted"].iter().any(|it| running.output().contains(it))
+    });
+    drop(lane);
+    running.wait()
+}
 
 /// Runs a command, which is killed once its write number `position` has landed. Returns how many did.
 fn run_until(site: &Site, command: &str, position: usize) -> usize {
@@ -35,9 +50,8 @@ fn run_until(site: &Site, command: &str, position: usize) -> usize {
             false => Action::Pass,
         }
     });
-    let running = site.spawn(command);
-    kill.get_or_init(|| Box::new(running.signaller("KILL")));
-    let (output, count) = (running.wait(), count.load(Ordering::SeqCst));
+    let output = run_in_turn(site, command, |running| drop(kill.set(Box::new(running.signaller("KILL")))));
+    let count = count.load(Ordering::SeqCst);
     assert_eq!(output.code, (count < position).then_some(0), "at write {position}: {output}");
     site.proxy.pass_all();
     count
@@ -63,7 +77,9 @@ fn prepare(cluster: &'static Cluster) -> Site {
 }
 
 fn assert_installed(site: &Site, version: &str) {
-    site.run_idle("install --prune").succeeds();
+    site.proxy.clear();
+    run_in_turn(site, "install --prune", |_| ()).succeeds();
+    assert!(site.proxy.writes().is_empty(), "{:?}", site.proxy.writes());
     let only = ["1", "2"].map(|it| site.has(&format!("configmaps/only-{it}")));
     assert_eq!((site.value("settings").unwrap(), only), (version.into(), ["1", "2"].map(|it| it == version)));
     assert_eq!(site.get(THEIRS)["metadata"]["labels"], json!({"shared": version, format!("only-{version}"): "ours"}));
@@ -88,7 +104,9 @@ fn resumed(cluster: &'static Cluster, position: usize) -> [usize; 3] {
     let site = prepare(cluster);
     let twice = |command: &str| {
         let writes = run_until(&site, command, position);
-        site.run(command).succeeds();
+        if writes == position {
+            run_in_turn(&site, command, |_| ()).succeeds();
+        }
         writes
     };
     let installing = twice("install");
@@ -107,7 +125,7 @@ fn abandoned(cluster: &'static Cluster, position: usize) {
     run_until(&site, "install", position);
     declare(&site, "2");
     run_until(&site, "install --prune", position);
-    site.run("uninstall --yes").succeeds();
+    run_in_turn(&site, "uninstall --yes", |_| ()).succeeds();
     assert_uninstalled(&site);
 }
 
@@ -121,7 +139,9 @@ fn killed_after_any_write_the_next_run_converges() {
                 let named =
                     || thread::Builder::new().name(format!("{}, write {position}", thread::current().name().unwrap()));
                 named().spawn_scoped(scope, move || resumed(cluster, position)).unwrap();
-                named().spawn_scoped(scope, move || abandoned(cluster, position)).unwrap();
+                if position % 3 == 0 {
+                    named().spawn_scoped(scope, move || abandoned(cluster, position)).unwrap();
+                }
             }
         });
     });

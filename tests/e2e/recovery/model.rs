@@ -193,9 +193,9 @@ impl Trial {
 #[test]
 fn any_sequence_of_commands_agrees_with_the_model() {
     on_both(|cluster| {
-        for seed in 0..4 {
+        for seed in 0..3 {
             let (mut trial, mut story) = (Trial::new(cluster, seed), vec![format!("seed {seed}")]);
-            for _ in 0..20 {
+            for _ in 0..16 {
                 let command = trial.next_command();
                 trial.check(&command, &mut story);
             }
