@@ -6,11 +6,21 @@ use futures::future::try_join_all;
 use serde_json::{Value, json};
 
 use super::{Session, read};
-use crate::cluster::{ApiError, Listing};
+use crate::cluster::{self, ApiError, Listing};
 use crate::model::{CORE, Census, Fields, Key, Resident, Resource, split_api_version};
 use crate::rules::{crd, data};
 
 pub async fn contents(session: &Session, containers: &[(&Key, &Value)]) -> Result<HashMap<Key, Census>, ApiError> {
+    let found = take(session, containers).await?;
+    if found.values().all(|census| census.unlisted.is_empty()) {
+        return Ok(found);
+    }
+    // A kind that cannot be listed may only have been removed since discovery.
+    let facts = cluster::facts(&session.client, Some(session.facts.platform)).await?.into();
+    take(&Session { facts, ..session.clone() }, containers).await
+}
+
+async fn take(session: &Session, containers: &[(&Key, &Value)]) -> Result<HashMap<Key, Census>, ApiError> {
     let (crds, namespaces): (Vec<_>, Vec<_>) = containers.iter().copied().partition(|(key, _)| key.is_crd());
     let apis = &session.facts.apis;
     let holds_data = |it: &&Resource| {

@@ -138,6 +138,19 @@ fn a_shared_namespace_goes_with_the_last_component() {
 }
 
 #[test]
+fn a_kind_that_vanishes_during_the_census_keeps_no_namespace() {
+    let site = Site::without_namespace(support::kubernetes());
+    site.declare("app", &[config("a", "1")]).run("install").succeeds();
+    let mut refusals = 0..1;
+    site.proxy.on_request(move |request| match request.path.ends_with("/services") && refusals.next().is_some() {
+        true => support::Action::refuse(404, "the server could not find the requested resource"),
+        false => support::Action::Pass,
+    });
+    site.run("uninstall --yes").succeeds();
+    site.assert_lacks(&[NAMESPACE]);
+}
+
+#[test]
 fn what_arrives_after_the_plan_or_cannot_be_listed_keeps_a_namespace() {
     let site = Site::without_namespace(support::kubernetes());
     site.declare("app", &[config("a", "1")]).run("install").succeeds();

@@ -24,7 +24,8 @@ fn run_in_turn(site: &Site, command: &str, started: impl FnOnce(&Running)) -> Ou
             || ["waiting for the lock", "being deleted"].iter().any(|it| running.output().contains(it))
     });
     drop(lane);
-    running.wait()
+    // Nothing of anyone else's is in the way, and this shows why something was kept.
+    running.wait().never_says("it holds")
 }
 
 /// Runs a command, which is killed once its write number `position` has landed. Returns how many did.
