@@ -8,20 +8,13 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use crate::component::{self, Context, Definition, Setting, Tags};
-use crate::inventory::{self, Ansible, DEFAULT_FILE, Request};
+use crate::inventory::{self, Ansible, DEFAULT_FILE, Request, Settings};
 use crate::model::{Facts, InputError, Place, Platform};
 use crate::rules::{jinja, known_apis};
 use crate::yaml;
 
 /// How many of a component's variables the starter shows.
 const SAMPLES: usize = 4;
-
-const OPTIONAL_KEYS: &str = "\
-# The kubeconfig context. Without it, the current one is used.
-# context: prod
-# Mirrors to pull images from.
-# registries: {quay.io: mirror.example/quay}
-";
 
 const OWN_COMPONENT: &str = "
   # One of your own: manifests, a component's folder, an OpenShift Template, a kustomization or a chart.
@@ -31,15 +24,15 @@ const OWN_COMPONENT: &str = "
 ";
 
 /// Writes the file that `request` names, and says what was done and what to do next.
-pub fn init(from: Option<&Path>, request: &Request, platform: Option<Platform>) -> Result<String, InputError> {
+pub fn init(from: Option<&Path>, request: &Request, settings: &Settings) -> Result<String, InputError> {
     let path = match &request.files[..] {
         [] => Path::new(DEFAULT_FILE),
         [path] => path,
         _ => return Err(InputError::new("init writes one inventory").help("give -i only once")),
     };
     let draft = match from {
-        Some(from) => translation(from, request, platform)?,
-        None if request.extra.is_empty() => starter(platform)?,
+        Some(from) => translation(from, request, settings)?,
+        None if request.extra.is_empty() => starter(settings)?,
         None => return Err(InputError::new("init takes -e only with --from").help("edit the file afterwards")),
     };
     create(path, &draft)?;
@@ -56,19 +49,26 @@ struct Draft {
 }
 
 impl Draft {
-    fn new(title: &str, platform: Option<Platform>) -> Self {
-        let platform = match platform {
-            Some(platform) => format!("platform: {platform}"),
-            None => {
-                "# kubernetes, openshift-3 or openshift-4. Without it, it is detected.\n# platform: kubernetes".into()
-            }
+    fn new(title: &str, Settings { name, context, platform, record_namespace, .. }: &Settings) -> Self {
+        let entry = |key: &str, value: Value| yaml::to_string(&json!({key: value}));
+        let optional = |key: &str, value: Value, example: &str| match value {
+            Value::Null => format!("# {key}: {example}\n"),
+            value => entry(key, value),
         };
-        let text = format!(
-            "# {title}\n# `fitout components NAME` lists a component's variables.\n\n\
-             # The installation's name. Several can share a cluster.\nname: {}\n{platform}\n{OPTIONAL_KEYS}\ncomponents:\n",
-            inventory::Settings::default().name,
-        );
-        Self { text, remarks: Vec::new(), private: false }
+        let usual = Settings::default().record_namespace;
+        let text = [
+            format!("# {title}\n# `fitout components NAME` lists a component's variables.\n\n"),
+            "# The installation's name. Several can share a cluster.\n".into(),
+            entry("name", json!(name)),
+            "# kubernetes, openshift-3 or openshift-4. Without it, it is detected.\n".into(),
+            optional("platform", json!(platform), "kubernetes"),
+            "# The kubeconfig context. Without it, the current one is used.\n".into(),
+            optional("context", json!(context), "prod"),
+            "# Where fitout keeps its record.\n".into(),
+            optional("record_namespace", json!((*record_namespace != usual).then_some(record_namespace)), &usual),
+            "# Mirrors to pull images from.\n# registries: {quay.io: mirror.example/quay}\n\ncomponents:\n".into(),
+        ];
+        Self { text: text.concat(), remarks: Vec::new(), private: false }
     }
 
     fn add(&mut self, margin: &str, text: &str) {
@@ -112,8 +112,8 @@ impl Draft {
     }
 }
 
-fn starter(platform: Option<Platform>) -> Result<Draft, InputError> {
-    let mut draft = Draft::new("What fitout installs. Remove the components that you do not want.", platform);
+fn starter(settings: &Settings) -> Result<Draft, InputError> {
+    let mut draft = Draft::new("What fitout installs. Remove the components that you do not want.", settings);
     for (at, name) in component::built_in_names().into_iter().enumerate() {
         let definition = Definition::built_in(name)?;
         draft.add("", if at == 0 { "" } else { "\n" });
@@ -132,7 +132,7 @@ fn starter(platform: Option<Platform>) -> Result<Draft, InputError> {
     Ok(draft)
 }
 
-fn translation(from: &Path, request: &Request, platform: Option<Platform>) -> Result<Draft, InputError> {
+fn translation(from: &Path, request: &Request, header: &Settings) -> Result<Draft, InputError> {
     let inventory = inventory::load(&Request { files: vec![from.to_owned()], ..request.clone() })?;
     let ansible = inventory.ansible.as_ref().filter(|ansible| ansible.file.is_some()).ok_or_else(|| {
         InputError::new("this is not an Ansible inventory")
@@ -140,12 +140,12 @@ fn translation(from: &Path, request: &Request, platform: Option<Platform>) -> Re
             .help("--from takes the file or folder that ansible-playbook gets as -i")
     })?;
     let selection = component::load(&inventory, &Tags::default())?;
-    let facts = assumed(platform.unwrap_or(Platform::OpenShift3));
+    let facts = assumed(header.platform.unwrap_or(Platform::OpenShift3));
     let settings =
         component::translate(&selection, &Context { facts: &facts, previous: None, ledger: None, access: None })?;
 
     let title = format!("What fitout installs, translated from {}.", from.display().to_string().escape_debug());
-    let mut draft = Draft { private: true, ..Draft::new(&title, platform) };
+    let mut draft = Draft { private: true, ..Draft::new(&title, header) };
     draft.remarks.extend(selection.warnings.iter().map(|warning| format!("warning: {warning}")));
     // No blank line parts the components: after a block of text that keeps its line ends, it would add one.
     for name in component::built_in_names() {

@@ -166,15 +166,26 @@ impl Invocation {
         Ok(Access { kubeconfig, context: None, impersonate })
     }
 
-    fn installation(&self, settings: &Settings) -> Result<Installation, InputError> {
+    /// An inventory's settings, with the flags that override them.
+    pub fn with_flags(&self, settings: &Settings) -> Result<Settings, InputError> {
         let choose = |flag: &str, given: &Option<String>, default: &String| match given {
             Some(name) => {
                 names::check_label("name", name).map(|()| name.clone()).map_err(|error| error.at(Place::file(flag)))
             }
             None => Ok(default.clone()),
         };
-        let name = choose("--name", &self.shared.name, &settings.name)?;
-        let record_namespace = choose("--record-namespace", &self.shared.record_namespace, &settings.record_namespace)?;
+        let Shared { name, record_namespace, context, platform, .. } = &self.shared;
+        Ok(Settings {
+            name: choose("--name", name, &settings.name)?,
+            record_namespace: choose("--record-namespace", record_namespace, &settings.record_namespace)?,
+            context: context.clone().or(settings.context.clone()),
+            platform: platform.or(settings.platform),
+            ..*settings
+        })
+    }
+
+    fn installation(&self, settings: &Settings) -> Result<Installation, InputError> {
+        let Settings { name, record_namespace, .. } = self.with_flags(settings)?;
         // It is the value of a label, which has room for 63 characters.
         let id = match format!("{name}.{record_namespace}") {
             id if id.len() <= 63 => id,

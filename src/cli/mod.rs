@@ -136,7 +136,7 @@ async fn run_alone(command: &Subcommands) -> Result<(), Failure> {
 }
 
 async fn dispatch(command: &Subcommands, invocation: &Invocation) -> Result<Summary, Failure> {
-    let Shared { json, platform, .. } = invocation.shared;
+    let json = invocation.shared.json;
     let output = match command {
         Subcommands::Install { consent, rollback_on_failure, report, .. } => {
             return deploy::install(invocation, *consent, *rollback_on_failure, report.as_deref()).await;
@@ -158,7 +158,9 @@ async fn dispatch(command: &Subcommands, invocation: &Invocation) -> Result<Summ
         Subcommands::Components { component, .. } => {
             components::describe(&invocation.request(), component.as_deref(), json)?
         }
-        Subcommands::Init { from, .. } => init::init(from.as_deref(), &invocation.request(), platform)?,
+        Subcommands::Init { from, .. } => {
+            init::init(from.as_deref(), &invocation.request(), &invocation.with_flags(&Default::default())?)?
+        }
         Subcommands::Schema { .. } | Subcommands::Completions { .. } | Subcommands::Sandbox { .. } => String::new(),
     };
     invocation.ui.print(&output);

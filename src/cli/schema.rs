@@ -72,8 +72,10 @@ mod tests {
     use crate::yaml;
 
     fn faults(of: SchemaOf, text: &str) -> Vec<String> {
-        let validator = jsonschema::validator_for(&serde_json::from_str(&schema(of)).unwrap()).unwrap();
-        validator.iter_errors(&yaml::parse(text).unwrap()).map(|error| error.to_string()).collect()
+        let (mut compiler, mut schemas) = (boon::Compiler::new(), boon::Schemas::new());
+        compiler.add_resource("urn:schema", serde_json::from_str(&schema(of)).unwrap()).unwrap();
+        let index = compiler.compile("urn:schema", &mut schemas).unwrap();
+        schemas.validate(&yaml::parse(text).unwrap(), index).err().iter().map(|error| format!("{error:#}")).collect()
     }
 
     fn in_repository(path: &str) -> String {

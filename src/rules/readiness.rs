@@ -68,14 +68,19 @@ pub fn judge(key: &Key, until: &Until, live: &Value) -> Verdict {
         Until::Condition(name) => require(live, name),
         Until::Expression(text) => match expression::holds(text, live) {
             Ok(true) => Ready,
-            Ok(false) => Waiting(complaint(live).unwrap_or_else(|| format!("`{}` is not true yet", text.trim()))),
-            Err(cause) => Waiting(format!("`{}`: {cause}", text.trim())),
+            Ok(false) => Waiting(complaint(live).unwrap_or_else(|| format!("{} is not true yet", quoted(text)))),
+            Err(cause) => Waiting(format!("{}: {cause}", quoted(text))),
         },
     };
     match (verdict, own_rule.map(|rule| rule(live))) {
         (Waiting(_), Some(Failed(reason))) => Failed(reason),
         (verdict, _) => verdict,
     }
+}
+
+/// An expression as a reason names it; a long one would bury the rest.
+fn quoted(expression: &str) -> String {
+    if expression.trim().len() > 60 { "its readiness expression".into() } else { format!("`{}`", expression.trim()) }
 }
 
 /// Some controllers write a hash as `observedGeneration`; only a number can be compared.

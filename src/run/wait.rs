@@ -151,6 +151,8 @@ impl<'a> Vigil<'a> {
             };
             if trouble.as_ref().is_some_and(|trouble| trouble.is_final) {
                 return Ok(Verdict::Failed(reason));
+            } else if trouble.as_ref().zip(live.as_deref()).is_some_and(|(it, live)| self.awaits_container(it, live)) {
+                return Err(Stop::Unverified(format!("{reason}; no container runs in a sandbox to make it")));
             } else if is_last {
                 return Err(Stop::failed(format!("gave up after {}: {reason}", spell(self.limit)), advice(self.key)));
             }
@@ -185,6 +187,16 @@ impl<'a> Vigil<'a> {
                 }
             }
         }
+    }
+
+    /// Whether, in a sandbox, the pods lack a Secret or ConfigMap that an operator or a hook's Job would make.
+    fn awaits_container(&self, trouble: &Trouble, live: &Value) -> bool {
+        let run = self.step.run;
+        let is_lacking =
+            |key: &Key| trouble.reason.contains(&format!("{} {:?} not found", key.kind.to_lowercase(), key.name));
+        let is_ours = |key: &Key| run.record.lock().ledger.objects.contains_key(key);
+        run.session.facts.sandbox
+            && workload::configuration(self.key, live).iter().any(|key| is_lacking(key) && !is_ours(key))
     }
 
     fn bounded(&self, interval: Duration) -> Duration {

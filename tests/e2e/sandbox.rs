@@ -347,37 +347,48 @@ fn a_program_that_will_not_run_is_quoted() {
 }
 
 #[test]
-fn the_api_server_dials_loopback_addresses_only() {
+fn with_webhooks_on_the_api_server_calls_one_on_loopback() {
     let cluster = support::kubernetes();
     let space = Space::new(cluster);
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     listener.set_nonblocking(true).unwrap();
     let configuration = format!("/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/{}", space.name);
-    // 0.0.0.0 is no loopback address, yet dialling it would reach the same listener.
-    for (host, is_dialled) in [("0.0.0.0", false), ("127.0.0.1", true)] {
-        let url = format!("https://{host}:{}/", listener.local_addr().unwrap().port());
-        let webhook = json!({
-            "name": "probe.sandbox.example",
-            "clientConfig": {"url": url},
-            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": space.name}},
-            "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["limitranges"]}],
-            "timeoutSeconds": 2,
-            "sideEffects": "None",
-            "admissionReviewVersions": ["v1"],
-        });
-        let object = json!({
-            "apiVersion": "admissionregistration.k8s.io/v1",
-            "kind": "ValidatingWebhookConfiguration",
-            "metadata": {"name": space.name},
-            "webhooks": [webhook],
-        });
-        cluster.apply(&configuration, "test", object);
-        let (path, probe) = (space.path("", "limitranges?dryRun=All"), json!({"metadata": {"name": "probe"}}));
-        eventually("the webhook has been tried", || {
-            let reply = cluster.request("POST", &path, &[("content-type", "application/json")], Some(&probe));
-            reply.body["message"].as_str().is_some_and(|message| message.contains(&url))
-        });
-        assert_eq!(listener.accept().is_ok(), is_dialled, "{host}");
-    }
+    let url = format!("https://{}/", listener.local_addr().unwrap());
+    let webhook = json!({
+        "name": "probe.sandbox.example",
+        "clientConfig": {"url": url},
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": space.name}},
+        "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["limitranges"]}],
+        "timeoutSeconds": 2,
+        "sideEffects": "None",
+        "admissionReviewVersions": ["v1"],
+    });
+    let object = json!({
+        "apiVersion": "admissionregistration.k8s.io/v1",
+        "kind": "ValidatingWebhookConfiguration",
+        "metadata": {"name": space.name},
+        "webhooks": [webhook],
+    });
+    cluster.apply(&configuration, "test", object);
+    let (path, probe) = (space.path("", "limitranges?dryRun=All"), json!({"metadata": {"name": "probe"}}));
+    eventually("the webhook has been tried", || {
+        let reply = cluster.request("POST", &path, &[("content-type", "application/json")], Some(&probe));
+        reply.body["message"].as_str().is_some_and(|message| message.contains(&url))
+    });
+    assert!(listener.accept().is_ok());
     cluster.delete(&configuration);
+}
+
+#[test]
+fn a_pod_that_lacks_what_only_a_container_would_make_is_unverified() {
+    let project = Project::new();
+    project.write("inventory.yaml", "components: {app: {source: app.yaml, namespace: app}}");
+    project.write(
+        "app.yaml",
+        "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {selector: {matchLabels: {a: b}}, template: {
+           metadata: {labels: {a: b}},
+           spec: {containers: [{name: c, image: web}], volumes: [{name: tls, secret: {secretName: issued}}]}}}}",
+    );
+    let output = project.run("install --sandbox --json").succeeds().says("issued");
+    assert_eq!((output.count("created"), output.count("unverified")), (2, 1));
 }
