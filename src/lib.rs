@@ -2,7 +2,6 @@
 //!
 //! The product is the `fitout` program. The library offers only its entry point and the
 //! [`sandbox`], which is useful to any test that wants a real API server.
-#![allow(dead_code, unused_imports)]
 
 mod cache;
 mod cli;
