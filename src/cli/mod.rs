@@ -156,7 +156,10 @@ async fn dispatch(command: &Subcommands, invocation: &Invocation) -> Result<Summ
         Subcommands::Images { .. } => print::images(invocation).await?,
         Subcommands::Graph { format, .. } => print::graph(invocation, *format).await?,
         Subcommands::Components { component, .. } => {
-            components::describe(&invocation.request(), component.as_deref(), json)?
+            let text = components::describe(&invocation.request(), component.as_deref(), json)?;
+            // As JSON, its lines are events already.
+            ui::print(&text);
+            return Ok(ended(Ending::Done));
         }
         Subcommands::Init { from, .. } => {
             init::init(from.as_deref(), &invocation.request(), &invocation.with_flags(&Default::default())?)?

@@ -46,7 +46,7 @@ use crate::inventory::Inventory;
 use crate::model::{Component, Facts, InputError, Ledger, Target};
 use crate::rules::mask::Mask;
 
-pub use self::declared::{Declared, declare};
+pub use self::declared::declare;
 pub use self::definition::{Definition, DefinitionFile};
 pub use self::folder::built_in_names;
 pub use self::kind::Kind;

@@ -30,6 +30,7 @@ pub struct InventoryFile {
     /// Rewrites images: each registry, and the mirror that replaces it.
     pub registries: Option<BTreeMap<String, String>>,
     /// What to install, by name. One without a `source` is built in.
+    #[expect(dead_code, reason = "it gives the shape and the schema; entries are read from nodes, which have lines")]
     pub components: Option<IndexMap<String, Option<EntryFile>>>,
 }
 
@@ -48,6 +49,7 @@ pub struct EntryFile {
     /// For `--tags` and `--skip-tags`. The component's name is always one.
     pub tags: Option<TextOr<Vec<String>>>,
     /// The component's variables, a Template's parameters or a chart's values.
+    #[expect(dead_code, reason = "it gives the shape and the schema; values are read from nodes, as typed")]
     pub vars: Option<BTreeMap<String, Value>>,
     /// Changes to the rendered objects.
     pub overrides: Option<Vec<OverrideFile>>,

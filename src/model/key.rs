@@ -39,10 +39,6 @@ impl Key {
         Self::new(CORE, "Namespace", "", name)
     }
 
-    pub fn crd(name: &str) -> Self {
-        Self::new(API_EXTENSIONS, "CustomResourceDefinition", "", name)
-    }
-
     pub fn is(&self, group: &str, kind: &str) -> bool {
         self.group == group && self.kind == kind
     }

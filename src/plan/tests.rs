@@ -97,7 +97,10 @@ impl Order {
 
 #[test]
 fn an_object_follows_its_namespace_and_its_kind() {
-    let (api_version, key) = ("apiextensions.k8s.io/v1".into(), Key::crd("others.b.example"));
+    let (api_version, key) = (
+        "apiextensions.k8s.io/v1".into(),
+        Key::new(crate::model::API_EXTENSIONS, "CustomResourceDefinition", "", "others.b.example"),
+    );
     Order::apart(vec![
         plain("a.example/v1", "Thing/n/x"),
         plain("b.example/v1", "Sibling/m/x"),

@@ -84,12 +84,15 @@ pub async fn within(
     Ok(listed)
 }
 
-/// Those of `keys` that carry our stamp. `enough` says when an object's metadata is all that is needed.
+/// Says when an object's metadata is all that is needed.
+type Enough<'a> = &'a (dyn Fn(&Key, &Value) -> bool + Sync);
+
+/// Those of `keys` that carry our stamp. With `enough`, they are listed as metadata.
 pub async fn stamped(
     session: &Session,
     resource: &Resource,
     keys: &[&Key],
-    enough: Option<&(dyn Fn(&Key, &Value) -> bool + Sync)>,
+    enough: Option<Enough<'_>>,
 ) -> Result<Found, ApiError> {
     if keys.len() <= FEW && enough.is_none() {
         return by_name(session, resource, keys).await;

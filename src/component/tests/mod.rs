@@ -11,7 +11,7 @@ use tempfile::TempDir;
 
 use super::*;
 use crate::inventory::{self, Request};
-use crate::model::{Fields, Platform};
+use crate::model::Platform;
 use crate::rules::known_apis;
 
 /// Its inventory declares the component `c`, from the folder `c`, until a test writes another.

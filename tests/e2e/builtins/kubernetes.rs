@@ -152,7 +152,8 @@ fn upstream_crds_are_left_alone_and_accept_our_resources_strictly() {
     ];
     for (kind, plural) in kinds {
         let path = format!("{MONITORING}/{plural}?dryRun=All&fieldValidation=Strict");
-        assert_ne!(objects.all(kind).map(|object| cluster.create(&path, object.clone())).count(), 0);
+        let accepted: Vec<_> = objects.all(kind).map(|object| cluster.create(&path, object.clone())).collect();
+        assert!(!accepted.is_empty(), "{kind}");
     }
     for compact in objects.all("CustomResourceDefinition") {
         let upstream = cluster.get(&format!("{CRDS}/{}", compact["metadata"]["name"].as_str().unwrap()));

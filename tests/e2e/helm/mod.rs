@@ -125,7 +125,7 @@ fn a_chart_brings_its_own_crds_and_removed_versions() {
     project.write("chart/templates/all.yaml", "");
     std::fs::remove_file(project.path("chart/crds/pump.yaml")).unwrap();
     assert_eq!(project.run("install --prune --json").succeeds().count("deleted"), 2);
-    assert_eq!(cluster.list(&project.expand("/apis/@ID@.example/v1/pumps")), [json!({}); 0]);
+    assert!(cluster.list(&project.expand("/apis/@ID@.example/v1/pumps")).is_empty());
 }
 
 #[test]
