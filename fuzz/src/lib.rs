@@ -7,8 +7,9 @@ mod model {
     mod input;
     mod key;
     mod object;
+    mod target;
 
-    pub use self::{input::*, key::*, object::*};
+    pub use self::{input::*, key::*, object::*, target::*};
 }
 
 #[allow(dead_code)]
