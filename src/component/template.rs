@@ -62,6 +62,7 @@ pub fn names_in(source: &str, file: &str) -> Result<BTreeSet<String>, InputError
 /// The documents of a template, each with its place in the template.
 pub fn render(scope: &Scope, source: &str, file: &str) -> Result<Vec<(Value, Place)>, InputError> {
     let source = without_bom(source);
+    jinja::check_tags(source).map_err(|error| error.at(Place::file(file)))?;
     let place = |error: &Error| Place { file: error.name().unwrap_or(file).to_owned(), line: error.line() };
     let template =
         scope.env().template_from_named_str(file, source).map_err(|error| jinja::fault(&error).at(place(&error)))?;

@@ -111,6 +111,19 @@ fn control_characters_never_reach_the_reader_raw() {
 }
 
 #[test]
+fn characters_that_yaml_treats_specially_are_stored_as_written() {
+    let project = shop(1);
+    let text = r"a\u007f b\u0085 c\u2028 d\ufeff e\uffff";
+    project.write(
+        "shop.yaml",
+        format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: c0}}, data: {{a: \"{text}\"}}}}"),
+    );
+    project.run("install").succeeds();
+    let stored = kubernetes().get(&project.expand("/api/v1/namespaces/@NS@/configmaps/c0"));
+    assert_eq!(stored["data"]["a"], "a\u{7f} b\u{85} c\u{2028} d\u{feff} e\u{ffff}");
+}
+
+#[test]
 fn the_report_escapes_text_and_holds_no_secret() {
     let project = shop(0);
     // The server quotes the label that it rejects, secret and all.

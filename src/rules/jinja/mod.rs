@@ -39,6 +39,7 @@ pub fn environment() -> Environment<'static> {
 
 /// The value of a bare expression, such as `replicas > 1`.
 pub fn evaluate(env: &Environment<'_>, expression: &str, context: impl Into<Jinja>) -> Result<Value, InputError> {
+    check_length(expression)?;
     let context = context.into();
     let compiled = env.compile_expression_owned(expression.to_owned()).map_err(|error| fault(&error))?;
     let value = compiled.eval(&context).and_then(|value| to_json(&value));
@@ -50,6 +51,7 @@ pub fn expand(env: &Environment<'_>, text: &str, context: impl Into<Jinja>) -> R
     if !is_template(text) {
         return Ok(text.into());
     }
+    check_tags(text)?;
     if let Some(expression) = whole_expression(env, text) {
         return evaluate(env, expression, context);
     }
@@ -59,6 +61,24 @@ pub fn expand(env: &Environment<'_>, text: &str, context: impl Into<Jinja>) -> R
     rendered
         .map(Value::String)
         .map_err(|error| explain(&error, text, template.undeclared_variables(true), env, &context))
+}
+
+/// The engine recurses over a chain such as `1 + 1 + …` with no limit of its own.
+fn check_length(expression: &str) -> Result<(), InputError> {
+    const MAX_BYTES: usize = 32 << 10;
+    match expression.len() > MAX_BYTES {
+        true => {
+            Err(InputError::new("an expression is longer than the limit of 32 KiB").help("move its data to a variable"))
+        }
+        false => Ok(()),
+    }
+}
+
+/// Refuses a template with a tag that is too long to compile safely.
+pub fn check_tags(source: &str) -> Result<(), InputError> {
+    [("{{", "}}"), ("{%", "%}")].into_iter().try_for_each(|(open, close)| {
+        source.split(open).skip(1).filter_map(|rest| rest.split_once(close)).try_for_each(|(tag, _)| check_length(tag))
+    })
 }
 
 pub fn is_template(text: &str) -> bool {

@@ -76,6 +76,7 @@ fn work_is_limited() {
         "{% set n = namespace(x='x') %}{% for a in range(99) %}{% set n.x = n.x | b64encode %}{% endfor %}",
         "{% set n = namespace(x='xx') %}{% for a in range(9) %}{% set n.x = n.x | regex_replace('.', n.x) %}{% endfor %}",
         "{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}",
+        &format!("a {{{{ 1{} }}}}", "+1".repeat(1_000_000)),
     ] {
         let error = expand(&env, text, ()).expect_err(text);
         assert!(error.message.contains("limit"), "{text}: {error}");
