@@ -6,10 +6,10 @@ use futures::FutureExt;
 
 use super::args::Shared;
 use super::failure::Failure;
-use crate::cluster::{self, Access, ApiError, Limits, Store, StoreError, Stored};
+use crate::cluster::{self, ApiError, Limits, Store, StoreError, Stored};
 use crate::component::{self, Rendered, Selection, Tags};
 use crate::inventory::{self, Inventory, Settings};
-use crate::model::{Event, Facts, InputError, Installation, Place, Record};
+use crate::model::{Access, Event, Facts, InputError, Installation, Place, Record};
 use crate::rules::{digest::digest, names};
 use crate::run::{Interrupt, Question, Reporter, Session};
 use crate::sandbox::{self, Sandbox};
@@ -23,7 +23,7 @@ pub struct Invocation {
     /// It runs until the command ends.
     sandbox: OnceLock<Sandbox>,
     /// How Helm reaches the cluster, once there is one.
-    access: OnceLock<component::Access>,
+    access: OnceLock<Access>,
 }
 
 /// Runs work that does not yield on a thread of its own, so that Ctrl-C is still heard.
@@ -140,11 +140,7 @@ impl Invocation {
             sandbox: facts.sandbox,
             installation: installation.name.clone(),
         });
-        self.access.get_or_init(|| component::Access {
-            kubeconfig: access.kubeconfig,
-            context,
-            impersonate: access.impersonate,
-        });
+        self.access.get_or_init(|| Access { context, ..access });
         let session = Session {
             client,
             facts: Arc::new(facts),

@@ -9,14 +9,7 @@ use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 
 use super::{Client, Limits, proxy};
-use crate::model::{Events, InputError, Place};
-
-#[derive(Clone, Debug, Default)]
-pub struct Access {
-    pub kubeconfig: Option<PathBuf>,
-    pub context: Option<String>,
-    pub impersonate: Option<String>,
-}
+use crate::model::{Access, Events, InputError, Place};
 
 pub struct Connection {
     pub client: Client,

@@ -15,7 +15,7 @@ mod watch;
 
 pub use api::{Listing, Patch};
 pub use client::Client;
-pub use connect::{Access, Connection, connect};
+pub use connect::{Connection, connect};
 pub use discovery::{facts, rediscover};
 pub use error::ApiError;
 pub use journal::{Journal, await_turn};

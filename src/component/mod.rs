@@ -32,7 +32,6 @@ mod translate;
 mod variables;
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 
 use rayon::prelude::*;
 
@@ -43,7 +42,7 @@ use self::namespaces::Scopes;
 use self::select::Candidate;
 use self::source::Loaded;
 use crate::inventory::Inventory;
-use crate::model::{Component, Facts, InputError, Ledger, Target};
+use crate::model::{Access, Component, Facts, InputError, Ledger, Target};
 use crate::rules::mask::Mask;
 
 pub use self::declared::declare;
@@ -73,14 +72,6 @@ pub struct Context<'a> {
     pub ledger: Option<&'a Ledger>,
     /// `None` when there is no cluster.
     pub access: Option<&'a Access>,
-}
-
-/// How Helm reaches the cluster.
-#[derive(Clone, Debug, Default)]
-pub struct Access {
-    pub kubeconfig: Option<PathBuf>,
-    pub context: Option<String>,
-    pub impersonate: Option<String>,
 }
 
 #[derive(Default)]

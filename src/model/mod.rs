@@ -1,5 +1,6 @@
 //! The plain data that the other modules exchange. Nothing here does I/O or imports from them.
 
+mod access;
 mod event;
 mod facts;
 mod input;
@@ -9,6 +10,7 @@ mod record;
 mod snapshot;
 mod target;
 
+pub use access::*;
 pub use event::*;
 pub use facts::*;
 pub use input::*;

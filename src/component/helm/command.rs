@@ -8,9 +8,8 @@ use serde_json::Value;
 
 use super::Release;
 use super::chart::Remote;
-use crate::component::Access;
 use crate::component::program::{self, Output};
-use crate::model::{Fields, InputError, KubeVersion};
+use crate::model::{Access, Fields, InputError, KubeVersion};
 
 /// Each of these would have Helm look at another cluster, or as another user, than fitout does.
 const REDIRECTIONS: [&str; 8] = [

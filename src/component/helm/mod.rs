@@ -17,9 +17,9 @@ use serde_json::{Value, json};
 pub use self::chart::Chart;
 use self::command::{Deployed, Flags, View};
 pub use self::hooks::{dormant, tasks};
+use super::Context;
 use super::manifests::{self, Tally};
-use super::{Access, Context};
-use crate::model::{ChartRender, Facts, Fields, IF_ABSENT, InputError, KEEP, Object, Place};
+use crate::model::{Access, ChartRender, Facts, Fields, IF_ABSENT, InputError, KEEP, Object, Place};
 use crate::rules::digest::digest;
 use crate::yaml;
 
