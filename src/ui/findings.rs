@@ -44,5 +44,5 @@ fn section(findings: &[Finding], severity: Severity) -> Vec<Line> {
 
 fn subject(finding: &Finding) -> Option<Line> {
     let parts: Vec<_> = [&finding.component, &finding.object].into_iter().flatten().map(String::as_str).collect();
-    (!parts.is_empty()).then(|| Line::new(Tone::Strong, format!("  {}", parts.join(": "))))
+    (!parts.is_empty()).then(|| Line::new(Tone::Strong, format!("  {}", parts.join(": "))).prose(6))
 }

@@ -25,6 +25,7 @@ use std::thread;
 
 use crate::model::Event;
 use printer::{Message, Printer};
+pub use tables::in_columns;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options {

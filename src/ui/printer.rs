@@ -114,18 +114,17 @@ impl Printer {
 
     fn write_lines(&mut self) {
         let lines = self.transcript.take();
-        if self.options.json {
+        if self.options.json || lines.is_empty() {
             return;
         }
-        for (stream, line) in lines {
-            if std::mem::take(&mut self.asking) {
-                self.screen.write(Stream::Diagnostics, "\n");
-            }
-            self.screen.line(stream, &line);
+        if std::mem::take(&mut self.asking) {
+            self.screen.write(Stream::Diagnostics, "\n");
         }
+        self.screen.lines(lines);
     }
 
     fn refresh(&mut self) {
+        self.transcript.log_activity(self.now_ms());
         self.write_lines();
         self.screen.flush();
         self.transcript.size = self.transcript.size.and_then(|_| Screen::size());

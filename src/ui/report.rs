@@ -23,6 +23,8 @@ struct Page<'a> {
     sandbox: Option<&'a str>,
     errors: &'a [String],
     notes: &'a [String],
+    /// How much of the command's time no timeline shows.
+    outside: Option<String>,
     runs: Vec<Timeline<'a>>,
 }
 
@@ -47,6 +49,8 @@ struct Lane<'a> {
     counts: String,
     time: String,
     unfolded: bool,
+    /// Where no step began, and so there is no bar to draw.
+    blocked_by: Option<&'a str>,
     rows: Vec<Row<'a>>,
     /// Steps that had nothing to do, which get no row.
     idle: Option<String>,
@@ -59,6 +63,7 @@ struct Row<'a> {
     object: &'a str,
     outcome: &'static str,
     wait: bool,
+    blocked: bool,
     critical: bool,
     reason: Option<&'a str>,
     help: Option<&'a str>,
@@ -78,6 +83,8 @@ pub fn page(story: &Story) -> String {
     let summary = story.summary.as_ref();
     let path = summary.map(|summary| summary.critical_path.as_slice()).unwrap_or_default();
     let verdict = summary.and_then(|summary| headline(summary, story));
+    let in_runs: u64 = story.runs.iter().map(span).sum();
+    let summary_of_a_run = summary.filter(|_| !story.runs.is_empty());
     let page = Page {
         headline: verdict.map_or_else(|| "The run did not start.".to_owned(), |(_, headline)| headline),
         succeeded: summary.is_some_and(|summary| summary.result == Ending::Done),
@@ -85,6 +92,7 @@ pub fn page(story: &Story) -> String {
         sandbox: story.sandbox.then_some(SANDBOX_NOTICE),
         errors: &story.errors,
         notes: summary.map(|summary| summary.notes.as_slice()).unwrap_or_default(),
+        outside: summary_of_a_run.and_then(|summary| summary.elapsed_ms.checked_sub(in_runs)).map(duration),
         runs: story.runs.iter().map(|run| timeline(run, path)).collect(),
     };
     // The name's extension turns on HTML escaping.
@@ -93,8 +101,12 @@ pub fn page(story: &Story) -> String {
     text::document(&html.unwrap_or_else(|error| format!("The report could not be made: {error}")))
 }
 
+fn span(run: &Run) -> u64 {
+    run.steps.iter().map(|step| step.finished_ms).max().unwrap_or(0).max(1)
+}
+
 fn timeline<'a>(run: &'a Run, path: &[CriticalStep]) -> Timeline<'a> {
-    let span = run.steps.iter().map(|step| step.finished_ms).max().unwrap_or(0).max(1);
+    let span = span(run);
     // Both runs of a rollback count their steps from 0, so an id alone does not say whose path it is.
     let own = |critical: &CriticalStep| {
         let info = &critical.step;
@@ -118,6 +130,7 @@ fn timeline<'a>(run: &'a Run, path: &[CriticalStep]) -> Timeline<'a> {
         counts: outcomes(&progress.counts),
         time: progress.elapsed_ms(span).map(duration).unwrap_or_default(),
         unfolded,
+        blocked_by: blocked_by(&rows),
         idle: Some(progress.total - rows.len()).filter(|idle| *idle > 0).map(|idle| count(idle, "step")),
         rows,
     });
@@ -128,6 +141,11 @@ fn timeline<'a>(run: &'a Run, path: &[CriticalStep]) -> Timeline<'a> {
         critical: path.into_iter().filter(|step| !is_idle(step)).map(row).collect(),
         lanes: lanes.collect(),
     }
+}
+
+fn blocked_by<'a>(rows: &[Row<'a>]) -> Option<&'a str> {
+    let first = rows.iter().find(|row| row.blocked)?;
+    first.reason.filter(|_| rows.iter().all(|row| row.bar.is_none()))
 }
 
 fn is_idle(step: &Step) -> bool {
@@ -146,6 +164,7 @@ fn row(step: &Step, span: u64, critical: bool) -> Row<'_> {
         object: &step.info.object,
         outcome: past(step.info.action, step.outcome.unwrap_or(Outcome::Skipped)),
         wait: step.info.action == Verb::Wait,
+        blocked: step.outcome == Some(Outcome::Blocked),
         critical,
         reason: step.reason.as_deref().or(step.waiting.as_deref()),
         help: step.help.as_deref(),

@@ -99,21 +99,9 @@ impl Run {
         progress.running.remove(&id);
         progress.finished += 1;
         progress.last_ms = progress.last_ms.max(at_ms);
-        match outcome {
-            Outcome::Created => progress.counts.created += 1,
-            Outcome::Updated => progress.counts.updated += 1,
-            Outcome::Unchanged => progress.counts.unchanged += 1,
-            Outcome::Deleted => progress.counts.deleted += 1,
-            Outcome::Kept => progress.counts.kept += 1,
-            Outcome::Unverified => progress.counts.unverified += 1,
-            Outcome::Blocked => progress.counts.blocked += 1,
-            Outcome::Skipped => progress.skipped += 1,
-            Outcome::Ready => {}
-            Outcome::Failed => {
-                progress.counts.failed += 1;
-                progress.failed.push(id);
-            }
-        }
+        progress.counts.add(outcome);
+        progress.skipped += usize::from(outcome == Outcome::Skipped);
+        progress.failed.extend((outcome == Outcome::Failed).then_some(id));
         Some((step, progress))
     }
 

@@ -30,8 +30,15 @@ impl Screen {
         })
     }
 
-    pub fn line(&mut self, stream: Stream, line: &Line) {
-        self.write(stream, &(render(stream, line) + "\n"));
+    /// Only a terminal gets a line wrapped: in a log, one message stays one line for `grep`.
+    pub fn lines(&mut self, lines: Vec<(Stream, Line)>) {
+        let width = |terminal: Term| terminal.size_checked().map_or(usize::MAX, |(_, width)| width.into());
+        let (results, diagnostics) = (width(Term::stdout()), width(Term::stderr()));
+        for (stream, line) in lines {
+            for line in line.wrap(if stream == Stream::Results { results } else { diagnostics }) {
+                self.write(stream, &(render(stream, &line) + "\n"));
+            }
+        }
     }
 
     /// Buffers text that has been escaped.

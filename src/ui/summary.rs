@@ -18,6 +18,7 @@ pub fn summary(summary: &Summary, story: &Story) -> Vec<Line> {
     let Some((tone, headline)) = headline(summary, story) else { return Vec::new() };
     let runs = &story.runs;
     let notes = summary.notes.iter().flat_map(|note| hanging(Line::new(Tone::Busy, "note: "), note));
+    let verdict = [Line::new(tone, headline)].into_iter().chain(advice(summary, story).map(Line::plain));
     paragraphs([
         by_reason(runs, Outcome::Failed, Line::new(Tone::Bad, "Failed:")),
         blocked(runs),
@@ -26,7 +27,7 @@ pub fn summary(summary: &Summary, story: &Story) -> Vec<Line> {
         critical_path(summary),
         notes.collect(),
         // The verdict comes last, where the eye and `tail` look for it.
-        [Line::new(tone, headline)].into_iter().chain(advice(summary, story).map(Line::plain)).collect(),
+        verdict.map(|line| line.prose(0)).collect(),
     ])
 }
 
@@ -127,8 +128,9 @@ fn by_reason(runs: &[Run], outcome: Outcome, title: Line) -> Vec<Line> {
     let mut items = Vec::new();
     let mut groups = groups.iter().peekable();
     while let Some(((reason, remedy), steps)) = groups.next() {
-        let name =
-            |step: &&Step| vec![Line::new(Tone::Strong, format!("  {}: {}", step.info.component, step.info.object))];
+        let name = |step: &&Step| {
+            vec![Line::new(Tone::Strong, format!("  {}: {}", step.info.component, step.info.object)).prose(6)]
+        };
         let mut lines = capped(steps.iter().map(name).collect(), MOST_OBJECTS, "  ");
         lines.extend(reason.iter().flat_map(|reason| hanging(Line::plain("    "), reason)));
         let follows = items.len() + 1 < MOST_REASONS && groups.peek().is_some_and(|((_, next), _)| next == remedy);
@@ -164,6 +166,7 @@ fn critical_path(summary: &Summary) -> Vec<Line> {
     let lines = longest.iter().map(|(_, critical)| {
         Line::new(Tone::Faint, format!("{:>8}  ", duration(critical.took_ms)))
             .and(Tone::Plain, format!("{} {}", verb(critical.step.action), critical.step.object))
+            .prose(10)
     });
     let title = format!("Critical path ({}, {}):", count(path.len(), "step"), duration(total));
     titled(Line::new(Tone::Strong, title), lines.collect())

@@ -1,4 +1,4 @@
-//! The tables of `status` and `history`.
+//! Tables, and those of `status` and `history`.
 
 use super::text::{Line, Tone, capped, columns, count, hanging, pad, paragraphs};
 use crate::model::{ComponentStatus, Health, RevisionInfo, RevisionState};
@@ -66,10 +66,19 @@ pub fn history(revisions: &[RevisionInfo]) -> Vec<Line> {
 }
 
 fn table<const N: usize>(titles: [&str; N], mut rows: Vec<[Cell; N]>) -> Vec<Line> {
-    if rows.is_empty() {
-        return Vec::new();
+    if !rows.is_empty() {
+        rows.insert(0, titles.map(|title| (Tone::Faint, title.to_owned())));
     }
-    rows.insert(0, titles.map(|title| (Tone::Faint, title.to_owned())));
+    aligned(&rows)
+}
+
+/// Rows as plain text in columns, for a command that makes its own result.
+pub fn in_columns<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let rows: Vec<_> = rows.into_iter().map(|row| row.map(|text| (Tone::Plain, text))).collect();
+    aligned(&rows).iter().map(|line| format!("{}\n", line.render(false).trim_end())).collect()
+}
+
+fn aligned<const N: usize>(rows: &[[Cell; N]]) -> Vec<Line> {
     let width = |column: usize| rows.iter().map(|row| columns(&row[column].1) + 2).max().unwrap_or(0);
     let widths: [usize; N] = std::array::from_fn(|column| if column + 1 == N { 0 } else { width(column) });
     let line = |row: &[Cell; N]| {

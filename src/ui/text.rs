@@ -1,6 +1,9 @@
 //! Text that is safe to print, and the small phrases that every view shares.
 
+use std::sync::LazyLock;
+
 use console::{Style, measure_text_width};
+use regex::Regex;
 
 /// What a piece of text means; the screen decides whether that shows as colour.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,7 +34,11 @@ impl Tone {
 
 /// One line of output. Text is escaped as it goes in, so no view can forget to.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Line(Vec<(Tone, String)>);
+pub struct Line {
+    spans: Vec<(Tone, String)>,
+    /// The indent of its continuations, if it may be broken. A diff, a table or a manifest may not.
+    hang: Option<usize>,
+}
 
 impl Line {
     pub fn new(tone: Tone, text: impl AsRef<str>) -> Self {
@@ -43,14 +50,41 @@ impl Line {
     }
 
     pub fn and(mut self, tone: Tone, text: impl AsRef<str>) -> Self {
-        if !text.as_ref().is_empty() {
-            self.0.push((tone, escape(text.as_ref(), &[])));
+        let text = escape(text.as_ref(), &[]);
+        match self.spans.last_mut() {
+            _ if text.is_empty() => {}
+            Some((last, earlier)) if *last == tone => earlier.push_str(&text),
+            _ => self.spans.push((tone, text)),
         }
         self
     }
 
+    /// Lets a terminal too narrow for the line show it as several, the later ones indented by `hang`.
+    pub fn prose(self, hang: usize) -> Self {
+        Self { hang: Some(hang), ..self }
+    }
+
+    /// Breaks prose between words. A word that is too long stays whole, so that it can be copied.
+    pub fn wrap(self, width: usize) -> Vec<Self> {
+        let Some(hang) = self.hang.filter(|_| self.width() > width) else { return vec![self] };
+        let (mut lines, mut line, mut used) = (Vec::new(), Self::default(), 0);
+        for (tone, text) in &self.spans {
+            for mut word in words(text) {
+                let may_break = used > hang && word.starts_with(' ') && !word.trim_start().is_empty();
+                if may_break && used + measure_text_width(word) > width {
+                    lines.push(std::mem::replace(&mut line, Self::plain(" ".repeat(hang))));
+                    (word, used) = (word.trim_start(), hang);
+                }
+                used += measure_text_width(word);
+                line = line.and(*tone, word);
+            }
+        }
+        lines.push(line);
+        lines
+    }
+
     pub fn width(&self) -> usize {
-        self.0.iter().map(|(_, text)| measure_text_width(text)).sum()
+        self.spans.iter().map(|(_, text)| measure_text_width(text)).sum()
     }
 
     /// Cuts off the end of a line that is wider than `width`.
@@ -60,7 +94,7 @@ impl Line {
         }
         let mut room = width.saturating_sub(1);
         let mut spans = Vec::new();
-        for (tone, text) in self.0 {
+        for (tone, text) in self.spans {
             let needed = measure_text_width(&text);
             if needed > room {
                 spans.push((tone, fitting(text.chars(), room).chain(['…']).collect()));
@@ -69,12 +103,19 @@ impl Line {
             room -= needed;
             spans.push((tone, text));
         }
-        Self(spans)
+        Self { spans, hang: None }
     }
 
     pub fn render(&self, colour: bool) -> String {
-        self.0.iter().map(|(tone, text)| tone.style().force_styling(colour).apply_to(text).to_string()).collect()
+        self.spans.iter().map(|(tone, text)| tone.style().force_styling(colour).apply_to(text).to_string()).collect()
     }
+}
+
+/// Each with the spaces before it. What is in backticks is one word, as it may be a command to copy.
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    static WORD: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(" *(?:`[^`]*`|[^ ])+| +").expect("the pattern is a valid constant"));
+    WORD.find_iter(text).map(|word| word.as_str())
 }
 
 /// Whether a terminal would act on a character, or reorder what is around it.
@@ -113,14 +154,14 @@ pub fn hanging(label: Line, text: &str) -> Vec<Line> {
     let mut lines = text.lines();
     let first = label.and(Tone::Plain, lines.next().unwrap_or_default());
     let rest = lines.map(|line| if line.is_empty() { Line::default() } else { Line::plain(format!("{indent}{line}")) });
-    [first].into_iter().chain(rest).collect()
+    [first].into_iter().chain(rest).map(|line| line.prose(indent.len())).collect()
 }
 
 /// What to do about something. Later lines start in column one, so that a manifest among them can be pasted.
 pub fn help(indent: &str, text: &str) -> Vec<Line> {
     let mut lines = text.lines();
-    let first = Line::plain(indent).and(Tone::Busy, "help: ").and(Tone::Plain, lines.next().unwrap_or_default());
-    [first].into_iter().chain(lines.map(Line::plain)).collect()
+    let first = hanging(Line::plain(indent).and(Tone::Busy, "help: "), lines.next().unwrap_or_default());
+    first.into_iter().chain(lines.map(Line::plain)).collect()
 }
 
 /// Joins the blocks that are not empty, with a blank line between them.

@@ -33,12 +33,17 @@ pub struct Story {
 
 pub const SANDBOX_NOTICE: &str = "No container runs in a sandbox: the API server is real, the nodes are simulated.";
 
+/// Work that is over sooner is not worth a line of the log.
+const LOG_AFTER_MS: u64 = 1000;
+
 #[derive(Default)]
 pub struct Transcript {
     pub story: Story,
     /// The terminal's size while the view is live; without one, progress is a log.
     pub size: Option<Size>,
     activity: Option<Activity>,
+    /// Since when there has been work that the log has not mentioned.
+    unlogged_since_ms: Option<u64>,
     running: bool,
     /// Held back until they can be shown together.
     changes: Vec<Change>,
@@ -57,9 +62,9 @@ impl Transcript {
                     Line::new(Tone::Strong, format!("Cluster {context}")).and(Tone::Plain, format!(" at {server}"))
                 ]);
                 self.say([Line::new(Tone::Faint, &about)]);
-                self.say(sandbox.then(|| Line::new(Tone::Faint, SANDBOX_NOTICE)));
+                self.say(sandbox.then(|| Line::new(Tone::Faint, SANDBOX_NOTICE).prose(0)));
                 (self.story.cluster, self.story.sandbox) = (Some(format!("{context} at {server}. {about}.")), sandbox);
-                self.activity = None;
+                (self.activity, self.unlogged_since_ms) = (None, None);
             }
             Event::Note { message } => self.say(hanging(Line::new(Tone::Busy, "note: "), &message)),
             Event::Warning { message } => self.say(hanging(Line::new(Tone::Caution, "warning: "), &message)),
@@ -99,11 +104,18 @@ impl Transcript {
 
     /// Prints what was held back. Before a question the preview goes where the question does.
     pub fn release(&mut self, preview: Stream) {
-        self.activity = None;
+        (self.activity, self.unlogged_since_ms) = (None, None);
         let changes = diff::changes(&mem::take(&mut self.changes));
         self.block(preview, changes);
         let findings = findings::report(&mem::take(&mut self.findings));
         self.block(Stream::Diagnostics, findings);
+    }
+
+    /// Explains a silence that has grown long.
+    pub fn log_activity(&mut self, now_ms: u64) {
+        if self.unlogged_since_ms.take_if(|since| now_ms >= *since + LOG_AFTER_MS).is_some() {
+            self.log(self.activity.as_ref().map(|activity| Line::plain(&activity.message)));
+        }
     }
 
     /// The lines that have become due since the last call.
@@ -118,7 +130,7 @@ impl Transcript {
 
     fn progress(&mut self, message: String, now_ms: u64) {
         if self.activity.as_ref().is_none_or(|activity| activity.message != message) {
-            self.log([Line::plain(&message)]);
+            self.unlogged_since_ms.get_or_insert(now_ms);
             self.activity = Some(Activity { message, since_ms: now_ms });
         }
     }

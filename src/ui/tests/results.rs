@@ -299,3 +299,46 @@ fn the_report_places_and_marks_its_bars() {
     }
     assert!(!page.contains("<script") && !page.contains("<img") && !page.contains("<b><b>"), "{page}");
 }
+
+#[test]
+fn the_report_explains_an_empty_lane_and_the_time_that_no_lane_shows() {
+    let mut play = failed(Play::default());
+    play.send(Event::Summary(Summary { result: Ending::Failed, elapsed_ms: 302_700, ..Summary::default() }));
+    let page = report::page(&play.transcript.story);
+    let lanes = page.split("<summary").skip(1).map(|lane| lane.split_once("</summary>").unwrap().0);
+    assert_eq!(
+        lanes.map(|lane| lane.contains("blocked by Deployment")).collect::<Vec<_>>(),
+        [false, false, false, true]
+    );
+    assert!(page.contains("leaves out 2.5s"), "{page}");
+}
+
+#[test]
+fn a_narrow_terminal_breaks_prose_between_words_and_nothing_else() {
+    let mut play = Play::default();
+    let help = "see `kubectl describe deployment web`, then run again with this:\nrules: [{verbs: [create, patch]}]";
+    let message = "the server does not know Deployment/monitoring/kube-state-metrics at all";
+    play.send(Event::Error { message: message.into(), help: Some(help.into()) });
+    play.send(Event::Change(change("shop", Verb::Create, "ConfigMap/shop/settings-for-the-shop")));
+    play.end(Command::Plan, Ending::Done, Counts { created: 1, unchanged: 120, kept: 3, ..Counts::default() });
+    let lines: Vec<_> = play.transcript.take().into_iter().flat_map(|(_, line)| line.wrap(30)).collect();
+    assert_text(
+        &text(&lines),
+        "
+error: the server does not
+       know
+       Deployment/monitoring/kube-state-metrics
+       at all
+help: see
+      `kubectl describe deployment web`,
+      then run again with
+      this:
+rules: [{verbs: [create, patch]}]
+
+# shop
++ create ConfigMap/shop/settings-for-the-shop
+
+Plan: 1 to create, 3 to keep,
+120 unchanged.",
+    );
+}
