@@ -6,7 +6,8 @@ use serde_json::Value;
 use crate::component::{self, Definition, Kind};
 use crate::inventory::{self, Inventory, Source};
 use crate::model::InputError;
-use crate::rules::jinja;
+use crate::rules::{jinja, mask};
+use crate::ui;
 
 /// It shows definitions only. The inventory's values stay out of it, as they may be secret.
 #[derive(Serialize)]
@@ -115,7 +116,10 @@ fn variables(definition: &Definition) -> Vec<Variable> {
     let described = definition.file.vars.iter().map(|(name, variable)| Variable {
         name: name.clone(),
         kind: variable.kind,
-        default: definition.default_of(name).map(|node| variable.kind.shown(node)),
+        default: definition.default_of(name).map(|node| match variable.kind.shown(node) {
+            default if variable.secret && !default.is_null() => mask::HIDDEN.into(),
+            default => default,
+        }),
         choices: variable.choices.clone(),
         secret: variable.secret,
         ansible: variable.ansible_names().to_vec(),
@@ -142,7 +146,7 @@ fn overview(all: &[Description]) -> String {
     let rows = all
         .iter()
         .map(|it| [it.name.clone(), it.state(), it.source.clone(), it.tags.join(","), it.description.clone()]);
-    table("", &std::iter::once(header).chain(rows).collect::<Vec<_>>())
+    ui::in_columns(std::iter::once(header).chain(rows))
 }
 
 fn details(component: &Description) -> String {
@@ -158,10 +162,10 @@ fn details(component: &Description) -> String {
         let when = task.when.as_ref().map(|when| format!("when {when}"));
         let about = labelled("after", &task.needs).into_iter().chain(when).chain([task.description.clone()]);
         let about: Vec<String> = about.filter(|part| !part.is_empty()).collect();
-        [task.name.clone(), task.action.to_owned(), about.join("; ")]
+        [format!("  {}", task.name), task.action.to_owned(), about.join("; ")]
     };
     if !component.tasks.is_empty() {
-        lines.push(format!("\nTasks\n{}", table("  ", &component.tasks.iter().map(task_row).collect::<Vec<_>>())));
+        lines.push(format!("\nTasks\n{}", ui::in_columns(component.tasks.iter().map(task_row))));
     }
     format!("{}\n", lines.join("\n").trim_end())
 }
@@ -171,7 +175,7 @@ fn variable_lines(variable: &Variable) -> Vec<String> {
     let default = match &variable.default {
         None => ", required".to_owned(),
         Some(Value::Null) => ", optional".to_owned(),
-        Some(Value::String(text)) if jinja::is_template(text) => format!(" = {}", one_line(text)),
+        Some(Value::String(text)) if variable.secret || jinja::is_template(text) => format!(" = {}", one_line(text)),
         Some(value) => format!(" = {value}"),
     };
     let more = [
@@ -191,16 +195,6 @@ fn one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-fn table<const N: usize>(indent: &str, rows: &[[String; N]]) -> String {
-    let widths: [usize; N] =
-        std::array::from_fn(|at| rows.iter().map(|row| row[at].chars().count()).max().unwrap_or(0));
-    let line = |row: &[String; N]| {
-        let cells: Vec<String> = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
-        format!("{indent}{}\n", cells.join("  ").trim_end())
-    };
-    rows.iter().map(line).collect()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -213,6 +207,7 @@ vars:
   code: {default: 004, description: Its code., ansible: shop_code}
   size: {type: string, choices: [s, m], default: '{{ cluster.platform }}'}
   token: {secret: true}
+  pin: {secret: true, default: hunter2}
 tasks:
   one: {apply: a.yaml}
   second: {needs: [one], when: code, wait: {crd: a.b}}
@@ -237,6 +232,7 @@ Variables
   size: string = {{ cluster.platform }}
       One of: s, m
   token: string, secret, required
+  pin: string, secret = (secret)
 
 Tasks
   one     apply
@@ -244,6 +240,12 @@ Tasks
 "#;
         assert_eq!(describe_with(SHOP, Some("shop"), false).unwrap(), expected);
         assert_eq!(describe_with(SHOP, Some("shpo"), false).unwrap_err().help.unwrap(), "did you mean `shop`?");
+    }
+
+    #[test]
+    fn a_cell_may_be_of_any_length() {
+        let tag = "x".repeat(70_000);
+        assert!(describe_with(&SHOP.replace("web", &tag), None, false).unwrap().contains(&tag));
     }
 
     #[test]

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::args::GraphFormat;
 use crate::plan::{Layout, Part};
+use crate::rules::mask::Mask;
 
 struct Shown<'a> {
     id: usize,
@@ -28,7 +29,8 @@ fn label(part: Part) -> Option<String> {
     })
 }
 
-fn shown<'a>(layout: &Layout<'a>) -> Vec<Shown<'a>> {
+/// Labels are masked here: once a format has escaped a secret, it is no longer found.
+fn shown<'a>(layout: &Layout<'a>, mask: &Mask) -> Vec<Shown<'a>> {
     let graph = layout.graph();
     // For each node, the steps that it stands for: itself, or for a gate the last ones before it.
     let mut stands_for: Vec<BTreeSet<usize>> = vec![BTreeSet::new(); graph.len()];
@@ -39,7 +41,7 @@ fn shown<'a>(layout: &Layout<'a>) -> Vec<Shown<'a>> {
         let node = &layout.nodes[id];
         if let Some(label) = label(node.part) {
             (stands_for[id], direct[id]) = ([id].into(), after.clone());
-            steps.push(Shown { id, label, after, component: node.component });
+            steps.push(Shown { id, label: mask.text(&label), after, component: node.component });
         } else {
             let implied: BTreeSet<usize> = after.iter().flat_map(|step| &direct[*step]).copied().collect();
             after.retain(|step| !implied.contains(step));
@@ -50,8 +52,8 @@ fn shown<'a>(layout: &Layout<'a>) -> Vec<Shown<'a>> {
     steps
 }
 
-pub fn draw(layout: &Layout, format: GraphFormat) -> String {
-    let steps = shown(layout);
+pub fn draw(layout: &Layout, format: GraphFormat, mask: &Mask) -> String {
+    let steps = shown(layout, mask);
     let by_id: BTreeMap<usize, &Shown> = steps.iter().map(|step| (step.id, step)).collect();
     let mut components: indexmap::IndexMap<&str, Vec<&Shown>> = indexmap::IndexMap::new();
     steps.iter().for_each(|step| components.entry(step.component).or_default().push(step));

@@ -54,7 +54,8 @@ pub async fn manifests(invocation: &Invocation, show_secrets: bool) -> Result<St
         if key.is_secret() {
             json_patch::merge(&mut values, &serde_json::json!({"apiVersion": "v1", "kind": "Secret"}));
         }
-        let comment = format!("{component} merges this into {within}{key}:\n{}", print(&values));
+        let place = if show_secrets { format!("{within}{key}") } else { mask.text(&format!("{within}{key}")) };
+        let comment = format!("{component} merges this into {place}:\n{}", print(&values));
         text.extend(comment.lines().map(|line| format!("# {line}\n")));
     }
     Ok(text)
@@ -68,5 +69,5 @@ pub async fn images(invocation: &Invocation) -> Result<String, Failure> {
 pub async fn graph(invocation: &Invocation, format: GraphFormat) -> Result<String, Failure> {
     let (Rendered { target, .. }, facts) = rendered(invocation).await?;
     let layout = Layout::new(target.components.iter(), &Declarations::of(&target)?, &facts.apis);
-    Ok(invocation.reporter.mask().text(&graph::draw(&layout, format)))
+    Ok(graph::draw(&layout, format, &invocation.reporter.mask()))
 }

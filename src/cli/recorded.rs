@@ -20,14 +20,20 @@ async fn open(invocation: &Invocation) -> Result<(Settings, Session, Stored), Fa
     Ok((settings, session, stored))
 }
 
+fn tags_of(component: &Component) -> impl Iterator<Item = &String> {
+    component.tags.iter().chain([&component.name])
+}
+
+fn has_any(component: &Component, tags: &[String]) -> bool {
+    tags_of(component).any(|tag| tags.contains(tag))
+}
+
 /// The recorded components that the tags pick; None if no tags are given. What they need is not added.
 fn tagged(target: &Target, Tags { only, skip }: &Tags) -> Result<Option<BTreeSet<String>>, InputError> {
-    let tags_of = |component: &Component| component.tags.iter().chain([&component.name]).cloned().collect::<Vec<_>>();
-    let known: BTreeSet<String> = target.components.iter().flat_map(tags_of).collect();
-    if let Some(unknown) = only.iter().chain(skip).find(|tag| !known.contains(*tag)) {
-        return Err(InputError::unknown("tag", unknown, &known));
+    let known: BTreeSet<&String> = target.components.iter().flat_map(tags_of).collect();
+    if let Some(unknown) = only.iter().chain(skip).find(|tag| !known.contains(tag)) {
+        return Err(InputError::unknown("tag", unknown, known));
     }
-    let has_any = |component: &Component, wanted: &[String]| tags_of(component).iter().any(|tag| wanted.contains(tag));
     let picked = target.components.iter().filter(|it| (only.is_empty() || has_any(it, only)) && !has_any(it, skip));
     Ok((!only.is_empty() || !skip.is_empty()).then(|| picked.map(|component| component.name.clone()).collect()))
 }
@@ -57,23 +63,18 @@ fn options(invocation: &Invocation, removal: Removal) -> Options {
 }
 
 /// The components to uninstall; None for all. Names are taken as names, and not as tags that others may have.
-fn chosen(stored: &Stored, names: &[String], tags: &Tags) -> Result<Option<BTreeSet<String>>, InputError> {
-    let Record { revisions, current, ledger } = &stored.record;
-    // An uninstall was killed while it cleared away the record, and this one is to finish that.
-    if stored.exists() && revisions.is_empty() {
-        return Ok(None);
-    }
+fn chosen(record: &Record, names: &[String], tags: &Tags) -> Result<Option<BTreeSet<String>>, InputError> {
+    let Record { current, ledger, .. } = record;
     let is_known = |name: &str| current.component(name).is_some() || ledger.components().any(|it| it == name);
     if let Some(unknown) = names.iter().find(|name| !is_known(name)) {
         return Err(InputError::unknown("installed component", unknown, current.components.iter().map(|it| &it.name)));
     }
-    let named: BTreeSet<String> = names.iter().cloned().collect();
-    Ok(match tagged(current, tags)? {
-        by_tag if named.is_empty() => by_tag,
-        None => Some(named),
-        Some(not_skipped) if tags.only.is_empty() => Some(&named & &not_skipped),
-        Some(by_tag) => Some(&named | &by_tag),
-    })
+    let by_tag = tagged(current, tags)?;
+    if names.is_empty() {
+        return Ok(by_tag);
+    }
+    let named = names.iter().filter(|name| !current.component(name).is_some_and(|it| has_any(it, &tags.skip)));
+    Ok(Some(named.cloned().chain(by_tag.filter(|_| !tags.only.is_empty()).unwrap_or_default()).collect()))
 }
 
 pub async fn uninstall(invocation: &Invocation, names: &[String], removal: Removal) -> Result<Summary, Failure> {
@@ -82,7 +83,9 @@ pub async fn uninstall(invocation: &Invocation, names: &[String], removal: Remov
     if !stored.exists() {
         session.reporter.note(format!("nothing is installed as {}", session.installation.name));
     }
-    let chosen = chosen(&stored, names, &invocation.tags())?;
+    // An uninstall was killed while it cleared away the record, and this one is to finish that.
+    let is_half_cleared = stored.exists() && stored.record.revisions.is_empty();
+    let chosen = if is_half_cleared { None } else { chosen(&stored.record, names, &invocation.tags())? };
     let description =
         ["uninstall".to_owned()].into_iter().chain(chosen.iter().flatten().cloned()).collect::<Vec<_>>().join(" ");
     let job = Job {
@@ -145,4 +148,31 @@ pub async fn put_back(
         Ok(goal)
     });
     Ok(summary.await?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_and_tags_add_up_and_a_skipped_component_is_never_removed() {
+        let list = |text: &str| text.split_whitespace().map(String::from).collect::<Vec<_>>();
+        let component =
+            |(name, tags): (&str, _)| Component { name: name.into(), tags: list(tags), ..Default::default() };
+        let components = [("db", "data"), ("shop", "web db"), ("blog", "web")].map(component).into();
+        let record = Record { current: Target { components }, ..Record::default() };
+        for (names, only, skip, expected) in [
+            ("", "", "", None),
+            ("db", "", "", Some("db")),
+            ("", "db", "", Some("db shop")),
+            ("", "", "web", Some("db")),
+            ("db", "web", "", Some("blog db shop")),
+            ("db shop", "", "data", Some("shop")),
+            ("db", "web", "data", Some("blog shop")),
+            ("db", "", "data", Some("")),
+        ] {
+            let chosen = chosen(&record, &list(names), &Tags { only: list(only), skip: list(skip) }).unwrap();
+            assert_eq!(chosen.map(Vec::from_iter), expected.map(list), "{names} -t {only} --skip-tags {skip}");
+        }
+    }
 }

@@ -143,6 +143,26 @@ fn the_report_escapes_text_and_holds_no_secret() {
 }
 
 #[test]
+fn a_secret_in_a_name_is_masked_in_render_and_in_every_graph() {
+    let project = Project::new();
+    project.write("inventory.yaml", r#"components: {shop: {source: ., vars: {team: {$secret: 'hunter2+"marker'}}}}"#);
+    project.write(
+        "component.yaml",
+        "{vars: {team: {type: string}}, tasks: {a: {apply: role.yaml.j2}, b: {patch: edit.yaml.j2}}}",
+    );
+    project.write("edit.yaml.j2", "apiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRole\nmetadata:\n  name: of-{{ team }}\n  labels: {a: b}\n");
+    project.write(
+        "role.yaml.j2",
+        "apiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRole\nmetadata:\n  name: {{ team }}\n",
+    );
+    project.run("render --platform kubernetes").succeeds().says("merges this into").never_says("hunter2");
+    for format in ["text", "dot", "mermaid"] {
+        let graph = project.run(&format!("graph --platform kubernetes --format {format}"));
+        graph.succeeds().says("apply ClusterRole/").never_says("hunter2");
+    }
+}
+
+#[test]
 fn json_is_one_documented_event_a_line_and_ends_with_the_summary() {
     let manual = include_str!("../../docs/ci-and-json.md");
     let project = shop(2);
