@@ -1,6 +1,6 @@
 //! Finds the cluster and the credentials as kubectl does, once for the whole run.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use http::Uri;
 use kube::Config;
@@ -8,6 +8,7 @@ use kube::config::{AuthInfo, ExecAuthCluster, Kubeconfig, KubeconfigError};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 
+use super::origin::{self, Found, Origin};
 use super::{Client, Limits, proxy};
 use crate::model::{Access, Events, InputError, Place};
 
@@ -20,17 +21,19 @@ pub struct Connection {
 
 /// Sends nothing yet, and runs no plugin.
 pub fn connect(access: &Access, limits: Limits, events: Events) -> Result<Connection, InputError> {
-    let (mut config, context) = match (read_kubeconfig(access)?, &access.context) {
-        (Some(kubeconfig), _) => {
+    let origin = origin::choose(access, std::env::home_dir().as_deref(), |name| std::env::var_os(name), Found::at)?;
+    connect_from(origin, access, limits, events)
+}
+
+fn connect_from(origin: Origin, access: &Access, limits: Limits, events: Events) -> Result<Connection, InputError> {
+    let (mut config, context) = match origin {
+        Origin::Kubeconfigs(paths) => {
+            let kubeconfig = read_kubeconfigs(&paths)?;
             let context = choose_context(&kubeconfig, access)?;
             let config = configure(&kubeconfig, &context);
             (config.map_err(|error| error.within(format!("context {context}")))?, Some(context))
         }
-        (None, Some(context)) => {
-            return Err(InputError::new(format!("there is no kubeconfig in which to find the context {context}"))
-                .help("pass --kubeconfig or set KUBECONFIG; to use a pod's own account, name no context"));
-        }
-        (None, None) => (in_cluster()?, None),
+        Origin::Pod { server, account } => (in_cluster(server, &account)?, None),
     };
     // Its own retries would multiply with ours.
     config.default_retry = false;
@@ -43,15 +46,22 @@ pub fn connect(access: &Access, limits: Limits, events: Events) -> Result<Connec
     Ok(Connection { client: Client::new(config, limits, events), context, server })
 }
 
-fn in_cluster() -> Result<Config, InputError> {
-    if std::env::var_os("KUBERNETES_SERVICE_HOST").is_none() {
-        return Err(InputError::new("there is no kubeconfig")
-            .help("pass --kubeconfig, set KUBECONFIG, or try it without a cluster: --sandbox"));
-    }
-    Config::incluster().map_err(|error| {
-        InputError::new(format!("there is no kubeconfig, and the pod's own account cannot be used: {error}"))
+/// kube's own has the folder built in, and so cannot be tested outside a pod.
+fn in_cluster(server: Uri, account: &Path) -> Result<Config, InputError> {
+    let authority = account.join("ca.crt");
+    let unusable = |cause: String| {
+        InputError::new(format!("there is no kubeconfig, and the pod's own account cannot be used: {cause}"))
             .help("set automountServiceAccountToken on the pod, or pass --kubeconfig")
-    })
+    };
+    let pem = std::fs::read(&authority).map_err(|error| unusable(format!("{}: {error}", authority.display())))?;
+    let found = authorities(&pem).ok().flatten();
+    let mut config = Config::new(server);
+    config.root_cert =
+        Some(found.ok_or_else(|| unusable(format!("{} is not a PEM certificate", authority.display())))?);
+    // With this, kube follows a change of authority.
+    config.root_cert_file = Some(authority);
+    config.auth_info.token_file = Some(account.join("token").display().to_string());
+    Ok(config)
 }
 
 /// kube could do this, but not without failing on proxy settings that kubectl accepts.
@@ -96,29 +106,8 @@ fn without_credentials(user: AuthInfo) -> AuthInfo {
     AuthInfo { impersonate, impersonate_uid, impersonate_groups, impersonate_user_extra, ..AuthInfo::default() }
 }
 
-/// None only if no kubeconfig is named and there is none in the usual place.
-fn read_kubeconfig(access: &Access) -> Result<Option<Kubeconfig>, InputError> {
-    let listed = std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty());
-    let paths: Vec<PathBuf> = match (&access.kubeconfig, listed) {
-        (Some(path), _) => vec![path.clone()],
-        (None, Some(list)) => {
-            // Like kubectl, pass over files of the list that do not exist.
-            let found: Vec<_> = std::env::split_paths(&list).filter(|path| path.exists()).collect();
-            if found.is_empty() {
-                return Err(InputError::new(format!("KUBECONFIG names no file that exists: {}", list.display()))
-                    .help("correct it, or pass --kubeconfig"));
-            }
-            found
-        }
-        (None, None) => match std::env::home_dir()
-            .map(|home| home.join(".kube/config"))
-            .filter(|path| path.symlink_metadata().is_ok())
-        {
-            Some(path) => vec![path],
-            None => return Ok(None),
-        },
-    };
-    let merged = paths.iter().try_fold(Kubeconfig::default(), |merged, path| {
+fn read_kubeconfigs(paths: &[PathBuf]) -> Result<Kubeconfig, InputError> {
+    paths.iter().try_fold(Kubeconfig::default(), |merged, path| {
         Kubeconfig::read_from(path)
             .and_then(|mut next| {
                 // kubectl writes an empty one into a file that has none, and that must not hide the next file's.
@@ -126,8 +115,7 @@ fn read_kubeconfig(access: &Access) -> Result<Option<Kubeconfig>, InputError> {
                 merged.merge(next)
             })
             .map_err(|error| broken(&error).at(Place::file(path.display())))
-    });
-    merged.map(Some)
+    })
 }
 
 fn choose_context(kubeconfig: &Kubeconfig, access: &Access) -> Result<String, InputError> {
@@ -153,4 +141,44 @@ fn broken(error: &KubeconfigError) -> InputError {
 
 fn unusable(cause: &str) -> InputError {
     InputError::new(format!("cannot use the kubeconfig: {cause}")).help("check it with `kubectl config view`")
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+    use std::sync::Arc;
+    use std::time::Duration;
+
+    use super::*;
+    use crate::cluster::facts;
+    use crate::model::Platform;
+    use crate::sandbox::{Options, Sandbox};
+
+    /// Here and not end to end, since the program takes a pod's files from one place only.
+    #[tokio::test]
+    async fn a_pods_account_is_its_folders_authority_and_token() {
+        let sandbox = Sandbox::start(Options::new(Platform::Kubernetes).without_controllers(), |_| ()).await.unwrap();
+        let folder = tempfile::tempdir().unwrap();
+        let reach = async || {
+            let origin = Origin::Pod { server: sandbox.server().parse().unwrap(), account: folder.path().into() };
+            let limits = Limits { concurrency: 4, timeout: Duration::from_secs(300) };
+            let connection = connect_from(origin, &Access::default(), limits, Arc::new(drop));
+            let Connection { client, context, server } = connection.map_err(|error| error.to_string())?;
+            assert_eq!((context, server.as_str()), (None, sandbox.server()));
+            facts(&client, None).await.map_err(|error| error.to_string())
+        };
+        let stranger = rcgen::generate_simple_self_signed(["stranger".to_owned()]).unwrap().cert.pem();
+        for (fault, file, next) in [
+            ("ca.crt: No such file", "ca.crt", ""),
+            ("not a PEM certificate", "ca.crt", stranger.as_str()),
+            ("cannot read the token file", "token", "wrong"),
+            ("unknown authority", "ca.crt", sandbox.certificate_authority()),
+            ("does not accept the credentials", "token", sandbox.token()),
+        ] {
+            let error = reach().await.err().unwrap_or_default();
+            assert!(error.contains(fault), "no {fault:?} in {error:?}");
+            fs::write(folder.path().join(file), next).unwrap();
+        }
+        assert!(reach().await.unwrap().sandbox);
+    }
 }

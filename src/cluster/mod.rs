@@ -8,6 +8,7 @@ mod discovery;
 mod error;
 mod format;
 mod journal;
+mod origin;
 mod proxy;
 mod retry;
 mod store;

@@ -29,7 +29,19 @@ pub(super) fn choose(
     let is_supported = |url: &Uri| matches!(url.scheme_str(), Some("http" | "https" | "socks5" | "socks5h"));
     // The URL is not quoted, since it may hold a password.
     let invalid = || InputError::new(format!("{origin} is not an http, https or socks5 URL"));
-    url.parse().ok().filter(is_supported).map(Some).ok_or_else(invalid)
+    let url = url.parse().ok().filter(is_supported).ok_or_else(invalid)?;
+    match (url.scheme_str(), url.authority()) {
+        // kube would leave the password out, and the proxy's refusal would not say why.
+        (Some("socks5" | "socks5h"), Some(authority)) if authority.as_str().contains('@') => {
+            Err(InputError::new(format!("{origin} has a user name, which fitout cannot send to a SOCKS proxy"))
+                .help("use a SOCKS proxy that needs no login, such as `ssh -D`, or an http one"))
+        }
+        // kube would take port 80.
+        (Some("socks5" | "socks5h"), Some(authority)) if authority.port().is_none() => {
+            format!("socks5://{}:1080", authority.host()).parse().map(Some).map_err(|_| invalid())
+        }
+        _ => Ok(Some(url)),
+    }
 }
 
 fn is_exempt(server: &Uri, no_proxy: &str) -> bool {
@@ -87,6 +99,14 @@ mod tests {
             let proxy = chosen(server, None, &[("https_proxy", "proxy.example:3128"), ("NO_PROXY", no_proxy)]);
             assert_eq!(proxy, Ok((!exempt).then(|| "http://proxy.example:3128/".into())), "{server} {no_proxy}");
         }
+    }
+
+    #[test]
+    fn a_socks_proxy_has_a_default_port_and_no_login() {
+        let socks = |url| chosen("https://a.example", Some(url), &[]);
+        assert_eq!(socks("socks5h://b.example"), Ok(Some("socks5://b.example:1080/".into())));
+        let refused = socks("socks5://me:hunter2@b.example:1080").unwrap_err();
+        assert!(refused.contains("has a user name") && !refused.contains("hunter2"), "{refused}");
     }
 
     #[test]

@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::time::{Duration, Instant};
 
 use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
 use serde_json::{Value, json};
 
 use crate::faults::{deployment, release_pods, shop};
@@ -230,6 +230,29 @@ fn a_token_file_is_read_again_when_its_token_is_refused() {
 }
 
 #[test]
+fn an_oidc_id_token_is_sent_until_it_expires() {
+    let proxy = Proxy::new(kubernetes());
+    let front = TlsFront::new(&proxy, false);
+    let id_token = |lasts: i64| {
+        let claims = json!({"sub": "me", "exp": jiff::Timestamp::now().as_second() + lasts});
+        format!("e30.{}.hunter2", BASE64_URL_SAFE_NO_PAD.encode(claims.to_string()))
+    };
+    // With no issuer named, there is nobody to ask for another.
+    let with = |token: &str| behind(&front, json!({"auth-provider": {"name": "oidc", "config": {"id-token": token}}}));
+    with(&id_token(-60))
+        .run("install")
+        .exits(2)
+        .says("cannot get credentials")
+        .says("log in again")
+        .never_says("hunter2");
+    assert!(proxy.requests().is_empty());
+
+    let fresh = id_token(3600);
+    assert_eq!(with(&fresh).run("install --json").succeeds().never_says("hunter2").count("created"), 2);
+    assert!(proxy.requests().iter().all(|request| token(request) == fresh));
+}
+
+#[test]
 fn no_credentials_are_sent_in_the_clear() {
     let proxy = Proxy::new(kubernetes());
     project(&[("a", json!({"server": proxy.server()}), json!({"token": "hunter2"}))]).run("history").succeeds();
@@ -395,6 +418,17 @@ fn the_kubeconfigs_proxy_is_used_whatever_the_environment_says() {
     let head = &tunnel.heads()[0];
     assert!(head.starts_with(&format!("CONNECT {} ", server.trim_start_matches("https://"))), "{head}");
     assert!(head.contains(&BASE64_STANDARD.encode("me:p@ss")), "{head}");
+}
+
+#[test]
+fn a_socks_proxy_carries_the_run() {
+    let (server, tunnel) = (kubernetes().sandbox().server(), Tunnel::to(kubernetes().sandbox().server()));
+    let mut cluster = sandbox();
+    cluster["proxy-url"] = format!("socks5://{}", tunnel.address).into();
+    assert_eq!(project(&[("a", cluster, admin())]).run("install --json").succeeds().count("created"), 2);
+    let mut heads = tunnel.heads();
+    heads.dedup();
+    assert_eq!(heads, [server.replace("https://", "SOCKS ")]);
 }
 
 #[test]

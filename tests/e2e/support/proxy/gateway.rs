@@ -1,7 +1,7 @@
-//! Other things that can stand between fitout and a server: TLS in front of a [`Proxy`], and a CONNECT proxy.
+//! Other things that can stand between fitout and a server: TLS in front of a [`Proxy`], and a CONNECT or SOCKS proxy.
 
 use std::io;
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::{Arc, Mutex};
 
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
@@ -9,7 +9,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::WebPkiClientVerifier;
 use rustls::{RootCertStore, ServerConfig};
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, copy_bidirectional};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, copy_bidirectional};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::{Builder, Runtime};
 use tokio_rustls::TlsAcceptor;
@@ -105,7 +105,7 @@ impl TlsFront {
     }
 }
 
-/// A CONNECT proxy that leads to one server, whatever it is asked for.
+/// A proxy, CONNECT or SOCKS 5 as the client likes, that leads to one server, whatever it is asked for.
 pub struct Tunnel {
     pub address: SocketAddr,
     heads: Arc<Mutex<Vec<String>>>,
@@ -121,18 +121,38 @@ impl Tunnel {
         let (runtime, address) = listen(move |client| {
             let log = log.clone();
             async move {
-                let (mut client, mut head) = (BufReader::new(client), String::new());
-                while client.read_line(&mut head).await? > "\r\n".len() {}
+                let mut client = BufReader::new(client);
+                let is_socks = client.fill_buf().await?.starts_with(&[SOCKS_VERSION]);
+                let head = if is_socks { greet_socks(&mut client).await? } else { greet_http(&mut client).await? };
                 log.lock().unwrap().push(head);
-                client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await?;
                 copy_bidirectional(&mut client, &mut TcpStream::connect(upstream).await?).await.map(drop)
             }
         });
         Self { address, heads, _runtime: runtime }
     }
 
-    /// The request line and headers of each connection.
+    /// For each connection, its request line and headers, or `SOCKS` and the address that it asked for.
     pub fn heads(&self) -> Vec<String> {
         self.heads.lock().unwrap().clone()
     }
+}
+
+async fn greet_http(client: &mut BufReader<TcpStream>) -> io::Result<String> {
+    let mut head = String::new();
+    while client.read_line(&mut head).await? > "\r\n".len() {}
+    client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await?;
+    Ok(head)
+}
+
+const SOCKS_VERSION: u8 = 5;
+
+/// As much of RFC 1928 as a client needs that has no login and asks for an IPv4 address.
+async fn greet_socks(client: &mut BufReader<TcpStream>) -> io::Result<String> {
+    let [_, methods] = client.read_u16().await?.to_be_bytes();
+    client.read_exact(&mut vec![0; methods.into()]).await?;
+    client.write_all(&[SOCKS_VERSION, 0]).await?;
+    assert_eq!(client.read_u32().await?.to_be_bytes(), [SOCKS_VERSION, 1, 0, 1], "it is not CONNECT, over IPv4");
+    let (address, port) = (Ipv4Addr::from(client.read_u32().await?), client.read_u16().await?);
+    client.write_all(&[SOCKS_VERSION, 0, 0, 1, 127, 0, 0, 1, 0, 0]).await?;
+    Ok(format!("SOCKS {address}:{port}"))
 }
