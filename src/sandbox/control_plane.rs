@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio::time::sleep;
@@ -66,7 +66,7 @@ impl ControlPlane {
     }
 
     pub async fn start_etcd(&self) -> Result<(), Error> {
-        let mut command = self.command(&self.programs.etcd);
+        let mut command = isolated(&self.programs.etcd, self.guard.folder());
         command.args([
             "--data-dir=etcd",
             &format!("--listen-client-urls=unix://{ETCD_SOCKET}"),
@@ -94,15 +94,9 @@ impl ControlPlane {
     }
 
     pub async fn start_api_server(&self, api: &Api) -> Result<(), Error> {
-        let mut command = self.command(&self.programs.api_server);
+        let mut command = isolated(&self.programs.api_server, self.guard.folder());
         command.args(api_server_flags(self.options, self.port));
-        // Go sends all but loopback addresses to the proxy. So an APIService behind an ExternalName, or
-        // a conversion webhook, reaches no other host whatever the manifests say.
-        let proxy = format!("http://127.0.0.1:{}", self.dead_end);
-        command.env("HTTPS_PROXY", &proxy).env("HTTP_PROXY", &proxy);
-        if self.options.webhooks {
-            command.env("NO_PROXY", ".svc");
-        }
+        command.envs(api_server_environment(self.options, self.dead_end));
         self.write(ENCRYPTION_CONFIG, &self.credentials.encryption_config().to_string())?;
         self.spawn(API_SERVER, command)?;
         let ready = async {
@@ -116,13 +110,13 @@ impl ControlPlane {
     }
 
     pub fn stop_api_server(&self) {
-        if let Some(child) = self.running().remove(API_SERVER) {
+        if let Some(child) = self.running.lock().remove(API_SERVER) {
             end(child);
         }
     }
 
     pub fn start_controller_manager(&self) -> Result<(), Error> {
-        let mut command = self.command(&self.programs.controller_manager);
+        let mut command = isolated(&self.programs.controller_manager, self.guard.folder());
         command.args([
             "--kubeconfig=kubeconfig",
             "--secure-port=0",
@@ -150,7 +144,7 @@ impl ControlPlane {
             done = work => Ok(done),
             error = self.failure() => Err(error),
             () = sleep(PATIENCE) => {
-                let logs: String = self.running().keys().map(|name| format!("\n{name}:{}", self.guard.last_words(name))).collect();
+                let logs: String = self.running.lock().keys().map(|name| format!("\n{name}:{}", self.guard.last_words(name))).collect();
                 Err(Error::new(format!("the sandbox did not {action} within {} s{logs}", PATIENCE.as_secs()))
                     .help("check that this machine has 1 GB of memory to spare, and try again"))
             }
@@ -159,7 +153,7 @@ impl ControlPlane {
 
     pub async fn failure(&self) -> Error {
         loop {
-            let ended = self.running().iter_mut().find_map(|(name, child)| Some((*name, child.try_wait().ok()??)));
+            let ended = self.running.lock().iter_mut().find_map(|(name, child)| Some((*name, child.try_wait().ok()??)));
             if let Some((name, status)) = ended {
                 return Error::new(format!("the sandbox's {name} ended ({status}){}", self.guard.last_words(name)))
                     .help(self.programs.advice());
@@ -168,20 +162,11 @@ impl ControlPlane {
         }
     }
 
-    /// The environment is empty: the programs read settings, proxies and cloud credentials from it.
-    fn command(&self, program: &Path) -> Command {
-        let mut command = Command::new(program);
-        command.current_dir(self.guard.folder()).env_clear().env("TMPDIR", self.guard.folder());
-        // Collecting garbage half as often trades some memory for a faster start.
-        command.env("GOGC", "200");
-        command
-    }
-
     fn spawn(&self, name: &'static str, mut command: Command) -> Result<(), Error> {
         let action = format!("run {}", command.get_program().display());
         let child = self.guard.spawn(&mut command, name);
         let child = child.map_err(|cause| Error::cannot(action)(cause).help(self.programs.advice()))?;
-        self.running().insert(name, child);
+        self.running.lock().insert(name, child);
         Ok(())
     }
 
@@ -189,15 +174,11 @@ impl ControlPlane {
         let path = self.guard.folder().join(name);
         std::fs::write(&path, text).map_err(Error::cannot(format!("write {}", path.display())))
     }
-
-    fn running(&self) -> MutexGuard<'_, BTreeMap<&'static str, Child>> {
-        self.running.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
 impl Drop for ControlPlane {
     fn drop(&mut self) {
-        std::mem::take(&mut *self.running()).into_values().for_each(end);
+        std::mem::take(self.running.get_mut()).into_values().for_each(end);
     }
 }
 
@@ -206,6 +187,21 @@ fn end(mut child: Child) {
     // Either fails only for a process that is already gone.
     let _ = child.kill();
     let _ = child.wait();
+}
+
+/// The environment is empty: the programs read settings, proxies and cloud credentials from it.
+fn isolated(program: &Path, folder: &Path) -> Command {
+    let mut command = Command::new(program);
+    // Collecting garbage half as often trades some memory for a faster start.
+    command.current_dir(folder).env_clear().env("TMPDIR", folder).env("GOGC", "200");
+    command
+}
+
+/// Go sends all but loopback addresses to the proxy. So an APIService behind an ExternalName, or a
+/// conversion webhook, reaches no other host whatever the manifests say.
+fn api_server_environment(options: Options, dead_end: u16) -> BTreeMap<&'static str, String> {
+    let proxies = ["HTTPS_PROXY", "HTTP_PROXY"].map(|name| (name, format!("http://127.0.0.1:{dead_end}")));
+    proxies.into_iter().chain(options.webhooks.then(|| ("NO_PROXY", ".svc".to_owned()))).collect()
 }
 
 fn api_server_flags(options: Options, port: u16) -> Vec<String> {
@@ -265,4 +261,46 @@ async fn dead_end(tasks: &mut JoinSet<()>) -> std::io::Result<u16> {
     let port = listener.local_addr()?.port();
     tasks.spawn(async move { while listener.accept().await.is_ok() {} });
     Ok(port)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::net::SocketAddr;
+
+    use clap::ValueEnum;
+    use ipnet::Ipv4Net;
+
+    use super::*;
+
+    /// It reads the settings and dials nothing: a probe that got through would itself be the harm.
+    #[test]
+    fn the_api_server_is_kept_to_loopback() {
+        for platform in Platform::value_variants() {
+            let options = Options::new(*platform);
+            let flags = api_server_flags(options, 12_345);
+            let flag = |name: &str| flags.iter().rev().find_map(|it| it.strip_prefix(&format!("--{name}="))).unwrap();
+            for name in ["bind-address", "advertise-address"] {
+                assert!(flag(name).parse::<Ipv4Addr>().unwrap().is_loopback(), "{name}");
+            }
+            let services: Ipv4Net = flag("service-cluster-ip-range").parse().unwrap();
+            assert!(services.network().is_loopback() && services.broadcast().is_loopback());
+            assert!(flag("etcd-servers").starts_with("unix://"));
+            assert!(flag("disable-admission-plugins").contains("MutatingAdmissionWebhook,ValidatingAdmissionWebhook"));
+            // It would dial a Service's endpoints, which a manifest can set to any address.
+            assert!(!flags.iter().any(|it| it.starts_with("--enable-aggregator-routing")));
+
+            let environment = api_server_environment(options, 23_456);
+            assert_eq!(Vec::from_iter(environment.keys().copied()), ["HTTPS_PROXY", "HTTP_PROXY"]);
+            for proxy in environment.values() {
+                let address: SocketAddr = proxy.trim_start_matches("http://").parse().unwrap();
+                assert_eq!(address, (Ipv4Addr::LOCALHOST, 23_456).into());
+            }
+        }
+    }
+
+    #[test]
+    fn the_programs_inherit_no_variable() {
+        let output = isolated(Path::new("/usr/bin/env"), Path::new("/")).output().unwrap();
+        assert_eq!(String::from_utf8_lossy(&output.stdout), "GOGC=200\nTMPDIR=/\n");
+    }
 }

@@ -1,9 +1,10 @@
 //! The scheduler's and the kubelet's part in a pod's life.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::pod_status::{self, State};
@@ -20,24 +21,20 @@ pub struct Nodes(Arc<Mutex<BTreeMap<String, Value>>>);
 impl Nodes {
     pub async fn follow(self, api: Api) {
         follow(&api, "/api/v1/nodes", |change| match change {
-            Change::Reset => self.lock().clear(),
-            Change::Present(node) => drop(self.lock().insert(name(&node).to_owned(), node)),
-            Change::Gone(node) => drop(self.lock().remove(name(&node))),
+            Change::Reset => self.0.lock().clear(),
+            Change::Present(node) => drop(self.0.lock().insert(name(&node).to_owned(), node)),
+            Change::Gone(node) => drop(self.0.lock().remove(name(&node))),
         })
         .await;
     }
 
     fn choose(&self, pod: &Value) -> std::result::Result<String, State> {
-        let nodes = self.lock();
+        let nodes = self.0.lock();
         let fitting: Vec<_> = nodes.values().filter(|node| placement::fits(pod, node)).collect();
         fastrand::choice(fitting).map(|node| name(node).to_owned()).ok_or_else(|| {
             let cause = "none is schedulable and matches the pod's node selector, affinity and tolerations";
             State::Unschedulable(format!("0/{} nodes are available: {cause}", nodes.len()))
         })
-    }
-
-    fn lock(&self) -> MutexGuard<'_, BTreeMap<String, Value>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
