@@ -175,25 +175,3 @@ fn sops_decrypts_a_value_or_a_whole_file() {
     refused(&project, "").says("`password`?").never_says("horse");
     assert_eq!(std::fs::read_dir(project.temp_dir()).unwrap().count(), 0);
 }
-
-/// Writes each fenced block that starts with a file's name, and runs each that holds a command.
-fn run_examples(page: &str) -> Vec<Output> {
-    let project = Project::new();
-    let mut outputs = Vec::new();
-    for block in page.split("```").skip(1).step_by(2) {
-        if let Some((name, text)) = block.strip_prefix("yaml\n# ").and_then(|rest| rest.split_once('\n')) {
-            project.write(name, text);
-        } else if let Some(arguments) = block.strip_prefix("sh\nfitout ") {
-            outputs.push(project.run(arguments).succeeds());
-        }
-    }
-    outputs
-}
-
-#[test]
-fn the_manual_s_examples_work() {
-    let layered = run_examples(include_str!("../../docs/inventory.md")).remove(0);
-    layered.says("currency: EUR").says("--v=4").says("LowNodeUtilization").never_says("ResourceClaim");
-    let shop = run_examples(include_str!("../../docs/writing-a-component.md")).remove(0);
-    shop.says("name: shop-south").says("replicas: 2").never_says("correct-horse");
-}

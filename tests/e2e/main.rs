@@ -11,6 +11,7 @@ mod faults;
 mod helm;
 mod input;
 mod kustomize;
+mod manual;
 mod output;
 mod overrides;
 mod recovery;
