@@ -9,6 +9,7 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 
 use super::Session;
+use super::pace::{CrdQueue, cost};
 use super::step::{Run, Running, Stop};
 use crate::cluster::{Journal, Watches};
 use crate::model::{Counts, CriticalStep, Event, Outcome, Record, StepInfo};
@@ -93,6 +94,7 @@ struct Progress {
 struct Driver<'a> {
     run: &'a Arc<Run>,
     scheduler: Scheduler<'a>,
+    crds: CrdQueue,
     /// None for a step that is not reported.
     infos: Vec<Option<Arc<StepInfo>>>,
     progress: Vec<Progress>,
@@ -103,15 +105,6 @@ struct Driver<'a> {
     counts: Counts,
     last: Option<usize>,
     cut_off: bool,
-}
-
-/// A rough guess at how long a step takes, so that long chains start first.
-fn cost(step: &Step) -> u64 {
-    match &step.action {
-        Action::Wait(Await { verdict: None | Some(Verdict::Waiting(_)), .. }) => 20,
-        _ if step.writes() && step.subject().is_some_and(|(key, _)| key.is_crd()) => 10,
-        _ => u64::from(step.writes()),
-    }
 }
 
 /// The end of a step that needs no request.
@@ -139,6 +132,7 @@ impl<'a> Driver<'a> {
         Self {
             run,
             scheduler: Scheduler::new(&plan.graph, |step| cost(&plan.steps[step])),
+            crds: CrdQueue::new(plan),
             infos,
             progress: vec![Progress::default(); plan.steps.len()],
             tasks: JoinSet::new(),
@@ -166,6 +160,8 @@ impl<'a> Driver<'a> {
                 self.report(id, outcome, step.reason.clone(), None);
                 self.scheduler.succeed(id);
                 continue;
+            } else if !self.crds.enter(id) {
+                continue;
             }
             self.free_slots -= 1;
             self.progress[id] = Progress { started: Some(Instant::now()), holds_slot: true, ..Progress::default() };
@@ -177,7 +173,10 @@ impl<'a> Driver<'a> {
     }
 
     fn free_slot(&mut self, id: usize) {
-        self.free_slots += usize::from(std::mem::take(&mut self.progress[id].holds_slot));
+        if std::mem::take(&mut self.progress[id].holds_slot) {
+            self.free_slots += 1;
+            self.crds.leave(id).into_iter().for_each(|held| self.scheduler.offer(held));
+        }
     }
 
     fn note_waiting(&mut self, id: usize, reason: String) {

@@ -4,6 +4,7 @@ mod access;
 mod census;
 mod drive;
 mod edit;
+mod pace;
 mod preflight;
 mod preview;
 mod read;

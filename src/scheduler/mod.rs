@@ -43,12 +43,17 @@ impl<'a> Scheduler<'a> {
         self.runnable.pop().map(|(_, Reverse(step))| step)
     }
 
+    /// Makes a step runnable, as when it was taken and could not be started after all.
+    pub fn offer(&mut self, step: usize) {
+        self.runnable.push((self.urgency[step], Reverse(step)));
+    }
+
     pub fn succeed(&mut self, step: usize) {
         for next in self.graph.after(step) {
             self.pending[next] -= 1;
             if self.pending[next] == 0 {
                 self.released_by[next] = Some(step);
-                self.runnable.push((self.urgency[next], Reverse(next)));
+                self.offer(next);
             }
         }
     }
