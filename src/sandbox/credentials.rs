@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair,
-    KeyUsagePurpose,
+    KeyUsagePurpose, PKCS_ECDSA_P256_SHA256,
 };
 use ring::rand::{SystemRandom, generate};
 use serde_json::{Value, json};
@@ -21,20 +21,25 @@ pub struct Credentials {
     storage_key: [u8; 32],
 }
 
+/// rcgen's own choice, P-384, makes each handshake several times as costly as a real cluster's.
+fn key() -> Result<KeyPair, rcgen::Error> {
+    KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)
+}
+
 impl Credentials {
     pub fn generate() -> Result<Self, rcgen::Error> {
         let mut params = CertificateParams::default();
         params.distinguished_name.push(DnType::CommonName, "fitout sandbox authority");
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
-        let authority = CertifiedIssuer::self_signed(params, KeyPair::generate()?)?;
+        let authority = CertifiedIssuer::self_signed(params, key()?)?;
 
         let mut params = CertificateParams::new(["127.0.0.1".to_owned(), "localhost".to_owned()])?;
         params.distinguished_name.push(DnType::CommonName, "fitout sandbox");
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
         params.use_authority_key_identifier_extension = true;
-        let server_key = KeyPair::generate()?;
-        let account_key = KeyPair::generate()?;
+        let server_key = key()?;
+        let account_key = key()?;
         Ok(Self {
             authority_pem: authority.pem(),
             authority_der: authority.der().to_vec(),
