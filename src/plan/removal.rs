@@ -23,11 +23,14 @@ pub fn stale_objects<'a>(goal: &Goal, ledger: &'a Ledger) -> Vec<(&'a Key, &'a R
 
 /// Why deleting this object would lose data of its own, or claims that it owns.
 pub fn data_at_stake(inputs: Inputs, key: &Key, live: &Value) -> Option<String> {
-    let beside =
-        inputs.snapshot.claims.iter().filter(|(namespace, _)| ["", namespace].contains(&key.namespace.as_str()));
-    let owned = data::claims_of(live.uid(), beside.flat_map(|(_, census)| &census.residents));
+    let is_beside = |namespace: &str| key.namespace.is_empty() || ["", &key.namespace].contains(&namespace);
+    let beside = inputs.snapshot.claims.iter().filter(|(namespace, _)| is_beside(namespace)).map(|(_, census)| census);
+    let owned = data::claims_of(live.uid(), beside.clone().flat_map(|census| &census.residents));
     let with_claims = || (!owned.is_empty()).then(|| format!("it would take {} with it", data::some_of(&owned)));
-    data::own_data(key, live).map(String::from).or_else(with_claims)
+    // Only operators hand claims to an owner, and they choose their own resources.
+    let unlisted = beside.flat_map(|census| &census.unlisted).min().filter(|_| !known_apis::is_built_in(&key.group));
+    let unknown = || unlisted.map(|kind| format!("it may own claims, and {kind} cannot be listed"));
+    data::own_data(key, live).map(String::from).or_else(with_claims).or_else(unknown)
 }
 
 /// By component, fields to revert, grouped by object and document.

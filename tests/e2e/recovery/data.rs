@@ -74,6 +74,27 @@ fn what_would_take_claims_with_it_is_kept() {
 }
 
 #[test]
+fn a_resource_of_the_whole_cluster_is_kept_for_its_claims_or_where_they_cannot_be_listed() {
+    let site = Site::new(support::kubernetes());
+    let base = [with(crd(), json!({"spec": {"scope": "Cluster"}})), config("settings", "1")];
+    site.declare("app", &[&base[..], &[widget("database"), widget("idle")]].concat()).run("install").succeeds();
+    let [database, idle] = ["database", "idle"].map(|name| format!("/apis/@ID@.example.com/v1/widgets/{name}"));
+    site.create("persistentvolumeclaims", owned_by(claim("operated"), &site.get(&database)));
+
+    site.proxy.on_request(|request| match request.path.ends_with("/persistentvolumeclaims") {
+        true => support::Action::refuse(403, "forbidden"),
+        false => support::Action::Pass,
+    });
+    site.declare("app", &base).run("install --prune").succeeds().says("persistentvolumeclaims cannot be listed");
+    site.assert_has(&[&database, &idle]);
+
+    site.proxy.on_request(|_| support::Action::Pass);
+    site.run("install --prune").succeeds().says("/operated");
+    site.assert_has(&[&database]);
+    site.assert_lacks(&[&idle]);
+}
+
+#[test]
 fn a_namespace_or_crd_that_holds_others_objects_is_kept() {
     on_both(|cluster| {
         let site = Site::without_namespace(cluster);
