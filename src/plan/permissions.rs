@@ -13,8 +13,9 @@ pub struct Permission {
     /// Empty for the whole cluster.
     pub namespace: String,
     pub group: String,
-    /// A plural, with any subresource after a slash; or, starting with a slash, a URL.
+    /// A plural, with any subresource after a slash; or a URL.
     pub resource: String,
+    pub is_url: bool,
     pub verb: String,
     /// Empty for any.
     pub name: String,
@@ -26,14 +27,19 @@ impl Permission {
             namespace: namespace.into(),
             group: group.into(),
             resource: resource.into(),
+            is_url: false,
             verb: verb.into(),
             name: name.into(),
         }
     }
 
+    fn of_url(verb: &str, url: &str) -> Self {
+        Self { is_url: true, ..Self::new(verb, "", url, "", "") }
+    }
+
     /// The `spec` of an access review.
     pub fn review(&self) -> Value {
-        if self.resource.starts_with('/') {
+        if self.is_url {
             return json!({"nonResourceAttributes": {"verb": self.verb, "path": self.resource}});
         }
         let (resource, subresource) = self.resource.split_once('/').unwrap_or((&self.resource, ""));
@@ -85,13 +91,13 @@ pub fn exemption(verb: &str, role: &Key, namespace: &str) -> Permission {
 pub fn granted_by(role: &Value, namespace: &str) -> BTreeSet<Permission> {
     let mut granted = BTreeSet::new();
     if !role["aggregationRule"].is_null() && role.items("/rules").is_empty() {
-        granted.insert(Permission::new("*", "*", "*", namespace, ""));
+        granted.extend([Permission::new("*", "*", "*", namespace, ""), Permission::of_url("*", "*")]);
     }
     for rule in role.items("/rules") {
         let names: Vec<&str> =
             if rule.items("/resourceNames").is_empty() { vec![""] } else { rule.texts("/resourceNames").collect() };
         for verb in rule.texts("/verbs") {
-            granted.extend(rule.texts("/nonResourceURLs").map(|url| Permission::new(verb, "", url, "", "")));
+            granted.extend(rule.texts("/nonResourceURLs").map(|url| Permission::of_url(verb, url)));
             for (group, resource) in
                 rule.texts("/apiGroups").flat_map(|group| rule.texts("/resources").map(move |it| (group, it)))
             {
@@ -111,12 +117,12 @@ pub fn roles(missing: &BTreeSet<Permission>, installation: &Installation) -> Str
         // Leave to bind any role is leave to do anything.
         let name = if permission.verb == "bind" { permission.name.as_str() } else { "" };
         rules
-            .entry((permission.group.as_str(), permission.resource.as_str(), name))
+            .entry((permission.is_url, permission.group.as_str(), permission.resource.as_str(), name))
             .or_default()
             .insert(&permission.verb);
     }
     let documents = scopes.into_iter().map(|(namespace, rules)| {
-        let rules = rules.into_iter().map(|((group, resource, name), verbs)| match resource.starts_with('/') {
+        let rules = rules.into_iter().map(|((is_url, group, resource, name), verbs)| match is_url {
             true => json!({"nonResourceURLs": [resource], "verbs": verbs}),
             false if name.is_empty() => json!({"apiGroups": [group], "resources": [resource], "verbs": verbs}),
             false => json!({"apiGroups": [group], "resources": [resource], "resourceNames": [name], "verbs": verbs}),
@@ -129,4 +135,18 @@ pub fn roles(missing: &BTreeSet<Permission>, installation: &Installation) -> Str
         yaml::to_string(&json!({"apiVersion": format!("{RBAC}/v1"), "kind": kind, "metadata": metadata, "rules": rules.collect::<Value>()}))
     });
     documents.collect::<Vec<_>>().join("---\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_url_is_not_every_resource() {
+        let role = json!({"rules": [{"nonResourceURLs": ["*"], "verbs": ["get"]}]});
+        let installation = Installation { name: "a".into(), record_namespace: "b".into(), id: "a.b".into() };
+        let granted = granted_by(&role, "");
+        assert_eq!(granted.first().unwrap().review(), json!({"nonResourceAttributes": {"verb": "get", "path": "*"}}));
+        assert_eq!(yaml::parse(&roles(&granted, &installation)).unwrap()["rules"], role["rules"]);
+    }
 }
