@@ -17,7 +17,7 @@ use super::client::Lease;
 use super::format::{CHUNK_BYTES, FORMAT, Head, Lock, StoredLedger, StoredRevision, pack};
 use super::store::{Version, secrets};
 use super::{ApiError, Client, Store, StoreError, Stored};
-use crate::model::{Event, Events, Fields, Key, Record, Resource, RevisionInfo};
+use crate::model::{Event, Events, Fields, Record, RevisionInfo};
 
 const RENEW_AFTER: Duration = Duration::from_secs(3);
 /// The holder stops writing this long after it sent the last renewal that succeeded.
@@ -74,9 +74,6 @@ impl Journal {
             version: Mutex::new(stored.version.clone()),
             lease: watch::Sender::new(Lease::Until(Instant::now())),
         });
-        if !stored.exists() {
-            create_namespace(store).await?;
-        }
         let user = std::env::var("USER").map(|user| format!("{user}@")).unwrap_or_default();
         let holder = format!("{user}{} (process {})", gethostname::gethostname().display(), std::process::id());
         let lock = Lock { holder, since: jiff::Timestamp::now() };
@@ -124,20 +121,6 @@ impl Journal {
             *version = Version::default();
         }
         Ok(())
-    }
-}
-
-async fn create_namespace(store: &Store) -> Result<(), ApiError> {
-    let namespaces = Resource::new("v1", "Namespace", "namespaces", false);
-    let key = Key::namespace(&store.installation.record_namespace);
-    // Someone limited to their namespaces may not even look, and then it had better be there.
-    if !matches!(store.client.get(&namespaces, &key).await, Ok(None)) {
-        return Ok(());
-    }
-    let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": key.name}});
-    match store.client.create(&namespaces, "", &namespace, false).await {
-        Err(error) if !error.is_conflict() => Err(error),
-        _ => Ok(()),
     }
 }
 

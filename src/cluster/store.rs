@@ -34,7 +34,8 @@ impl StoreError {
                 head.namespace, head.name
             )),
             Self::Api(error) if error.is_forbidden() => Some(
-                "grant access to Secrets in the record's namespace, or choose another with --record-namespace".into(),
+                "let the account get, list, create, update and delete Secrets in the record's namespace, or choose another \
+                 with --record-namespace; the next run then lists whatever else it lacks".into(),
             ),
             Self::Api(error) if error.is_webhook_down() => {
                 Some("repair that webhook, or exempt the record's namespace from it".into())
@@ -180,6 +181,16 @@ impl Store {
             // The name is this run's alone, so that was our own request, whose reply was lost.
             Err(error) if error.is_conflict() => Ok(()),
             result => result.map(drop),
+        }
+    }
+
+    pub async fn create_namespace(&self) -> Result<(), StoreError> {
+        let namespaces = Resource::new("v1", "Namespace", "namespaces", false);
+        let name = &self.installation.record_namespace;
+        let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
+        match self.client.create(&namespaces, "", &namespace, false).await {
+            Err(error) if !error.is_conflict() => Err(error.into()),
+            _ => Ok(()),
         }
     }
 

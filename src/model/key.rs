@@ -5,8 +5,6 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Fields;
-
 pub const CORE: &str = "";
 pub const RBAC: &str = "rbac.authorization.k8s.io";
 pub const API_EXTENSIONS: &str = "apiextensions.k8s.io";
@@ -27,12 +25,11 @@ impl Key {
     }
 
     pub fn of(manifest: &Value) -> Self {
-        Self::new(
-            split_api_version(manifest.text("/apiVersion")).0,
-            manifest.text("/kind"),
-            manifest.text("/metadata/namespace"),
-            manifest.text("/metadata/name"),
-        )
+        let metadata = &manifest["metadata"];
+        let [api_version, kind, namespace, name] =
+            [&manifest["apiVersion"], &manifest["kind"], &metadata["namespace"], &metadata["name"]]
+                .map(|it| it.as_str().unwrap_or_default());
+        Self::new(split_api_version(api_version).0, kind, namespace, name)
     }
 
     pub fn namespace(name: &str) -> Self {

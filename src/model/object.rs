@@ -123,8 +123,8 @@ impl Fields for Value {
         if pointer.contains('~') {
             return self.pointer(pointer).unwrap_or(&Value::Null);
         }
-        pointer.split('/').skip(1).fold(self, |parent, token| match token.parse::<usize>() {
-            Ok(index) if parent.is_array() => &parent[index],
+        pointer.split('/').skip(1).fold(self, |parent, token| match parent {
+            Value::Array(_) => token.parse().map_or(&Value::Null, |index: usize| &parent[index]),
             _ => &parent[token],
         })
     }

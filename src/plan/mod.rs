@@ -111,6 +111,13 @@ impl<'a> Inputs<'a> {
             .filter(|live| !live.is_terminating() && !namespace.is_some_and(|it| it.is_terminating()))
     }
 
+    /// Whether the record's namespace exists; None if the account may not look.
+    pub fn has_home(&self) -> Option<bool> {
+        let home = Key::namespace(&self.installation.record_namespace);
+        let exists = !self.record.revisions.is_empty() || self.snapshot.live.contains_key(&home);
+        (exists || !self.snapshot.unreadable.contains_key(&home)).then_some(exists)
+    }
+
     pub fn verdict(&self, wait: &Wait) -> Verdict {
         self.live(&wait.key)
             .map_or(Verdict::Waiting("not found".into()), |live| readiness::judge(&wait.key, &wait.until, live))

@@ -19,7 +19,7 @@ pub async fn check(session: &Session, inputs: Inputs<'_>, plan: &Plan) -> Result
         return Ok(None);
     }
     let mut needed = permissions::needed(plan, &session.facts.apis, &session.installation);
-    let has_home = has_home(session, inputs).await;
+    let has_home = inputs.has_home();
     needed.extend((has_home == Some(false)).then(|| Permission::new("create", "", "namespaces", "", "")));
     let mut missing = reviews.missing(needed).await?;
 
@@ -55,16 +55,6 @@ pub async fn check(session: &Session, inputs: Inputs<'_>, plan: &Plan) -> Result
 
 fn listed<'a>(names: impl Iterator<Item = &'a str>) -> String {
     data::some_of(&names.collect::<BTreeSet<_>>().into_iter().map(String::from).collect::<Vec<_>>())
-}
-
-/// Whether the record's namespace exists; None if the account cannot tell.
-async fn has_home(session: &Session, inputs: Inputs<'_>) -> Option<bool> {
-    if !inputs.record.revisions.is_empty() {
-        return Some(true);
-    }
-    let key = Key::namespace(&session.installation.record_namespace);
-    let home = session.client.get(session.facts.apis.preferred(&key.group, &key.kind)?, &key).await;
-    home.ok().map(|home| home.is_some())
 }
 
 /// The permission that exempts a role from the check, and what it grants, if it can be read.

@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, HashMap};
 use futures::future::try_join_all;
 use serde_json::{Value, json};
 
-use super::rehearse::{Rehearsal, rehearse};
+use super::rehearse::{Rehearsal, Trials};
 use super::{Session, access};
 use crate::cluster::{ApiError, Listing};
-use crate::model::{ADMISSION, CORE, Fields, Finding, RECORD_OF, Severity};
+use crate::model::{ADMISSION, CORE, Fields, Finding, RECORD_OF, Severity, Verb};
 use crate::plan::{Action, Inputs, Plan, Step, finding};
 use crate::rules::{crd, data, immutable, webhook};
 
@@ -25,14 +25,29 @@ pub async fn check(
     let installed = !inputs.record.revisions.is_empty();
     let steps =
         try_join_all(plan.steps.iter().filter(|step| is_checked(step)).map(|step| check_step(session, inputs, step)));
-    let (access, steps, record) =
-        tokio::join!(access::check(session, inputs, plan), steps, check_record(session, installed));
+    let (mut access, steps, record, trials) = tokio::join!(
+        access::check(session, inputs, plan),
+        steps,
+        check_record(session, installed),
+        Trials::make(session, inputs, plan, installed || previewing)
+    );
+    plan.findings.extend(steps?.into_iter().flatten().chain(record));
+    let (trials, planned) = (trials?, recreations(plan));
+    let rehearsals = trials.judge(session, inputs, plan);
+    // To make an object again takes the right to delete it.
+    if recreations(plan) > planned {
+        access = access::check(session, inputs, plan).await;
+    }
     let access = access.or_else(|error| unverified(error, "permissions").map(Some))?;
     // Whoever reviews a plan need not be allowed to carry it out.
     let access =
         access.map(|it| if previewing { Finding { severity: it.severity.max(Severity::Warning), ..it } } else { it });
-    plan.findings.extend(access.into_iter().chain(steps?.into_iter().flatten()).chain(record));
-    rehearse(session, inputs, plan, installed || previewing).await
+    plan.findings.extend(access);
+    Ok(rehearsals)
+}
+
+fn recreations(plan: &Plan) -> usize {
+    plan.steps.iter().filter(|step| step.verb() == Some(Verb::Recreate)).count()
 }
 
 fn unverified(error: ApiError, what: &str) -> Result<Finding, ApiError> {

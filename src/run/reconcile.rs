@@ -175,6 +175,8 @@ async fn agrees_to_prune(
 
 async fn carry_out(session: &Session, survey: Survey, mut plan: Plan, job: &Job) -> Result<Option<Summary>, Error> {
     let mut summary = survey.summary(job.command, Ending::Done);
+    // Someone limited to their namespaces may not even look, and then it had better be there.
+    let lacks_home = survey.inputs(session, job.options).has_home() == Some(false);
     let Survey { stored, goal, .. } = survey;
     let (store, uninstalling) = (session.store(), job.command == Command::Uninstall);
     let whole = revisions::is_covered(&stored.record, &goal.selected);
@@ -194,6 +196,9 @@ async fn carry_out(session: &Session, survey: Survey, mut plan: Plan, job: &Job)
     }
 
     let _writing = session.interrupt.writing.lock().await;
+    if must_record && lacks_home {
+        store.create_namespace().await?;
+    }
     let journal = match must_record {
         true => match Journal::begin(&store, &stored, &record).await? {
             Some(journal) => Some(Arc::new(journal)),

@@ -19,78 +19,84 @@ pub enum Rehearsal {
     Unverified(String),
 }
 
-/// Adds the server's objections to the plan's findings. Creations are tried only if `all`.
-pub async fn rehearse(
-    session: &Session,
-    inputs: Inputs<'_>,
-    plan: &mut Plan,
-    all: bool,
-) -> Result<HashMap<usize, Rehearsal>, ApiError> {
-    let changed_crds: HashSet<(String, String)> = changed_kinds(plan);
-    let mut rehearsals = HashMap::new();
-    let mut trials = Vec::new();
-    for (index, step) in plan.steps.iter().enumerate().filter(|(_, step)| step.writes()) {
-        let Action::Write(write) = &step.action else { continue };
-        let key = write.desired.object.key();
-        let resource = session.facts.apis.exact(write.desired.object.api_version(), &key.kind);
-        let namespace = Key::namespace(&key.namespace);
-        let obstacle = match resource {
-            _ if !all && write.live.is_none() => continue,
-            _ if !session.facts.applies_server_side() => "this server has no dry run",
-            None => "its kind is not served yet",
-            _ if !key.namespace.is_empty()
-                && inputs.live(&namespace).is_none()
-                && !inputs.snapshot.unreadable.contains_key(&namespace) =>
-            {
-                "its namespace does not exist yet"
-            }
-            Some(resource) => {
-                trials.push(async move { Ok::<_, ApiError>((index, attempt(session, resource, write).await?)) });
-                continue;
-            }
-        };
-        rehearsals.insert(index, Rehearsal::Unverified(obstacle.into()));
-    }
-    let trials = try_join_all(trials).await?;
+/// By step, what came of the dry runs.
+pub struct Trials {
+    untried: HashMap<usize, Rehearsal>,
+    replies: Vec<(usize, Result<Option<Value>, ApiError>)>,
+}
 
-    let after_write = plan.graph.follows(|step| plan.steps[step].writes());
-    let mut remade = Vec::new();
-    for (index, result) in trials {
-        let step = &plan.steps[index];
-        let (Action::Write(write), Some((key, _))) = (&step.action, step.subject()) else { continue };
-        let error = match result {
-            Ok(reply) => {
-                rehearsals.insert(index, Rehearsal::Accepted(reply));
+impl Trials {
+    /// Creations are tried only if `all`.
+    pub async fn make(session: &Session, inputs: Inputs<'_>, plan: &Plan, all: bool) -> Result<Self, ApiError> {
+        let mut untried = HashMap::new();
+        let mut trials = Vec::new();
+        for (index, step) in plan.steps.iter().enumerate().filter(|(_, step)| step.writes()) {
+            let Action::Write(write) = &step.action else { continue };
+            let key = write.desired.object.key();
+            let resource = session.facts.apis.exact(write.desired.object.api_version(), &key.kind);
+            let namespace = Key::namespace(&key.namespace);
+            let obstacle = match resource {
+                _ if !all && write.live.is_none() => continue,
+                _ if !session.facts.applies_server_side() => "this server has no dry run",
+                None => "its kind is not served yet",
+                _ if !key.namespace.is_empty()
+                    && inputs.live(&namespace).is_none()
+                    && !inputs.snapshot.unreadable.contains_key(&namespace) =>
+                {
+                    "its namespace does not exist yet"
+                }
+                Some(resource) => {
+                    trials.push(async move { Ok::<_, ApiError>((index, attempt(session, resource, write).await?)) });
+                    continue;
+                }
+            };
+            untried.insert(index, Rehearsal::Unverified(obstacle.into()));
+        }
+        Ok(Self { untried, replies: try_join_all(trials).await? })
+    }
+
+    /// Adds the server's objections to the plan's findings.
+    pub fn judge(self, session: &Session, inputs: Inputs<'_>, plan: &mut Plan) -> HashMap<usize, Rehearsal> {
+        let (mut rehearsals, changed_crds) = (self.untried, changed_kinds(plan));
+        let after_write = plan.graph.follows(|step| plan.steps[step].writes());
+        let mut remade = Vec::new();
+        for (index, result) in self.replies {
+            let step = &plan.steps[index];
+            let (Action::Write(write), Some((key, _))) = (&step.action, step.subject()) else { continue };
+            let error = match result {
+                Ok(reply) => {
+                    rehearsals.insert(index, Rehearsal::Accepted(reply));
+                    continue;
+                }
+                Err(error) => error,
+            };
+            let message = complaint(session, &error, write);
+            if let Some(field) = immutable_field(&error).filter(|_| write.change != Change::Recreate) {
+                remade.push((index, field));
                 continue;
             }
-            Err(error) => error,
-        };
-        let message = complaint(session, &error, write);
-        if let Some(field) = immutable_field(&error).filter(|_| write.change != Change::Recreate) {
-            remade.push((index, field));
-            continue;
-        }
-        // The plan has refused this already, and says how to migrate.
-        if matches!(error.causes(), [only] if only.field.starts_with("status.storedVersions")) {
-            continue;
-        }
-        let changes_by_then =
-            changed_crds.contains(&(key.group, key.kind)) || (after_write[index] && !error.is_invalid());
-        let severity = match error.is_invalid() || error.is_denial() {
-            true if !changes_by_then => Severity::Refused,
-            _ if lacks_permission(&error) => {
-                rehearsals.insert(index, Rehearsal::Unverified("this account may not try it".into()));
+            // The plan has refused this already, and says how to migrate.
+            if matches!(error.causes(), [only] if only.field.starts_with("status.storedVersions")) {
                 continue;
             }
-            _ => Severity::Warning,
-        };
-        plan.findings.push(finding(severity, step, format!("a dry run says: {message}"), None));
-        rehearsals.insert(index, Rehearsal::Unverified("its dry run failed".into()));
+            let changes_by_then =
+                changed_crds.contains(&(key.group, key.kind)) || (after_write[index] && !error.is_invalid());
+            let severity = match error.is_invalid() || error.is_denial() {
+                true if !changes_by_then => Severity::Refused,
+                _ if lacks_permission(&error) => {
+                    rehearsals.insert(index, Rehearsal::Unverified("this account may not try it".into()));
+                    continue;
+                }
+                _ => Severity::Warning,
+            };
+            plan.findings.push(finding(severity, step, format!("a dry run says: {message}"), None));
+            rehearsals.insert(index, Rehearsal::Unverified("its dry run failed".into()));
+        }
+        for (index, field) in remade {
+            plan.found_immutable(inputs, index, &field);
+        }
+        rehearsals
     }
-    for (index, field) in remade {
-        plan.found_immutable(inputs, index, &field);
-    }
-    Ok(rehearsals)
 }
 
 /// The groups and kinds whose CRD the plan changes, so that today's schema is not the one that will judge them.

@@ -10,7 +10,7 @@ use super::read::{self, Found};
 use super::{Session, census};
 use crate::cluster::{ApiError, Listing};
 use crate::model::{
-    CORE, Fields, Intent, Key, Made, Object, READY_WHEN, RECREATE, Receipt, Record, Resource, Snapshot,
+    CORE, Fields, Installation, Intent, Key, Made, Object, READY_WHEN, RECREATE, Receipt, Record, Resource, Snapshot,
     split_api_version,
 };
 use crate::plan::{Declarations, Goal, NETWORK_API, net_namespace, stale_objects};
@@ -50,7 +50,7 @@ pub async fn take(
     declarations: &Declarations<'_>,
     may_delete: bool,
 ) -> Result<Snapshot, ApiError> {
-    let wants = wants(record, goal, declarations);
+    let wants = wants(&session.installation, record, goal, declarations);
     let mut snapshot = Snapshot::default();
     let mut by_kind: HashMap<&Resource, Vec<&Key>> = HashMap::new();
     let mut resources = HashMap::new();
@@ -112,7 +112,12 @@ pub async fn take(
     Ok(Snapshot { contents, claims, autoscaled: autoscaled.into_iter().collect(), ..snapshot })
 }
 
-fn wants<'a>(record: &'a Record, goal: &'a Goal, declarations: &Declarations<'a>) -> Wants<'a> {
+fn wants<'a>(
+    installation: &Installation,
+    record: &'a Record,
+    goal: &'a Goal,
+    declarations: &Declarations<'a>,
+) -> Wants<'a> {
     let mut wants = Wants::new();
     let mut want = |key: Key, api_version: &'a str, declared: Option<&'a Object>, inspected: bool| {
         let receipt = record.ledger.objects.get(&key);
@@ -140,8 +145,9 @@ fn wants<'a>(record: &'a Record, goal: &'a Goal, declarations: &Declarations<'a>
     {
         want(field.key.clone(), &field.api_version, None, true);
     }
-    let namespaces: BTreeSet<String> =
+    let mut namespaces: BTreeSet<String> =
         wants.keys().map(|key| key.namespace.clone()).filter(|it| !it.is_empty()).collect();
+    namespaces.extend(record.revisions.is_empty().then(|| installation.record_namespace.clone()));
     for key in namespaces.iter().map(|name| Key::namespace(name)) {
         let receipt = record.ledger.objects.get(&key);
         wants.entry(key).or_insert(Want { api_version: "v1", declared: None, receipt, inspected: false });
@@ -166,10 +172,14 @@ async fn read_recorded(
     wants: &Wants<'_>,
 ) -> Result<Found, ApiError> {
     let is_bulky = keys.first().is_some_and(|key| key.is_crd() || key.is_secret() || key.is(CORE, "ConfigMap"));
-    let unsettled = || keys.iter().filter(|key| !wants[**key].may_be_metadata()).count();
+    let (settled, unsettled): (Vec<&Key>, Vec<&Key>) =
+        keys.iter().partition(|key| is_bulky && wants[**key].may_be_metadata());
+    if settled.len() <= unsettled.len() {
+        return read::stamped(session, resource, keys, None).await;
+    }
     let enough = |key: &Key, metadata: &Value| {
         let want = wants[key];
-        let applied = want.receipt.and_then(|it| it.applied.as_ref()).filter(|_| want.may_be_metadata());
+        let applied = want.receipt.and_then(|it| it.applied.as_ref());
         // Discovery serves a CRD's kind only once it is established.
         let is_ready =
             |crd: &Value| session.facts.apis.preferred(crd.text("/spec/group"), crd.text("/spec/names/kind")).is_some();
@@ -177,8 +187,12 @@ async fn read_recorded(
             && applied
                 .is_some_and(|it| drift::untouched(it, metadata) && (!key.is_crd() || is_ready(&it.object.manifest)))
     };
-    let by_metadata = is_bulky && unsettled() * 2 < keys.len();
-    read::stamped(session, resource, keys, by_metadata.then_some(&enough)).await
+    let (mut listed, named) = tokio::try_join!(
+        read::stamped(session, resource, &settled, Some(&enough)),
+        read::by_name(session, resource, &unsettled)
+    )?;
+    listed.extend(named);
+    Ok(listed)
 }
 
 /// The workloads that an autoscaler targets, of those whose replicas a write could disturb.

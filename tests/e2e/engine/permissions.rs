@@ -64,6 +64,23 @@ fn the_printed_roles_suffice(cluster: &'static Cluster) {
     site.run_without_writing("install --as @ID@").succeeds();
 }
 
+#[test]
+fn to_make_an_object_again_takes_the_right_to_delete_it() {
+    let site = tenant(crate::support::kubernetes());
+    let rules = json!([{"rule": "self == oldSelf", "message": "Value is immutable"}]);
+    site.create(CRDS, &crd_in("@ID@.example", json!({"size": {"type": "integer", "x-kubernetes-validations": rules}})));
+    let verbs = ["get", "create", "patch", "list"];
+    grant(&site, &role("@NS@", json!([{"apiGroups": ["*"], "resources": ["*"], "verbs": verbs}])));
+    let sized = |size: u8| [annotated(thing("a", json!({"size": size})), "fitout.dev/recreate", "true")];
+    eventually("the kind is served", || site.has("things"));
+    site.declare(&sized(1)).run("install --as @ID@").succeeds();
+
+    // Only the server knows that this field is immutable.
+    site.declare(&sized(2)).run_without_writing("install --as @ID@").exits(1).says("lacks permissions on things");
+    site.run("install").succeeds();
+    assert_eq!(site.get("things/a")["spec"]["size"], 2);
+}
+
 fn an_account_limited_to_its_namespaces_can_do_everything_there(cluster: &'static Cluster) {
     let site = tenant(cluster);
     let resources = ["configmaps", "deployments", "persistentvolumeclaims"];
