@@ -2,8 +2,12 @@
 
 use serde_json::Value;
 
-use super::fields::project;
+use super::fields::is_empty;
 use crate::model::{API_EXTENSIONS, CORE, Fields, Key, RBAC};
+
+const FREE: &str = "x-kubernetes-preserve-unknown-fields";
+/// The server keeps these fields of a resource, whatever its schema says.
+const IDENTITY: [&str; 3] = ["apiVersion", "kind", "metadata"];
 
 fn immutable_pointers(key: &Key, live: &Value) -> &'static [&'static str] {
     let frozen = live["immutable"] == true;
@@ -12,6 +16,8 @@ fn immutable_pointers(key: &Key, live: &Value) -> &'static [&'static str] {
         ("apps", "StatefulSet") => {
             &["/spec/selector", "/spec/serviceName", "/spec/podManagementPolicy", "/spec/volumeClaimTemplates"]
         }
+        // Parts of a suspended Job's template may change, and only the server knows which.
+        ("batch", "Job") if live["spec"]["suspend"] == true => &["/spec/selector", "/spec/completionMode"],
         ("batch", "Job") => &["/spec/selector", "/spec/template", "/spec/completionMode"],
         (RBAC, "RoleBinding" | "ClusterRoleBinding") => &["/roleRef/kind", "/roleRef/name"],
         (CORE, "Service") => &["/spec/clusterIP"],
@@ -38,27 +44,40 @@ pub fn changed_field(wanted: &Value, base: Option<&Value>, live: &Value) -> Opti
         }
         // The server fills in and respells templates, so only what we wrote before tells of a change.
         if pointer.ends_with("template") || pointer.ends_with("Templates") {
-            return base.is_some_and(|base| base.at(pointer) != new);
+            return base.map(|base| base.at(pointer)).is_some_and(|old| {
+                let takes_away = !includes(new, old) && includes(held, old);
+                old != new && (takes_away || !includes(held, new))
+            });
         }
-        if new.is_object() { new != held } else { *new != project("", new, held) }
+        !includes(new, held) || !includes(held, new)
     };
     let pointer = immutable_pointers(&Key::of(wanted), live).iter().copied().find(changes)?;
     Some(pointer[1..].replace('/', "."))
 }
 
+/// Whether `whole` has every value of `part`. The server does not tell an empty map or list from an absent one.
+fn includes(whole: &Value, part: &Value) -> bool {
+    match part {
+        Value::Object(fields) => fields.iter().all(|(name, part)| includes(&whole[name], part)),
+        Value::Array(parts) if !parts.is_empty() => {
+            let items = whole.items("");
+            items.len() == parts.len() && items.iter().zip(parts).all(|(item, part)| includes(item, part))
+        }
+        _ => is_empty(part) || whole == part,
+    }
+}
+
 /// Whether a cause that the server gave is about immutability, and not about a mere mistake.
 pub fn is_immutability(message: &str) -> bool {
-    [
+    let phrases = [
         "is immutable",
         "cannot change roleRef",
         "may not change once set",
-        "updates to statefulset spec for fields other than",
-        "pod updates may not change fields",
+        "pod updates may not",
         "may not be changed in an update",
-        "updates to parameters are forbidden",
-    ]
-    .iter()
-    .any(|phrase| message.contains(phrase))
+    ];
+    phrases.iter().any(|phrase| message.contains(phrase))
+        || (message.contains("updates to ") && message.contains(" are forbidden"))
 }
 
 /// Versions that the CRD has stored objects in, and that `wanted` no longer has.
@@ -71,52 +90,101 @@ pub fn stranded_versions<'a>(wanted: &Value, live: &'a Value) -> Vec<&'a str> {
 
 pub fn schema<'a>(crd: &'a Value, version: &str) -> &'a Value {
     let version = crd.items("/spec/versions").iter().find(|it| it["name"] == version);
-    version.map_or(&Value::Null, |version| version.at("/schema/openAPIV3Schema"))
+    let own = version.and_then(|version| version.pointer("/schema/openAPIV3Schema"));
+    own.unwrap_or(crd.at("/spec/validation/openAPIV3Schema"))
+}
+
+/// Whether the server stores every field, whatever the schemas say. A CRD that was made as v1beta1 goes on
+/// doing so after the cluster is upgraded, until a manifest takes that away.
+fn never_prunes(crd: &Value) -> bool {
+    crd.at("/spec/preserveUnknownFields").as_bool().unwrap_or(crd.text("/apiVersion").ends_with("v1beta1"))
 }
 
 /// Places in a stored version of a CRD where objects may hold fields that `wanted` would have the server
-/// drop: a property that is gone, or free-form data that no longer is.
+/// drop: a property that is gone, or a `*` for anything below a place that was free-form.
 pub fn pruned_fields(wanted: &Value, live: &Value, version: &str) -> Vec<String> {
-    const FREE: &str = "x-kubernetes-preserve-unknown-fields";
-    fn visit(path: &str, old: &Value, new: &Value, found: &mut Vec<String>) {
-        if new[FREE] != true && old[FREE] == true {
-            found.push(format!("{path}.*"));
-        }
-        for (name, old) in old["properties"].as_object().into_iter().flatten() {
-            match new["properties"].get(name).or(new.get("additionalProperties").filter(|it| it.is_object())) {
-                Some(new) => visit(&format!("{path}.{name}"), old, new, found),
-                None if new[FREE] == true => {}
-                None => found.push(format!("{path}.{name}")),
-            }
-        }
-        for (below, segment) in [("items", "[]"), ("additionalProperties", "{}")] {
-            if old[below].is_object() && new[below].is_object() {
-                visit(&format!("{path}.{segment}"), &old[below], &new[below], found);
-            }
+    let (old, new) = (schema(live, version), schema(wanted, version));
+    if !live.texts("/status/storedVersions").any(|stored| stored == version) || !new.is_object() || never_prunes(wanted)
+    {
+        return Vec::new();
+    }
+    if never_prunes(live) {
+        return vec![".*".into()];
+    }
+    let mut found = narrowed("", old, new);
+    found.retain(|path| !path.split('.').nth(1).is_some_and(|name| IDENTITY.contains(&name)));
+    found
+}
+
+/// The schema of an object's field, if it has one.
+fn field_schema<'a>(schema: &'a Value, name: &str) -> Option<&'a Value> {
+    schema["properties"].get(name).or(schema.get("additionalProperties"))
+}
+
+fn narrowed(path: &str, old: &Value, new: &Value) -> Vec<String> {
+    let properties = |schema: &Value| {
+        schema["properties"].as_object().into_iter().flat_map(|it| it.keys().cloned()).collect::<Vec<_>>()
+    };
+    let (was_map, is_map) = (old["additionalProperties"].is_object(), new["additionalProperties"].is_object());
+    // Even in a free-form object, pruning starts again below each field that the schema names.
+    let names_more = (is_map && !was_map) || properties(new).iter().any(|name| old["properties"][name].is_null());
+    let was_free = old[FREE] == true || (was_map && !is_map);
+    let mut found = Vec::from_iter((was_free && (new[FREE] != true || names_more)).then(|| format!("{path}.*")));
+    for name in properties(old) {
+        let place = format!("{path}.{name}");
+        let below = match field_schema(new, &name) {
+            Some(new) => narrowed(&place, &old["properties"][&name], new),
+            None if new[FREE] == true => continue,
+            None => vec![place],
+        };
+        // A path cannot spell a name that has a dot.
+        found.extend(below.into_iter().map(|it| if name.contains('.') { format!("{path}.*") } else { it }));
+    }
+    for (below, segment) in [("items", "[]"), ("additionalProperties", "{}")] {
+        if old[below].is_object() && new[below].is_object() {
+            found.extend(narrowed(&format!("{path}.{segment}"), &old[below], &new[below]));
         }
     }
-    let mut found = Vec::new();
-    if live.texts("/status/storedVersions").any(|stored| stored == version) && schema(wanted, version).is_object() {
-        visit("", schema(live, version), schema(wanted, version), &mut found);
-    }
-    found.retain(|path| !matches!(path.as_str(), ".apiVersion" | ".kind") && !path.starts_with(".metadata"));
     found
 }
 
 /// Whether `object` has a value at one of [`pruned_fields`]' paths. `schema` is the new one.
 pub fn holds_field(object: &Value, path: &str, schema: &Value) -> bool {
-    let Some(rest) = path.strip_prefix('.') else { return !object.is_null() };
-    let (name, rest) = rest.split_at(rest.find('.').unwrap_or(rest.len()));
-    let mut fields = object.as_object().into_iter().flatten();
-    match name {
-        "*" => fields.any(|(name, _)| {
-            let always_kept = matches!(name.as_str(), "apiVersion" | "kind" | "metadata");
-            schema["properties"][name].is_null() && schema["additionalProperties"].is_null() && !always_kept
-        }),
-        "{}" => fields.any(|(_, value)| holds_field(value, rest, &schema["additionalProperties"])),
-        "[]" => object.items("").iter().any(|item| holds_field(item, rest, &schema["items"])),
-        _ => holds_field(&object[name], rest, &schema["properties"][name]),
+    fn holds(value: &Value, path: &str, schema: &Value) -> bool {
+        let Some(rest) = path.strip_prefix('.') else { return !value.is_null() };
+        let (name, rest) = rest.split_at(rest.find('.').unwrap_or(rest.len()));
+        let mut fields = value.as_object().into_iter().flatten();
+        match name {
+            "*" => loses_any(value, schema, Keeps::default()),
+            "{}" => fields.any(|(_, value)| holds(value, rest, &schema["additionalProperties"])),
+            "[]" => value.items("").iter().any(|item| holds(item, rest, &schema["items"])),
+            _ => holds(&value[name], rest, field_schema(schema, name).unwrap_or(&Value::Null)),
+        }
     }
+    match path {
+        ".*" => loses_any(object, schema, Keeps { identity: true, unknown: false }),
+        _ => holds(object, path, schema),
+    }
+}
+
+/// What a value keeps because of where it is, beyond what its own schema says.
+#[derive(Clone, Copy, Default)]
+struct Keeps {
+    identity: bool,
+    unknown: bool,
+}
+
+/// Whether the server's pruning would take anything from `value`, at any depth.
+fn loses_any(value: &Value, schema: &Value, keeps: Keeps) -> bool {
+    let identity = keeps.identity || schema["x-kubernetes-embedded-resource"] == true;
+    let unknown = keeps.unknown || schema[FREE] == true;
+    let is_lost = |(name, field): (&String, &Value)| match field_schema(schema, name) {
+        _ if identity && IDENTITY.contains(&name.as_str()) => false,
+        Some(schema) => loses_any(field, schema, Keeps::default()),
+        None => !unknown,
+    };
+    value.as_object().into_iter().flatten().any(is_lost)
+        || value.items("").iter().any(|item| loses_any(item, &schema["items"], Keeps { identity: false, unknown }))
 }
 
 #[cfg(test)]
@@ -124,6 +192,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::yaml;
 
     #[test]
     fn names_the_immutable_field() {
@@ -141,6 +210,13 @@ mod tests {
                 Some("spec.selector"),
             ),
             ("apps/v1", "Deployment", selector(json!({"a": "1"})), selector(json!({"a": "1"})), None),
+            (
+                "apps/v1",
+                "Deployment",
+                json!({"spec": {"selector": {"matchLabels": {"a": "1"}, "matchExpressions": []}}}),
+                selector(json!({"a": "1"})),
+                None,
+            ),
             (
                 "rbac.authorization.k8s.io/v1",
                 "RoleBinding",
@@ -169,6 +245,81 @@ mod tests {
             let (wanted, live) = (object(api_version, kind, wanted), object(api_version, kind, live));
             assert_eq!(changed_field(&wanted, None, &live).as_deref(), expected, "{wanted}");
         }
+    }
+
+    #[test]
+    fn a_template_changes_only_if_the_stored_one_would() {
+        let set = |claim: &str| {
+            let claims = [yaml::parse(claim).unwrap()];
+            json!({"apiVersion": "apps/v1", "kind": "StatefulSet", "spec": {"volumeClaimTemplates": claims}})
+        };
+        let live = set("{kind: PersistentVolumeClaim, labels: {a: b}, size: 1Gi, volumeMode: Filesystem}");
+        for (base, wanted, changes) in [
+            ("{size: 1024Mi}", "{size: 1024Mi}", false),
+            ("{size: 1Gi}", "{size: 1Gi, kind: PersistentVolumeClaim, volumeMode: Filesystem}", false),
+            ("{size: 5Mi}", "{size: 1Gi}", false),
+            ("{size: 1Gi}", "{size: 2Gi}", true),
+            ("{size: 1Gi}", "{size: 1Gi, volumeMode: Block}", true),
+            ("{size: 1Gi, labels: {a: b}}", "{size: 1Gi}", true),
+        ] {
+            assert_eq!(changed_field(&set(wanted), Some(&set(base)), &live).is_some(), changes, "{base} to {wanted}");
+        }
+
+        let job = |zone: &str, suspend: bool| {
+            let template = json!({"spec": {"nodeSelector": {"zone": zone}}});
+            json!({"apiVersion": "batch/v1", "kind": "Job", "spec": {"suspend": suspend, "template": template}})
+        };
+        for suspend in [false, true] {
+            let old = job("a", suspend);
+            assert_eq!(changed_field(&job("b", suspend), Some(&old), &old).is_none(), suspend);
+        }
+    }
+
+    /// The messages are those of Kubernetes 1.34.
+    #[test]
+    fn tells_immutability_from_a_mistake() {
+        for (message, expected) in [
+            ("Forbidden: updates to reclaimPolicy are forbidden.", true),
+            ("Forbidden: updates to driverName are forbidden.", true),
+            ("Forbidden: updates to statefulset spec for fields other than 'replicas' are forbidden", true),
+            ("Forbidden: pod updates may not add or remove containers", true),
+            ("Forbidden: may not be changed in an update.", true),
+            ("Forbidden: field is immutable when `immutable` is set", true),
+            ("Invalid value: [\"None\"]: may not change once set", true),
+            ("Forbidden: field can not be less than status.capacity", false),
+            ("Required value", false),
+        ] {
+            assert_eq!(is_immutability(message), expected, "{message}");
+        }
+    }
+
+    #[test]
+    #[rustfmt::skip]
+    fn a_loss_is_found_at_any_depth() {
+        let parse = |text: &str| yaml::parse(&text.replace("FREE", &format!("{FREE}: true"))).unwrap();
+        let crd = |spec: &str, legacy: bool| {
+            let versions = [json!({"name": "v1", "schema": {"openAPIV3Schema": {"properties": {"spec": parse(spec)}}}})];
+            json!({"spec": {"preserveUnknownFields": legacy, "versions": versions}, "status": {"storedVersions": ["v1"]}})
+        };
+        let (closed, nested) = ("{properties: {a: {}}}", "{FREE, properties: {a: {properties: {b: {}}}}}");
+        for (old, legacy, new, spec, loses) in [
+            (closed, true, closed, "{a: 1, undeclared: 1}", true),
+            (closed, true, closed, "{a: 1}", false),
+            ("{FREE}", false, nested, "{a: {b: 1, c: 1}}", true),
+            ("{FREE}", false, nested, "{a: {b: 1}, c: {d: 1}}", false),
+            ("{FREE}", false, closed, "{a: {b: 1}}", true),
+            ("{FREE}", false, closed, "{kind: x}", true),
+            ("{FREE}", false, "{x-kubernetes-embedded-resource: true}", "{kind: x}", false),
+            ("{FREE}", false, "{properties: {a: {FREE, items: {}}}}", "{a: [{b: 1}]}", false),
+            ("{additionalProperties: {}}", false, closed, "{b: 1}", true),
+            ("{properties: {a.b/c: {}}}", false, closed, "{a.b/c: 1}", true),
+        ] {
+            let (wanted, object) = (crd(new, false), json!({"kind": "K", "metadata": {"name": "n"}, "spec": parse(spec)}));
+            let paths = pruned_fields(&wanted, &crd(old, legacy), "v1");
+            let found = paths.iter().any(|path| holds_field(&object, path, schema(&wanted, "v1")));
+            assert_eq!(found, loses, "{old} to {new}: {spec}");
+        }
+        assert!(pruned_fields(&crd(closed, true), &crd("{FREE}", true), "v1").is_empty());
     }
 
     #[test]
