@@ -39,6 +39,7 @@ const KUBERNETES: &[Family] = &[
     family(ADMISSION, &[("v1", 16, ON), ("v1beta1", 9, 21)],
         &[], &["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"]),
     family(ADMISSION, &[("v1", 30, ON)], &[], &["ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"]),
+    family(ADMISSION, &[("v1", 36, ON)], &[], &["MutatingAdmissionPolicy", "MutatingAdmissionPolicyBinding"]),
     family(API_EXTENSIONS, &[("v1", 16, ON), ("v1beta1", 7, 21)], &[], &["CustomResourceDefinition"]),
     family("apiregistration.k8s.io", &[("v1", 10, ON), ("v1beta1", 7, 21)], &[], &["APIService"]),
     family("apps", &[("v1", 9, ON), ("v1beta2", 8, 15), ("v1beta1", 6, 15)],
@@ -186,6 +187,8 @@ mod tests {
             ("apiextensions.k8s.io/v1", "CustomResourceDefinition", 11, false),
             ("extensions/v1beta1", "Deployment", 16, false),
             ("extensions/v1beta1", "Ingress", 21, true),
+            ("admissionregistration.k8s.io/v1", "MutatingAdmissionPolicy", 35, false),
+            ("admissionregistration.k8s.io/v1", "MutatingAdmissionPolicy", 36, true),
             ("apps/v1", "Deployment", 99, true),
             ("route.openshift.io/v1", "Route", 34, false),
         ] {

@@ -190,10 +190,10 @@ fn stateful_set(live: &Value) -> Verdict {
         return verdict;
     }
     let held_back = live.number("/spec/updateStrategy/rollingUpdate/partition").unwrap_or(0);
-    match live.at("/status/currentRevision") == live.at("/status/updateRevision") {
-        true => Ready,
-        false => counts(live, count(live, "replicas") - held_back, &[("updatedReplicas", "updated")]),
-    }
+    // When a rollout is undone halfway the revisions are equal again, while some pods are still of neither.
+    let is_one_revision = live.at("/status/currentRevision") == live.at("/status/updateRevision");
+    let field = if is_one_revision { "currentReplicas" } else { "updatedReplicas" };
+    counts(live, count(live, "replicas") - held_back, &[(field, "updated")])
 }
 
 fn daemon_set(live: &Value) -> Verdict {
@@ -287,6 +287,7 @@ mod tests {
         let conditions =
             |name: &str, status: &str| json!({"conditions": [{"type": name, "status": status, "reason": "Why"}]});
         let rolled = |seen: i64, total: i64| json!({"observedGeneration": seen, "replicas": total, "updatedReplicas": 1, "availableReplicas": 1});
+        let undone = |current: i64| json!({"observedGeneration": 2, "replicas": 1, "readyReplicas": 1, "currentReplicas": current, "currentRevision": "a", "updateRevision": "a"});
         let waiting = |reason: &str| Waiting(reason.into());
         let cases = [
             ("apps", "Deployment", rolled(2, 1), Ready),
@@ -312,6 +313,8 @@ mod tests {
                 json!({"observedGeneration": 2, "replicas": 1, "readyReplicas": 1, "currentRevision": "a", "updateRevision": "b"}),
                 waiting("0 of 1 updated"),
             ),
+            ("apps", "StatefulSet", undone(0), waiting("0 of 1 updated")),
+            ("apps", "StatefulSet", undone(1), Ready),
             ("batch", "Job", json!({"active": 1}), waiting("0 of 1 completed")),
             ("batch", "Job", conditions("Complete", "True"), Ready),
             ("batch", "Job", conditions("Failed", "True"), Failed("Why".into())),

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Outcome, default, items_at, lacks};
+use super::{Outcome, items_at, lacks};
 use crate::model::{Fields, KubeVersion, RBAC};
 
 pub fn to_kubernetes(manifest: &mut Value, _: KubeVersion) -> Outcome {
@@ -12,14 +12,22 @@ pub fn to_kubernetes(manifest: &mut Value, _: KubeVersion) -> Outcome {
     }
     for rule in items_at(manifest, "/rules") {
         lacks(rule, "/attributeRestrictions")?;
-        let names_resources = !rule.items("/resources").is_empty();
+        let group = implied_group(rule);
         let Some(rule) = rule.as_object_mut() else { continue };
         rule.remove("attributeRestrictions");
-        if names_resources {
-            default(rule, "apiGroups", json!([""]));
-        }
+        rule.extend(group.map(|group| ("apiGroups".to_owned(), json!([group]))));
     }
     Ok(())
+}
+
+/// What OpenShift reads into a rule that names resources but no group. The rule that allowed everything before
+/// there were groups still does.
+fn implied_group(rule: &Value) -> Option<&'static str> {
+    let allows_all = rule["apiGroups"].is_null()
+        && ["verbs", "resources"].iter().all(|list| rule[list] == json!(["*"]))
+        && ["/resourceNames", "/nonResourceURLs"].iter().all(|list| rule.items(list).is_empty());
+    let lacks_group = !rule.items("/resources").is_empty() && rule.items("/apiGroups").is_empty();
+    lacks_group.then_some(if allows_all { "*" } else { "" })
 }
 
 fn binding(manifest: &mut Value) {

@@ -52,6 +52,11 @@ pub fn webhooks_down(manifest: &mut Value, version: KubeVersion) -> Outcome {
         lacks(webhook, "/matchConditions")?;
         if version < KubeVersion::v1(15) {
             lacks(webhook, "/objectSelector")?;
+            lacks_or_is(webhook, "/clientConfig/service/port", 443)?;
+            lacks_or_is(webhook, "/reinvocationPolicy", "Never")?;
+        }
+        if version < KubeVersion::v1(14) {
+            webhook.items("/rules").iter().try_for_each(|rule| lacks_or_is(rule, "/scope", "*"))?;
         }
         let Some(webhook) = webhook.as_object_mut() else { continue };
         default(webhook, "failurePolicy", "Fail");
@@ -59,4 +64,9 @@ pub fn webhooks_down(manifest: &mut Value, version: KubeVersion) -> Outcome {
         default(webhook, "timeoutSeconds", 10);
     }
     Ok(())
+}
+
+/// A field that the target version lacks may still say what that version always does.
+fn lacks_or_is(value: &Value, pointer: &str, implied: impl Into<Value>) -> Outcome {
+    if *value.at(pointer) == implied.into() { Ok(()) } else { lacks(value, pointer) }
 }
