@@ -45,7 +45,7 @@ vars:
   evictor:
     type: map
     default: {}
-    description: Arguments of the DefaultEvictor plugin, such as nodeFit or minReplicas. From release 27.
+    description: Arguments of the DefaultEvictor plugin, such as nodeFit or ignorePvcPods. From release 27.
 
   # Where it runs
 
@@ -245,6 +245,11 @@ let:
       section: failedPods
       args: {reasons: 22, minPodLifetimeSeconds: 22, excludeOwnerKinds: 22, includingInitContainers: 22,
              namespaces: 22, labelSelector: 22, exitCodes: 30}
+  # The descheduler does not start if it is given an argument that it lacks.
+  evictor_args: {nodeSelector: 27, labelSelector: 27, priorityThreshold: 27, nodeFit: 27, evictLocalStoragePods: 27,
+                 evictSystemCriticalPods: 27, evictFailedBarePods: 27, ignorePvcPods: 27, evictDaemonSetPods: 30,
+                 minReplicas: 30, minPodAge: 31, ignorePodsWithoutPDB: 32, noEvictionPolicy: 34, podProtections: 34,
+                 namespaceLabelSelector: 35}
   limit_catalog:
     per_node: {key: maxNoOfPodsToEvictPerNode, since: 19}
     per_namespace: {key: maxNoOfPodsToEvictPerNamespace, since: 23}
@@ -282,7 +287,7 @@ let:
       {%- endif -%}
     {%- endfor -%}
     {%- for name in eviction_limits if name not in limit_catalog or limit_catalog[name].since > release %} eviction_limits.{{ name }}{% endfor -%}
-    {%- if evictor and release < 27 %} evictor{% endif -%}
+    {%- for arg in evictor if evictor_args.get(arg, release + 1) > release %} evictor.{{ arg }}{% endfor -%}
   low: "{{ enabled.get('low_node_utilization', catalog.low_node_utilization.defaults) }}"
   high: "{{ enabled.get('high_node_utilization', catalog.high_node_utilization.defaults) }}"
   threshold_maps: "{{ [low.thresholds, low.targetThresholds, high.thresholds] }}"
@@ -323,6 +328,9 @@ checks:
     message: "namespaces takes include or exclude but not both, and evictableNamespaces only exclude; see{{ both_namespace_lists }}"
   - that: eviction_limits.values() | select('integer') | select('ge', 0) | list | length == eviction_limits | length
     message: eviction_limits must be whole numbers of pods
+  - when: release < 23
+    that: eviction_limits.get('per_node') != 0
+    message: "descheduler v0.{{ release }} takes a per_node of 0 for no limit; to evict nothing, set dry_run"
   - that: schedule.startswith('@') or schedule.split() | length == 5
     message: 'schedule must have five fields, such as "0 0 * * *", or be a name such as @daily'
   - that: cronjob | length <= 52

@@ -369,6 +369,9 @@ checks:
   - when: openshift_3
     that: not tolerations and not prometheus_retention_size
     message: OpenShift 3's operator supports neither tolerations nor prometheus_retention_size
+  - when: cluster.platform == 'openshift-4' and prometheus_retention_size
+    that: cluster.version.minor >= 24
+    message: prometheus_retention_size needs OpenShift 4.11 or later; an older operator would ignore it
   - when: openshift_3 and not origin
     that: "'${component}' in image_pattern"
     message: image_pattern (oreg_url) must hold ${component}

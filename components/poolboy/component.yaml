@@ -57,6 +57,10 @@ vars:
     ansible: poolboy_tolerations
     description: Tolerations of its pod.
 
+let:
+  # v0.7 and v0.8 stopped requiring a provider's `match` and a resource's `template`, and later releases add many fields.
+  has_first_schemas: "{{ major_version == 0 and not image | regex_search(':v?0[.]([7-9]|[1-9][0-9])[.][0-9]+[^/]*$') }}"
+
 checks:
   - that: "'.' in operator_domain"
     message: operator_domain must be a domain with at least one dot, such as poolboy.example.com

@@ -64,6 +64,14 @@ fn all_ten_strategies_reach_a_current_policy() {
 }
 
 #[test]
+fn the_evictor_gets_the_arguments_that_its_release_has() {
+    let vars = "{release: 30, evictor: {nodeFit: true, minReplicas: 2}, eviction_limits: {per_node: 0}}";
+    let policy = policy(&render("descheduler", vars, "kubernetes"));
+    assert_eq!(policy["profiles"][0]["pluginConfig"][0]["args"], json!({"nodeFit": true, "minReplicas": 2}));
+    assert_eq!(policy["maxNoOfPodsToEvictPerNode"], 0);
+}
+
+#[test]
 fn all_ten_strategies_reach_an_old_policy() {
     let policy = policy(&render("descheduler", ALL_TEN, "kubernetes --kube-version 1.26"));
     let on = |params: Value| json!({"enabled": true, "params": params});
@@ -166,6 +174,10 @@ fn a_policy_that_would_fail_or_be_ignored_is_refused() {
         ("{strategies: {high_node_utilization: {thresholds: 5}}}", "must be maps"),
         ("{eviction_limits: {per_pod: 1}}", "eviction_limits.per_pod"),
         ("{eviction_limits: {total: many}}", "whole numbers of pods"),
+        ("{release: 22, eviction_limits: {per_node: 0}}", "for no limit"),
+        ("{evictor: {nodefit: true}}", "does not have evictor.nodefit"),
+        ("{release: 26, evictor: {nodeFit: true}}", "v0.26 does not have evictor.nodeFit"),
+        ("{release: 29, evictor: {nodeFit: true, minReplicas: 2}}", "v0.29 does not have evictor.minReplicas;"),
         ("{schedule: daily}", "five fields"),
     ] {
         try_render("descheduler", vars, "kubernetes").exits(2).says(message);

@@ -8,10 +8,10 @@ use fitout::Platform;
 use serde_json::{Value, json};
 
 use super::{
-    CRDS, Objects, alertmanager_config, assert_changed_nothing, configure, finished_as, large_alertmanager_config,
+    CRDS, Objects, alertmanager_config, assert_changed_nothing, configure, finished_as, large_alertmanager_config, may,
     render, shared, try_render,
 };
-use crate::support::{Cluster, Project, tool};
+use crate::support::{Cluster, Project, eventually, tool};
 
 const MONITORING: &str = "/apis/monitoring.coreos.com/v1/namespaces/monitoring";
 const SECRET: &str = "/api/v1/namespaces/monitoring/secrets/alertmanager-main";
@@ -52,6 +52,12 @@ fn installs_and_then_respects_what_the_user_changes() {
         assert_eq!(prometheus["spec"][field], value);
     }
 
+    for resource in ["services", "pods", "nodes", "endpoints", "endpointslices.discovery.k8s.io"] {
+        eventually(&format!("Prometheus may discover {resource}"), || {
+            ["list", "watch"].iter().all(|verb| may(&cluster, "monitoring", "prometheus-k8s", verb, resource))
+        });
+    }
+
     for (available, generation) in [("Degraded", 1), ("True", 0)] {
         report(&cluster, available, generation);
         project.run("status --check").exits(3).says("Prometheus/monitoring/k8s");
@@ -87,6 +93,9 @@ fn each_monitor_of_ours_finds_a_service_and_its_port() {
 fn bad_settings_are_refused() {
     try_render("monitoring", "{}", "kubernetes --kube-version 1.24").exits(2).says("1.25 or later");
     try_render("monitoring", "{prometheus_retention: 2 weeks}", "kubernetes").exits(2).says("such as 15d");
+    let size = "{prometheus_retention_size: 45GB}";
+    try_render("monitoring", size, "openshift-4 --kube-version 1.23").exits(2).says("4.11 or later");
+    try_render("monitoring", size, "openshift-4 --kube-version 1.24").succeeds();
     let capacity = "{prometheus_storage_enabled: true, prometheus_storage_capacity: 50GB}";
     try_render("monitoring", capacity, "kubernetes").exits(2).says("such as 50Gi");
 }

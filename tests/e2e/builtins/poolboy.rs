@@ -64,6 +64,17 @@ fn free_form_templates_survive() {
 }
 
 #[test]
+fn only_early_images_get_the_schemas_that_require_templates() {
+    for (tag, requires) in
+        [("v0.3.7", true), ("v0.6.1", true), ("v0.7.0", false), ("v0.12.0", false), ("v1.0.0", false)]
+    {
+        let objects = render("poolboy", &format!("{{image: 'r.example/poolboy:{tag}'}}"), "kubernetes");
+        let claims = objects.get("CustomResourceDefinition", "resourceclaims.poolboy.gpte.redhat.com");
+        assert_eq!(claims.to_string().contains(r#""required":["template"]"#), requires, "{tag}");
+    }
+}
+
+#[test]
 fn its_crds_suit_kubernetes_1_11() {
     let objects = render("poolboy", "{}", "openshift-3 --kube-version 1.11");
     assert_eq!(objects.all("CustomResourceDefinition").count(), 4);
