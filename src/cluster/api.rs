@@ -1,5 +1,8 @@
 //! The API's verbs, on untyped objects.
 
+use std::time::Duration;
+
+use backon::{ExponentialBuilder, Retryable};
 use bytes::Bytes;
 use http::Method;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -186,7 +189,10 @@ impl Client {
             collection_url(resource, namespace),
             if dry_run { "&dryRun=All" } else { "" }
         );
-        self.submit(Method::POST, url, JSON, body).await
+        let backoff =
+            ExponentialBuilder::new().with_jitter().with_min_delay(Duration::from_millis(30)).with_max_times(6);
+        let post = || self.submit(Method::POST, url.clone(), JSON, body);
+        post.retry(backoff).when(|error| error.is_conflict() && !error.is_name_taken()).await
     }
 
     pub(super) async fn replace(&self, resource: &Resource, key: &Key, body: &Value) -> Result<Value, ApiError> {

@@ -126,9 +126,16 @@ impl ApiError {
         !self.is_denial() && (self.code() == Some(409) || replaced)
     }
 
-    /// The object itself is at fault. The server reports a misspelt field in an apply as its own error.
+    /// A creation found the name taken. Quota admission answers 409 too, when it has lost a race of its own.
+    pub fn is_name_taken(&self) -> bool {
+        self.is_conflict() && self.says("already exists")
+    }
+
+    /// The object itself is at fault. The server reports a misspelt field in an apply, or an object too large
+    /// for etcd, as an error of its own.
     pub fn is_invalid(&self) -> bool {
-        matches!(self.code(), Some(400 | 413 | 422)) || self.says("failed to create typed patch object")
+        let phrases = ["failed to create typed", "etcdserver: request is too large", "message larger than max"];
+        matches!(self.code(), Some(400 | 413 | 422)) || phrases.iter().any(|phrase| self.says(phrase))
     }
 
     pub fn is_webhook_down(&self) -> bool {
@@ -200,6 +207,7 @@ mod tests {
             (500, "admission webhook \"a\" denied the request: no", false, false),
             (500, "Internal error occurred: failed calling webhook \"a\": connection refused", false, true),
             (500, "failed to create typed patch object: .spec.replicaz: field not declared in schema", false, false),
+            (500, "etcdserver: request is too large", false, false),
             (403, "namespace a is being terminated", false, true),
             (403, "forbidden", false, false),
             (403, "configmaps \"a\" is forbidden: not yet ready to handle request", true, false),

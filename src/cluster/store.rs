@@ -179,7 +179,7 @@ impl Store {
         json_patch::merge(&mut secret, &json!({"immutable": true, "metadata": {"labels": {EPOCH: epoch.to_string()}}}));
         match self.client.create(&secrets(), &self.installation.record_namespace, &secret, false).await {
             // The name is this run's alone, so that was our own request, whose reply was lost.
-            Err(error) if error.is_conflict() => Ok(()),
+            Err(error) if error.is_name_taken() => Ok(()),
             result => result.map(drop),
         }
     }
@@ -189,7 +189,7 @@ impl Store {
         let name = &self.installation.record_namespace;
         let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
         match self.client.create(&namespaces, "", &namespace, false).await {
-            Err(error) if !error.is_conflict() => Err(error.into()),
+            Err(error) if !error.is_name_taken() => Err(error.into()),
             _ => Ok(()),
         }
     }

@@ -64,6 +64,23 @@ fn runs_that_start_together_lose_nothing_of_each_other() {
 }
 
 #[test]
+fn a_conflict_on_a_quota_is_not_taken_for_a_written_chunk() {
+    let site = Site::new(support::kubernetes());
+    let mut refusals = 0..3;
+    site.proxy.on_request(move |request| {
+        match request.is_write() && request.path.ends_with("/secrets") && refusals.next().is_some() {
+            true => support::Action::refuse(
+                409,
+                "Operation cannot be fulfilled on resourcequotas \"q\": the object has been modified",
+            ),
+            false => support::Action::Pass,
+        }
+    });
+    site.declare("app", &[config("a", "1")]).run("install").succeeds();
+    site.run("status --check").succeeds();
+}
+
+#[test]
 fn a_newer_format_is_refused_untouched() {
     let site = Site::new(support::kubernetes());
     site.declare("app", &[config("a", "1")]).run("install").succeeds();
