@@ -20,8 +20,8 @@ pub struct Snapshot {
     pub autoscaled: HashSet<Key>,
     /// What each Namespace or CRD that might be deleted holds.
     pub contents: HashMap<Key, Census>,
-    /// By namespace, the claims beside objects that might be deleted.
-    pub claims: HashMap<String, Census>,
+    /// By namespace, what could hold data and be owned by an object that might be deleted.
+    pub ownable: HashMap<String, Census>,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -182,7 +182,7 @@ fn decide(
 pub fn is_disposable(inputs: Inputs, object: &Object) -> bool {
     let key = object.key();
     let live = inputs.live(&key).map_or(object.manifest.as_ref(), AsRef::as_ref);
-    !object.marked(KEEP) && !data::is_container(&key) && removal::data_at_stake(inputs, &key, live).is_none()
+    !object.marked(KEEP) && data::is_expendable(&key, live) && removal::data_at_stake(inputs, &key, live).is_none()
 }
 
 /// What stands in the way of writing over `live`.
@@ -208,10 +208,30 @@ fn check_update(inputs: Inputs, step: &mut Step, receipt: Option<&Receipt>, live
         );
     }
     let base = receipt.and_then(|it| it.applied.as_ref()).map(|applied| applied.object.manifest.as_ref());
+    if *change != Change::Recreate
+        && !inputs.options.delete_data
+        && let Some((loss, way_out)) = lost_by_update(inputs, desired, base.is_none(), live)
+    {
+        refuse(loss, format!("{way_out}; --delete-data accepts the loss"));
+    }
     let field = immutable::changed_field(&wanted, base, live).filter(|_| *change != Change::Recreate);
     step.reason = claimant.map(|owner| format!("from {owner}")).or(step.reason.take());
     found.extend(field.and_then(|field| recreate(inputs, step, &field)));
     found
+}
+
+/// The data that goes when `live` is written over, and how to keep it.
+fn lost_by_update(inputs: Inputs, desired: &Desired, is_first: bool, live: &Value) -> Option<(String, String)> {
+    let (key, after) = (desired.object.key(), || desired.merged(inputs.installation, live));
+    if key.is("apps", "StatefulSet") {
+        return data::scaled_away(live, &after())
+            .map(|loss| (loss, "keep its replicas, or set `whenScaled: Retain`".into()));
+    }
+    // A key that fitout once wrote is still in the record. Someone else's may have no other copy.
+    let is_foreign = key.is_secret() && is_first && !inputs.installation.has_stamped(live);
+    let dropped = if is_foreign { data::dropped_keys(live, &after()) } else { Vec::new() };
+    let loss = format!("to take it over would remove its keys {}", data::some_of(&dropped));
+    (!dropped.is_empty()).then(|| (loss, format!("declare those keys too, or annotate it with {IF_ABSENT}: \"true\"")))
 }
 
 /// Makes the step delete and create its object, or says why it may not.
@@ -225,7 +245,9 @@ fn recreate(inputs: Inputs, step: &mut Step, field: &str) -> Option<Finding> {
     let at_stake = removal::data_at_stake(inputs, &key, live)
         .or(data::is_container(&key).then(|| "all that it holds would go".into()));
     let help = match at_stake {
-        _ if object.marked(KEEP) => format!("undo the change: {KEEP} forbids deleting the object"),
+        _ if object.marked(KEEP) || data::is_marked_keep(live) => {
+            format!("undo the change: {KEEP} forbids deleting the object")
+        }
         _ if !allowed => format!(
             "undo the change, or annotate the object with {RECREATE}: \"true\" to have it deleted and made again"
         ),

@@ -21,16 +21,16 @@ pub fn stale_objects<'a>(goal: &Goal, ledger: &'a Ledger) -> Vec<(&'a Key, &'a R
         .collect()
 }
 
-/// Why deleting this object would lose data of its own, or claims that it owns.
+/// Why deleting this object would lose data of its own, or what it owns.
 pub fn data_at_stake(inputs: Inputs, key: &Key, live: &Value) -> Option<String> {
-    let is_beside = |namespace: &str| key.namespace.is_empty() || ["", &key.namespace].contains(&namespace);
-    let beside = inputs.snapshot.claims.iter().filter(|(namespace, _)| is_beside(namespace)).map(|(_, census)| census);
-    let owned = data::claims_of(live.uid(), beside.clone().flat_map(|census| &census.residents));
-    let with_claims = || (!owned.is_empty()).then(|| format!("it would take {} with it", data::some_of(&owned)));
+    let is_beside = |namespace: &str| key.namespace.is_empty() || key.namespace == namespace;
+    let beside = inputs.snapshot.ownable.iter().filter(|(namespace, _)| is_beside(namespace)).map(|(_, census)| census);
+    let owned = data::dependents(live.uid(), beside.clone().flat_map(|census| &census.residents));
+    let with_owned = || (!owned.is_empty()).then(|| format!("it would take {} with it", data::some_of(&owned)));
     // Only operators hand claims to an owner, and they choose their own resources.
     let unlisted = beside.flat_map(|census| &census.unlisted).min().filter(|_| !known_apis::is_built_in(&key.group));
-    let unknown = || unlisted.map(|kind| format!("it may own claims, and {kind} cannot be listed"));
-    data::own_data(key, live).map(String::from).or_else(with_claims).or_else(unknown)
+    let unknown = || unlisted.map(|kind| format!("it may own data, and {kind} cannot be listed"));
+    data::own_data(key, live).map(String::from).or_else(with_owned).or_else(unknown)
 }
 
 /// By component, fields to revert, grouped by object and document.

@@ -26,19 +26,47 @@ pub fn own_data(key: &Key, live: &Value) -> Option<&'static str> {
     holds_data(key).then_some("it holds data").or(takes_claims.then_some("its claims would be deleted with it"))
 }
 
-/// The claims among `residents` that would be collected with an object: its own, and those of what it owns,
-/// as an operator's resource owns a StatefulSet.
-pub fn claims_of<'a>(uid: &str, residents: impl Iterator<Item = &'a Resident> + Clone) -> Vec<String> {
+/// The claims of the pods that a StatefulSet gives up in becoming `after`, if it has them deleted.
+pub fn scaled_away(live: &Value, after: &Value) -> Option<String> {
+    let ordinals = |set: &Value| {
+        let start = set.number("/spec/ordinals/start").unwrap_or(0);
+        start..start.saturating_add(set.number("/spec/replicas").unwrap_or(1))
+    };
+    let (old, new) = (ordinals(live), ordinals(after));
+    let shrinks = !old.is_empty() && (old.start < new.start || old.end > new.end);
+    let takes_claims = after.text("/spec/persistentVolumeClaimRetentionPolicy/whenScaled") == "Delete"
+        && !live.items("/spec/volumeClaimTemplates").is_empty();
+    (shrinks && takes_claims)
+        .then(|| "it has `whenScaled: Delete`, so the claims of the pods that it gives up would be deleted".into())
+}
+
+/// The keys that a Secret loses in becoming `after`.
+pub fn dropped_keys(live: &Value, after: &Value) -> Vec<String> {
+    let held = live["data"].as_object().into_iter().flat_map(|data| data.keys());
+    held.filter(|name| after["data"][name].is_null()).cloned().collect()
+}
+
+/// The claims, Namespaces and CRDs among `residents` that would be collected with an object: its own, and
+/// those of what it owns, as an operator's resource owns a StatefulSet.
+pub fn dependents<'a>(uid: &str, residents: impl Iterator<Item = &'a Resident> + Clone) -> Vec<String> {
     let is_owned_by = |it: &Resident, uids: &[&str]| it.owners().iter().any(|owner| uids.contains(&owner.text("/uid")));
     let owners: Vec<_> =
         residents.clone().filter(|it| is_owned_by(it, &[uid])).map(|it| it.object.uid()).chain([uid]).collect();
-    let claims = residents.filter(|it| is_claim(&it.key) && is_owned_by(it, &owners));
-    claims.map(|it| it.key.to_string()).collect::<BTreeSet<_>>().into_iter().collect()
+    let lost = residents.filter(|it| (is_claim(&it.key) || is_container(&it.key)) && is_owned_by(it, &owners));
+    lost.map(|it| it.key.to_string()).collect::<BTreeSet<_>>().into_iter().collect()
 }
 
 /// Whether the live object is marked to be kept, which is how someone saves one in a hurry.
 pub fn is_marked_keep(live: &Value) -> bool {
-    live.annotation(KEEP).is_some_and(|value| !value.eq_ignore_ascii_case("false"))
+    match live.annotation(KEEP) {
+        Some(value) => !value.eq_ignore_ascii_case("false"),
+        None => live.annotation("helm.sh/resource-policy").is_some_and(|it| it.trim().eq_ignore_ascii_case("keep")),
+    }
+}
+
+/// Whether a hook may be deleted, for all that the object itself says.
+pub fn is_expendable(key: &Key, live: &Value) -> bool {
+    !is_container(key) && !is_marked_keep(live) && own_data(key, live).is_none()
 }
 
 /// Whether deleting it deletes what it holds.
@@ -115,6 +143,45 @@ mod tests {
 
     use super::*;
     use crate::model::Resource;
+
+    #[test]
+    fn scaling_loses_claims_only_where_pods_go_and_the_policy_says_so() {
+        let set = |(start, replicas): (u8, Option<u8>), policy: &str| {
+            json!({"spec": {
+                "replicas": replicas, "ordinals": {"start": start}, "volumeClaimTemplates": [{}],
+                "persistentVolumeClaimRetentionPolicy": {"whenScaled": policy},
+            }})
+        };
+        let cases = [
+            ((0, Some(3)), (0, Some(2)), "Delete", true),
+            ((0, Some(3)), (0, Some(2)), "Retain", false),
+            ((0, Some(3)), (0, None), "Delete", true),
+            ((0, Some(3)), (0, Some(4)), "Delete", false),
+            ((0, Some(3)), (1, Some(3)), "Delete", true),
+            ((1, Some(2)), (0, Some(3)), "Delete", false),
+            ((0, Some(0)), (5, Some(1)), "Delete", false),
+        ];
+        for (old, new, policy, loses) in cases {
+            assert_eq!(
+                scaled_away(&set(old, "Retain"), &set(new, policy)).is_some(),
+                loses,
+                "{old:?} {new:?} {policy}"
+            );
+        }
+    }
+
+    #[test]
+    fn helms_mark_keeps_unless_ours_says_otherwise() {
+        let cases = [
+            (json!({}), false),
+            (json!({KEEP: ""}), true),
+            (json!({"helm.sh/resource-policy": "keep"}), true),
+            (json!({"helm.sh/resource-policy": "keep", KEEP: "False"}), false),
+        ];
+        for (annotations, kept) in cases {
+            assert_eq!(is_marked_keep(&json!({"metadata": {"annotations": annotations}})), kept, "{annotations}");
+        }
+    }
 
     #[test]
     fn only_others_objects_and_claims_are_losses() {

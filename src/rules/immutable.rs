@@ -116,6 +116,17 @@ pub fn pruned_fields(wanted: &Value, live: &Value, version: &str) -> Vec<String>
     found
 }
 
+/// The schema of a version that `wanted` makes the one to store, if no webhook converts to it. It prunes each
+/// object at its next write.
+pub fn new_storage_schema<'a>(wanted: &'a Value, live: &Value) -> Option<&'a Value> {
+    fn storage(crd: &Value) -> Option<&str> {
+        crd.items("/spec/versions").iter().find(|it| it["storage"] == true).map(|it| it.text("/name"))
+    }
+    let version = storage(wanted).filter(|new| storage(live) != Some(new))?;
+    let prunes = wanted.text("/spec/conversion/strategy") != "Webhook" && !never_prunes(wanted);
+    Some(schema(wanted, version)).filter(|schema| prunes && schema.is_object())
+}
+
 /// The schema of an object's field, if it has one.
 fn field_schema<'a>(schema: &'a Value, name: &str) -> Option<&'a Value> {
     schema["properties"].get(name).or(schema.get("additionalProperties"))

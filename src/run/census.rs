@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{Session, read};
 use crate::cluster::{self, ApiError, Listing};
-use crate::model::{CORE, Census, Fields, Key, Resident, Resource, split_api_version};
+use crate::model::{API_EXTENSIONS, CORE, Census, Fields, Key, Resident, Resource, split_api_version};
 use crate::rules::{crd, data};
 
 pub async fn contents(session: &Session, containers: &[(&Key, &Value)]) -> Result<HashMap<Key, Census>, ApiError> {
@@ -44,13 +44,23 @@ async fn take(session: &Session, containers: &[(&Key, &Value)]) -> Result<HashMa
     Ok(found)
 }
 
-/// Claims, and the StatefulSets through which an object may own them.
-pub async fn claims(session: &Session, namespaces: &BTreeSet<&str>) -> Result<HashMap<String, Census>, ApiError> {
-    let kinds: Vec<_> = [(CORE, "PersistentVolumeClaim"), ("apps", "StatefulSet")]
-        .iter()
-        .filter_map(|(group, kind)| session.facts.apis.preferred(group, kind))
-        .collect();
-    count(session, &kinds, namespaces).await
+/// Claims, and the StatefulSets through which an object may own them. For an owner of the whole cluster, whose
+/// namespace is the empty one, Namespaces and CRDs too.
+pub async fn ownable(session: &Session, namespaces: &BTreeSet<&str>) -> Result<HashMap<String, Census>, ApiError> {
+    let served = |kinds: [(&str, &str); 2]| -> Vec<_> {
+        kinds.iter().filter_map(|(group, kind)| session.facts.apis.preferred(group, kind)).collect()
+    };
+    let claims = served([(CORE, "PersistentVolumeClaim"), ("apps", "StatefulSet")]);
+    let containers = served([(CORE, "Namespace"), (API_EXTENSIONS, "CustomResourceDefinition")]);
+    let cluster = namespaces.get("").copied().into_iter().collect();
+    let (mut found, wide) =
+        tokio::try_join!(count(session, &claims, namespaces), count(session, &containers, &cluster))?;
+    for (namespace, census) in wide {
+        let all = found.entry(namespace).or_default();
+        all.residents.extend(census.residents);
+        all.unlisted.extend(census.unlisted);
+    }
+    Ok(found)
 }
 
 /// The objects of a CRD's kind, in all namespaces.

@@ -108,13 +108,16 @@ async fn check_schema(
 ) -> Result<Option<Finding>, ApiError> {
     let mut losers = Vec::new();
     for resource in crd::resources(live) {
-        let paths = immutable::pruned_fields(wanted, live, &resource.version);
-        if paths.is_empty() {
+        let paths = immutable::pruned_fields(wanted, live, &resource.version).into_iter();
+        let own = paths.map(|path| (path, immutable::schema(wanted, &resource.version)));
+        let is_stored = live.texts("/status/storedVersions").any(|it| it == resource.version);
+        let next = immutable::new_storage_schema(wanted, live).filter(|_| is_stored).map(|it| (".*".to_owned(), it));
+        let risks: Vec<_> = own.chain(next).collect();
+        if risks.is_empty() {
             continue;
         }
-        let schema = immutable::schema(wanted, &resource.version);
         let loses = |object: Value| {
-            let path = paths.iter().find(|path| immutable::holds_field(&object, path, schema))?;
+            let (path, _) = risks.iter().find(|(path, schema)| immutable::holds_field(&object, path, schema))?;
             Some(format!("{} ({})", crate::model::Key::of(&object), &path[1..]).into())
         };
         losers.extend(session.client.brief().list(&resource, Listing::default(), loses).await?);

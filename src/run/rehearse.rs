@@ -121,7 +121,12 @@ fn lacks_permission(error: &ApiError) -> bool {
 /// The field, if immutability is all that is wrong. A merely invalid object is never deleted.
 fn immutable_field(error: &ApiError) -> Option<String> {
     let only = error.causes().iter().all(|cause| immutable::is_immutability(&cause.message));
-    error.causes().first().filter(|_| only).map(|cause| cause.field.clone())
+    // A policy may use the same words, and is not to be got round by deleting the object.
+    error
+        .causes()
+        .first()
+        .filter(|_| only && !error.is_denial() && !error.is_conflict())
+        .map(|cause| cause.field.clone())
 }
 
 async fn attempt(

@@ -110,7 +110,7 @@ pub async fn clean_up(step: Running<'_>, hook: &Object) -> Result<(), Stop> {
     let (session, key) = (&step.run.session, hook.key());
     let resource = step.resource(hook.api_version(), &key).await?;
     match session.client.get(&resource, &key).await? {
-        Some(live) if session.installation.has_stamped(&live) && data::own_data(&key, &live).is_none() => {
+        Some(live) if session.installation.has_stamped(&live) && data::is_expendable(&key, &live) => {
             remove(step, &resource, &key, live.uid()).await
         }
         _ => Ok(()),

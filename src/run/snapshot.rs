@@ -104,12 +104,12 @@ pub async fn take(
     let may_own_claims = |key: &&Key| !key.namespace.is_empty() || !crate::rules::known_apis::is_built_in(&key.group);
     let owners = stale.iter().map(|(key, _)| *key).chain(replaceable.map(|(key, _)| key)).filter(may_own_claims);
     let beside_claims = owners.map(|key| key.namespace.as_str()).collect();
-    let (contents, claims, autoscaled) = tokio::try_join!(
+    let (contents, ownable, autoscaled) = tokio::try_join!(
         census::contents(session, &containers),
-        census::claims(session, &beside_claims),
+        census::ownable(session, &beside_claims),
         autoscaled(session, goal, &wants, &snapshot),
     )?;
-    Ok(Snapshot { contents, claims, autoscaled: autoscaled.into_iter().collect(), ..snapshot })
+    Ok(Snapshot { contents, ownable, autoscaled: autoscaled.into_iter().collect(), ..snapshot })
 }
 
 fn wants<'a>(

@@ -62,8 +62,7 @@ async fn make_way(step: Running<'_>, resource: &Resource, planned: &Write) -> Re
     let (session, key) = (&step.run.session, planned.desired.object.key());
     let Some(live) = session.client.get(resource, &key).await? else { return Ok(None) };
     // An object that is a hook in both phases was made by this very run.
-    let is_spent_hook =
-        session.installation.has_stamped(&live) && data::own_data(&key, &live).is_none() && !data::is_container(&key);
+    let is_spent_hook = session.installation.has_stamped(&live) && data::is_expendable(&key, &live);
     if !planned.live.as_ref().map_or(is_spent_hook, |planned| planned.uid() == live.uid()) {
         return Ok(Some(Arc::new(live)));
     }

@@ -36,12 +36,13 @@ fn take_over(site: &Site, make: impl Fn()) -> bool {
         ]
     };
 
-    let plan = site.declare(&objects("1")).run_without_writing("plan --json").succeeds();
+    let unasked = site.declare(&objects("1")).run_without_writing("plan");
+    let plan = site.run_without_writing("plan --json --delete-data").succeeds();
     let change = event(&plan, "change", "Deployment/@NS@/web".replace("@NS@", &site.namespace()).as_str());
     assert_eq!(change["action"], "adopt");
     assert!(!change["fields"].to_string().contains("spec"), "{change}");
 
-    assert_eq!(site.install(&objects("1")).count("updated"), 4);
+    assert_eq!(site.run("install --json --delete-data").succeeds().count("updated"), 4);
     assert_eq!(state(), before);
     site.is_settled();
     site.install(&objects("2"));
@@ -51,6 +52,10 @@ fn take_over(site: &Site, make: impl Fn()) -> bool {
     let old = [("configmaps/c", "/data/b"), ("secrets/s", "/data/b"), ("deployments/web", "/metadata/labels/old")];
     let gone = old.map(|(object, pointer)| site.get(object).pointer(pointer).is_none());
     assert!(gone == [true; 3] || gone == [false; 3], "{gone:?}");
+    match gone[0] {
+        true => unasked.exits(1).says("would remove its keys b"),
+        false => unasked.succeeds(),
+    };
     gone[0]
 }
 

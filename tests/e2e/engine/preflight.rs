@@ -68,6 +68,17 @@ fn a_crd_may_not_strand_its_data(cluster: &'static Cluster) {
     renamed["spec"]["versions"][0]["name"] = json!("v2");
     site.declare(&[renamed]).run_without_writing("install").exits(1).says("it drops v1").says("storedVersions");
 
+    let with_v2 = |v2: Value| {
+        let v1 = with(crd()["spec"]["versions"][0].clone(), json!({"storage": false}));
+        [with(
+            crd(),
+            json!({"spec": {"versions": [v1, with(v2["spec"]["versions"][0].clone(), json!({"name": "v2"}))]}}),
+        )]
+    };
+    site.declare(&with_v2(crd())).run("plan").succeeds();
+    let narrower = crd_in("@ID@.example", json!({"size": {"type": "integer"}}));
+    site.declare(&with_v2(narrower)).run_without_writing("install").exits(1).says("would drop fields").says("/theirs");
+
     let only = |name: &str, kind| [crd_in("@ID@.example", json!({name: {"type": kind}}))];
     let output = site.declare(&only("size", "integer")).run_without_writing("install");
     output.exits(1).says("/theirs (spec.colour)").says("--delete-data");

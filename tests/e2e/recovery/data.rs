@@ -74,12 +74,27 @@ fn what_would_take_claims_with_it_is_kept() {
 }
 
 #[test]
-fn a_resource_of_the_whole_cluster_is_kept_for_its_claims_or_where_they_cannot_be_listed() {
+fn a_stateful_set_is_not_scaled_down_unasked_if_its_claims_would_go() {
+    let site = Site::new(support::kubernetes());
+    let spec = json!({"replicas": 0, "persistentVolumeClaimRetentionPolicy": {"whenScaled": "Delete"}});
+    site.declare("app", &[with(stateful_set("db", "Retain"), json!({"spec": spec}))]).run("install").succeeds();
+    site.patch("statefulsets/db", json!({"spec": {"replicas": 2}}));
+
+    site.run("install").exits(1).says("whenScaled").says("--delete-data");
+    assert_eq!(site.get("statefulsets/db")["spec"]["replicas"], 2);
+    site.run("install --delete-data --no-wait").succeeds();
+    assert_eq!(site.get("statefulsets/db")["spec"]["replicas"], 0);
+}
+
+#[test]
+fn a_resource_of_the_whole_cluster_is_kept_for_what_it_owns_or_where_that_cannot_be_listed() {
     let site = Site::new(support::kubernetes());
     let base = [with(crd(), json!({"spec": {"scope": "Cluster"}})), config("settings", "1")];
-    site.declare("app", &[&base[..], &[widget("database"), widget("idle")]].concat()).run("install").succeeds();
-    let [database, idle] = ["database", "idle"].map(|name| format!("/apis/@ID@.example.com/v1/widgets/{name}"));
+    site.declare("app", &[&base[..], &["database", "tenant", "idle"].map(widget)].concat()).run("install").succeeds();
+    let [database, tenant, idle] =
+        ["database", "tenant", "idle"].map(|name| format!("/apis/@ID@.example.com/v1/widgets/{name}"));
     site.create("persistentvolumeclaims", owned_by(claim("operated"), &site.get(&database)));
+    site.create("/api/v1/namespaces", owned_by(object("v1", "Namespace", "@ID@-owned", json!({})), &site.get(&tenant)));
 
     site.proxy.on_request(|request| match request.path.ends_with("/persistentvolumeclaims") {
         true => support::Action::refuse(403, "forbidden"),
@@ -88,9 +103,9 @@ fn a_resource_of_the_whole_cluster_is_kept_for_its_claims_or_where_they_cannot_b
     site.declare("app", &base).run("install --prune").succeeds().says("persistentvolumeclaims cannot be listed");
     site.assert_has(&[&database, &idle]);
 
-    site.proxy.on_request(|_| support::Action::Pass);
-    site.run("install --prune").succeeds().says("/operated");
-    site.assert_has(&[&database]);
+    site.proxy.pass_all();
+    site.run("install --prune").succeeds().says("/operated").says("-owned");
+    site.assert_has(&[&database, &tenant]);
     site.assert_lacks(&[&idle]);
 }
 
