@@ -13,16 +13,19 @@ use serde_json::{Value, json};
 
 use super::client::{JSON, Request};
 use super::{ApiError, Client};
-use crate::model::{Key, MANAGER, METADATA_ONLY, Resource};
+use crate::model::{INTERIM_MANAGER, Key, MANAGER, METADATA_ONLY, Resource};
 
 /// An old server ignores the first choice, and sends whole objects.
 const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+const MERGE_PATCH: &str = "application/merge-patch+json";
 const PAGE: usize = 500;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Patch {
     Apply,
     Merge,
+    /// A merge that prepares an apply.
+    Interim,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -207,12 +210,13 @@ impl Client {
         body: &Value,
         dry_run: bool,
     ) -> Result<Value, ApiError> {
-        let (content_type, force) = match patch {
-            Patch::Apply => ("application/apply-patch+yaml", "&force=true"),
-            Patch::Merge => ("application/merge-patch+json", ""),
+        let (content_type, manager, force) = match patch {
+            Patch::Apply => ("application/apply-patch+yaml", MANAGER, "&force=true"),
+            Patch::Merge => (MERGE_PATCH, MANAGER, ""),
+            Patch::Interim => (MERGE_PATCH, INTERIM_MANAGER, ""),
         };
         let url = format!(
-            "{}?fieldManager={MANAGER}{force}{}",
+            "{}?fieldManager={manager}{force}{}",
             object_url(resource, key),
             if dry_run { "&dryRun=All" } else { "" }
         );

@@ -13,8 +13,10 @@ pub const STAMP: &str = "fitout.dev/installation";
 pub const RECORD_OF: &str = "fitout.dev/record-of";
 /// A counter on a pod template, raised when configuration that its pods use changes.
 pub const ROLL: &str = "fitout.dev/config-revision";
-/// The field manager of every write.
+/// The field manager of every write but the next.
 pub const MANAGER: &str = "fitout";
+/// The manager of a merge that prepares an apply. While it holds fields, they are still to pass to [`MANAGER`].
+pub const INTERIM_MANAGER: &str = "fitout-interim";
 
 #[derive(Clone, Debug)]
 pub struct Installation {

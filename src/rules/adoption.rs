@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::fields::{self, set_pointer};
-use crate::model::{Fields, Installation, Key, MANAGER, Receipt, STAMP};
+use crate::model::{Fields, INTERIM_MANAGER, Installation, Key, MANAGER, Receipt, STAMP};
 
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 pub const MANAGED_FIELDS: &str = "/metadata/managedFields";
@@ -40,6 +40,10 @@ fn is_our_apply(entry: &Value) -> bool {
     entry.text("/manager") == MANAGER && entry.text("/operation") == "Apply"
 }
 
+fn is_interim(entry: &Value) -> bool {
+    entry.text("/manager") == INTERIM_MANAGER
+}
+
 /// Whether the entry is that of a tool that wrote the whole manifest. `kubectl label`, `edit`, `scale` and
 /// `rollout` are not: they are a person's own additions, and to drop the last would restart the pods.
 fn is_installer(entry: &Value) -> bool {
@@ -71,9 +75,10 @@ fn field_set(entry: &Value) -> Value {
     fields
 }
 
-/// Whether fields are still to be taken over from whoever made the object.
+/// Whether fields are still to be taken over from whoever made the object, or from our own merge.
 pub fn needs_takeover(installation: &Installation, live: &Value) -> bool {
-    !installation.has_stamped(live) || !live.items(MANAGED_FIELDS).iter().any(is_our_apply)
+    let entries = live.items(MANAGED_FIELDS);
+    !installation.has_stamped(live) || !entries.iter().any(is_our_apply) || entries.iter().any(is_interim)
 }
 
 /// Frees the memory of `managedFields` where only [`needs_takeover`] will look at them.
@@ -92,8 +97,11 @@ fn inherits_fields(live: &Value) -> bool {
 /// do not declare.
 pub fn taken_over(live: &Value) -> Value {
     let inherits = inherits_fields(live);
-    let (taken, mut entries): (Vec<Value>, Vec<Value>) =
-        live.items(MANAGED_FIELDS).iter().cloned().partition(|it| is_our_apply(it) || (inherits && is_installer(it)));
+    let (taken, mut entries): (Vec<Value>, Vec<Value>) = live
+        .items(MANAGED_FIELDS)
+        .iter()
+        .cloned()
+        .partition(|it| is_our_apply(it) || is_interim(it) || (inherits && is_installer(it)));
     // An entry without fields would be dropped, and the server would then credit all to `before-first-apply`.
     let mut fields = json!({"f:metadata": {"f:labels": {format!("f:{STAMP}"): {}}}});
     for owned in taken.iter().map(field_set).filter(Value::is_object) {

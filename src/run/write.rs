@@ -107,20 +107,18 @@ async fn create(step: Running<'_>, resource: &Resource, desired: &Desired) -> Re
 async fn update(step: Running<'_>, resource: &Resource, desired: &Desired, live: &Value) -> Result<Value, ApiError> {
     let (session, key) = (&step.run.session, desired.object.key());
     let (client, installation) = (&session.client, &session.installation);
-    let patch = async |before: &Value, after: Value| {
-        client.patch(resource, &key, Patch::Merge, &guarded_patch(before, &after), false).await
+    let patch = async |patch, before: &Value, after: Value| {
+        client.patch(resource, &key, patch, &guarded_patch(before, &after), false).await
     };
     if !session.facts.applies_server_side() {
-        return patch(live, desired.merged(installation, live)).await;
+        return patch(Patch::Merge, live, desired.merged(installation, live)).await;
     }
     let mut live = Cow::Borrowed(live);
-    let merges = desired.needs_merge(installation, &live);
-    if merges {
-        live = Cow::Owned(patch(&live, desired.merged(installation, &live)).await?);
+    if desired.needs_merge(installation, &live) {
+        live = Cow::Owned(patch(Patch::Interim, &live, desired.merged(installation, &live)).await?);
     }
-    // What our own merge set is taken over too, or no later apply could drop it.
-    if merges || adoption::needs_takeover(installation, &live) {
-        live = Cow::Owned(patch(&live, adoption::taken_over(&live)).await?);
+    if adoption::needs_takeover(installation, &live) {
+        live = Cow::Owned(patch(Patch::Merge, &live, adoption::taken_over(&live)).await?);
     }
     client.patch(resource, &key, Patch::Apply, &desired.over(installation, &live), false).await
 }

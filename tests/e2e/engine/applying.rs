@@ -48,6 +48,14 @@ fn what_is_no_longer_declared_goes(cluster: &'static Cluster) {
     site.install(&objects("old", json!({"size": 1, "colour": "red"}), web, json!("NodePort")));
 
     let web = with(deployment("web", "a"), json!({"spec": {"strategy": {"type": "Recreate"}}}));
+    // As when the controller writes the status between the requests that this change takes.
+    let mut conflicts = 0..1;
+    site.proxy.on_request(move |request| {
+        match request.json()["metadata"]["managedFields"].is_array() && conflicts.next().is_some() {
+            true => crate::support::Action::refuse(409, "the object has been modified"),
+            false => crate::support::Action::Pass,
+        }
+    });
     site.install(&objects("new", json!({"size": 1}), web, Value::Null));
     assert_eq!(site.get("secrets/s")["data"], json!({"new": "MQ=="}));
     assert_eq!(site.get("things/a")["spec"], json!({"size": 1}));
