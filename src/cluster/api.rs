@@ -63,18 +63,6 @@ pub(super) fn from_json<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> serde_json::
     T::deserialize(&mut reader)
 }
 
-/// The server reads an apply as YAML, which refuses some characters that JSON leaves bare, and takes
-/// others for line ends.
-fn encode(body: &Value) -> String {
-    let is_special =
-        |c: char| matches!(c, '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}');
-    let json = serde_json::to_string(body).unwrap_or_default();
-    if !json.contains(is_special) {
-        return json;
-    }
-    json.chars().map(|c| if is_special(c) { format!("\\u{:04x}", c as u32) } else { c.to_string() }).collect()
-}
-
 fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, ApiError> {
     from_json(bytes).map_err(|error| {
         ApiError::Transport(format!("the reply is not that of a Kubernetes API ({:?} error)", error.classify()))
@@ -114,7 +102,8 @@ impl Client {
         content_type: &'static str,
         body: &Value,
     ) -> Result<Value, ApiError> {
-        let body = Bytes::from(encode(body));
+        // The server reads an apply as YAML.
+        let body = Bytes::from(crate::yaml::to_json(body));
         self.fetch(&Request { method, url, accept: JSON, body: Some((content_type, body)) }).await
     }
 

@@ -9,6 +9,7 @@ mod object;
 mod record;
 mod snapshot;
 mod target;
+mod text;
 
 pub use access::*;
 pub use event::*;
@@ -19,3 +20,4 @@ pub use object::*;
 pub use record::*;
 pub use snapshot::*;
 pub use target::*;
+pub use text::*;

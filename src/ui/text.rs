@@ -5,6 +5,8 @@ use std::sync::LazyLock;
 use console::{Style, measure_text_width};
 use regex::Regex;
 
+use crate::model::is_unprintable;
+
 /// What a piece of text means; the screen decides whether that shows as colour.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tone {
@@ -118,18 +120,12 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
     WORD.find_iter(text).map(|word| word.as_str())
 }
 
-/// Whether a terminal would act on a character, or reorder what is around it.
-fn is_unsafe(character: char) -> bool {
-    character.is_control()
-        || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-}
-
 /// Spells out control characters, except those in `keep`. The spelling is JSON's, so escaped JSON means the same.
 pub fn escape(text: &str, keep: &[char]) -> String {
     let mut escaped = String::with_capacity(text.len());
     for character in text.chars() {
         match character {
-            _ if !is_unsafe(character) || keep.contains(&character) => escaped.push(character),
+            _ if !is_unprintable(character) || keep.contains(&character) => escaped.push(character),
             '\n' => escaped.push_str("\\n"),
             '\r' => escaped.push_str("\\r"),
             '\t' => escaped.push_str("\\t"),

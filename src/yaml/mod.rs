@@ -10,20 +10,20 @@ mod scalar;
 #[cfg(test)]
 mod tests;
 mod typed;
+mod writer;
 
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use serde::{Serialize, Serializer};
 use serde_json::Value;
-use serde_saphyr::DoubleQuoted;
 
 use crate::model::{InputError, Place};
 
 pub use node::{Content, Node};
 pub use reader::{Dialect, Reader, UNSAFE_KEY, VAULT_KEY, weight};
 pub use typed::TextOr;
+pub use writer::{to_json, to_string};
 
 pub const MAX_FILE_BYTES: usize = 64 << 20;
 pub const MAX_OBJECTS: usize = 50_000;
@@ -67,32 +67,6 @@ pub fn parse(text: &str) -> Result<Value, InputError> {
 /// Every document that is not empty, and where it starts.
 pub fn documents(text: &str, file: &str) -> Result<Vec<(Value, Place)>, InputError> {
     Reader::new(text, file).values()
-}
-
-/// One document, ending in a newline.
-pub fn to_string(value: &Value) -> String {
-    serde_saphyr::to_string(&Printable(value)).unwrap_or_else(|_| format!("{value}\n"))
-}
-
-/// Whether a terminal would reorder the text around this character.
-fn is_direction_mark(character: char) -> bool {
-    matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-}
-
-/// Direction marks are escaped when printed, and only within double quotes does the escape mean the same.
-struct Printable<'a>(&'a Value);
-
-impl Serialize for Printable<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match self.0 {
-            Value::String(text) if text.contains(is_direction_mark) => DoubleQuoted(text).serialize(serializer),
-            Value::Array(items) => serializer.collect_seq(items.iter().map(Printable)),
-            Value::Object(fields) => {
-                serializer.collect_map(fields.iter().map(|(name, value)| (name, Printable(value))))
-            }
-            scalar => scalar.serialize(serializer),
-        }
-    }
 }
 
 pub fn too_many_objects() -> InputError {

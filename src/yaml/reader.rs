@@ -18,6 +18,11 @@ const MAP_WEIGHT: usize = 640;
 const MAX_WEIGHT: usize = 384 << 20;
 const MAX_ALIAS_WEIGHT: usize = 64 << 20;
 
+// Parsing takes time for each value, however light. Real manifests reach `MAX_WEIGHT` at about this count.
+const MAX_VALUES: usize = 2_000_000;
+/// Far more than fits in an object that a server would store, and ten times the longest `List`.
+const MAX_MEMBERS: usize = 500_000;
+
 /// Ansible's two tags, and the key of the one-entry map that stands for each, as in Ansible's own JSON.
 const ANSIBLE_TAGS: [(&str, &str); 2] = [("vault", VAULT_KEY), ("unsafe", UNSAFE_KEY)];
 pub const VAULT_KEY: &str = "__ansible_vault";
@@ -26,6 +31,8 @@ pub const UNSAFE_KEY: &str = "__ansible_unsafe";
 #[derive(Clone, Copy, PartialEq)]
 pub enum Dialect {
     Kubernetes,
+    /// The last of two keys wins: published charts rely on it, and their users cannot mend them.
+    Helm,
     /// Has `!vault` and `!unsafe`, and the last of two keys wins.
     Ansible,
 }
@@ -47,6 +54,7 @@ pub struct Reader<'a> {
     open: Vec<Open>,
     anchors: HashMap<usize, Built>,
     documents: usize,
+    values: usize,
     weight: usize,
     alias_weight: usize,
 }
@@ -83,6 +91,7 @@ impl<'a> Reader<'a> {
             open: Vec::new(),
             anchors: HashMap::new(),
             documents: 0,
+            values: 0,
             weight: 0,
             alias_weight: 0,
         }
@@ -154,6 +163,12 @@ impl<'a> Reader<'a> {
 
     fn build(&mut self, content: Content, line: usize, weight: usize) -> Result<Built, InputError> {
         self.charge(weight)?;
+        self.values += 1;
+        if self.values > MAX_VALUES {
+            return Err(
+                InputError::new("holds more than the limit of 2 million keys and values for one file").help("split it")
+            );
+        }
         Ok(Built { node: Node { file: self.file.clone(), line, content }, weight, height: 0 })
     }
 
@@ -242,6 +257,10 @@ impl Open {
                 }
             },
             _ => self.key = Some(node),
+        }
+        if self.built.node.items().len() + self.built.node.entries().len() > MAX_MEMBERS {
+            let error = InputError::new("a list or map is longer than the limit of 500,000 entries");
+            return Err(error.at(self.built.node.place()).help("no cluster would store it; check what wrote the file"));
         }
         Ok(())
     }

@@ -92,3 +92,23 @@ fn aliases_and_documents_are_limited() {
     assert!(fault(&bomb).contains("aliases expand past their limit"));
     assert_eq!(fault(&"--- 1\n".repeat(MAX_OBJECTS + 1)), "f:50001: more than the limit of 50,000 objects");
 }
+
+#[test]
+fn light_values_are_limited_by_their_number() {
+    let list = |length| format!("- [{}]\n", "0,".repeat(length));
+    assert_eq!(fault(&list(500_001)), "f:1: a list or map is longer than the limit of 500,000 entries");
+    assert_eq!(
+        fault(&list(500_000).repeat(4)),
+        "f:4: holds more than the limit of 2 million keys and values for one file"
+    );
+}
+
+#[test]
+fn what_is_escaped_for_a_terminal_is_written_in_quotes() {
+    for character in ['\u{202e}', '\u{2028}', '\u{1b}', '\u{9b}'] {
+        let text = format!("a{character}b");
+        let value = json!({"a": [text, format!("two\nlines{character}\n")]});
+        let printed = to_string(&value).replace(character, &format!("\\u{:04x}", u32::from(character)));
+        assert_eq!(parse(&printed).unwrap(), value, "{printed}");
+    }
+}
