@@ -7,7 +7,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::component::{self, Context, Definition, Setting, Tags};
+use crate::component::{self, Definition, Setting, Tags};
 use crate::inventory::{self, Ansible, DEFAULT_FILE, Request, Settings};
 use crate::model::{Facts, InputError, Place, Platform};
 use crate::rules::{jinja, known_apis};
@@ -82,8 +82,8 @@ impl Draft {
         self.add("  ", &format!("{name}:"));
     }
 
-    fn add_setting(&mut self, setting: &Setting, ansible: &Ansible) -> Result<(), InputError> {
-        let Setting { component, variable, origin, .. } = setting;
+    fn add_setting(&mut self, component: &str, setting: &Setting, ansible: &Ansible) -> Result<(), InputError> {
+        let Setting { variable, origin, .. } = setting;
         let mut value = setting.value.clone();
         if origin.as_ref().map_or(Ok(false), |origin| ansible.variables.is_vaulted(origin))? {
             self.hide(&mut value, &format!("{component}.{variable}"));
@@ -141,8 +141,6 @@ fn translation(from: &Path, request: &Request, header: &Settings) -> Result<Draf
     })?;
     let selection = component::load(&inventory, &Tags::default())?;
     let facts = assumed(header.platform.unwrap_or(Platform::OpenShift3));
-    let settings =
-        component::translate(&selection, &Context { facts: &facts, previous: None, ledger: None, access: None })?;
 
     let title = format!("What fitout installs, translated from {}.", from.display().to_string().escape_debug());
     let mut draft = Draft { private: true, ..Draft::new(&title, header) };
@@ -150,12 +148,16 @@ fn translation(from: &Path, request: &Request, header: &Settings) -> Result<Draf
     // No blank line parts the components: after a block of text that keeps its line ends, it would add one.
     for name in component::built_in_names() {
         draft.add_component(name, &Definition::built_in(name)?);
-        if selection.disabled.iter().any(|disabled| disabled == name) {
-            draft.add("    ", "enabled: false");
-            continue;
+        let is_off = selection.disabled.iter().any(|disabled| disabled == name);
+        draft.add("    ", if is_off { "enabled: false\nvars:" } else { "vars:" });
+        match component::translate(&inventory, name, &facts) {
+            Ok(settings) => settings.iter().try_for_each(|it| draft.add_setting(name, it, ansible))?,
+            // Ansible never looked at these either.
+            Err(error) if is_off => {
+                draft.remarks.push(format!("warning: {name} is off, and its variables are left out: {error}"));
+            }
+            Err(error) => return Err(error),
         }
-        draft.add("    ", "vars:");
-        settings.iter().filter(|it| it.component == name).try_for_each(|it| draft.add_setting(it, ansible))?;
     }
     Ok(draft)
 }

@@ -104,6 +104,9 @@ components:
             let text = in_repository(&format!("components/{name}/component.yaml"));
             assert_eq!(faults(SchemaOf::Component, &text), [""; 0], "{name}");
         }
+        for helm in ["{chart: a}", "{chart: a, version: 1.2.3, namespace: b, values: {c: 1}}"] {
+            assert_eq!(faults(SchemaOf::Component, &format!("tasks: {{a: {{helm: {helm}}}}}")), [""; 0]);
+        }
     }
 
     #[test]
@@ -117,6 +120,7 @@ components:
             (SchemaOf::Inventory, "components: {descheduler: {vars: {dry_run: maybe}}}"),
             (SchemaOf::Inventory, "components: {descheduler: {vars: {schedule: {$flie: x}}}}"),
             (SchemaOf::Component, "description: no tasks"),
+            (SchemaOf::Component, "tasks: {a: {helm: {chart: x, valeus: {}}}}"),
             (SchemaOf::Component, "tasks: {a: {aply: x}}"),
             (SchemaOf::Component, "tasks: {a: {wait: {crds: x}}}"),
             (SchemaOf::Component, "{vars: {a: {type: text}}, tasks: {}}"),

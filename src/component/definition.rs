@@ -12,9 +12,10 @@ use serde_json::Value;
 
 use super::folder::Location;
 use super::kind::{Kind, Rule};
-use super::order;
+use super::{order, variables};
+use crate::inventory::Chart;
 use crate::model::InputError;
-use crate::yaml::{Node, TextOr};
+use crate::yaml::{Content, Node, TextOr};
 
 pub const FILE_NAME: &str = "component.yaml";
 
@@ -230,24 +231,33 @@ pub struct TemplateArguments {
     pub params: BTreeMap<String, Option<String>>,
 }
 
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[derive(JsonSchema)]
+#[schemars(deny_unknown_fields)]
 pub struct HelmArguments {
-    /// Its name in `repo`, an `oci://` reference, or the path of a folder or an archive.
-    pub chart: String,
-    /// The repository's URL.
-    pub repo: Option<String>,
-    pub version: Option<String>,
-    /// The release's name. The default is the component's.
-    pub release: Option<String>,
-    /// Reach an OCI registry without TLS.
-    #[serde(default)]
-    pub plain_http: bool,
+    #[schemars(flatten)]
+    pub chart: Chart,
     /// The release's namespace. The default is the component's.
     pub namespace: Option<String>,
-    #[serde(default)]
-    #[schemars(with = "TextOr<BTreeMap<String, Value>>")]
+    #[schemars(default, with = "TextOr<BTreeMap<String, Value>>")]
     pub values: BTreeMap<String, Value>,
+}
+
+impl HelmArguments {
+    /// Serde's own `flatten` would lose the lines, and the text of a scalar such as `1.10`.
+    pub fn read(node: &Node) -> Result<Self, InputError> {
+        let schema = schemars::schema_for!(Self).to_value();
+        let keys: Vec<&String> = schema["properties"].as_object().into_iter().flat_map(|it| it.keys()).collect();
+        variables::check_names("key", node, &keys)?;
+        let mut chart = node.clone();
+        if let Content::Map(entries) = &mut chart.content {
+            entries.retain(|(key, _)| key != "namespace" && key != "values");
+        }
+        Ok(Self {
+            chart: chart.typed()?,
+            namespace: node.get("namespace").map_or(Ok(None), Node::typed)?,
+            values: node.get("values").map_or(Ok(BTreeMap::new()), Node::typed)?,
+        })
+    }
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -8,14 +8,13 @@ use super::Context;
 use super::definition::Definition;
 use super::folder::Location;
 use super::helm::Release;
-use super::images::Mirrors;
 use super::manifests::{self, Tally, in_order};
 use super::order::{self, Needs};
 use super::scope::{Names, Scope};
 use super::source::{Body, Loaded};
 use super::tasks::{Job, Output};
 use crate::inventory::{Entry, Inventory};
-use crate::model::{Component, InputError, Intent};
+use crate::model::{Component, Facts, InputError, Intent};
 use crate::yaml::TextOr;
 
 /// The task of a component that has no definition.
@@ -35,14 +34,8 @@ pub struct Draft {
     pub warnings: Vec<String>,
 }
 
-pub fn render(
-    loaded: Loaded,
-    inventory: &Inventory,
-    mirrors: &Mirrors,
-    context: &Context,
-    tally: &Tally,
-) -> Result<Draft, InputError> {
-    let scope = scope_of(&loaded, inventory, mirrors.clone(), context);
+pub fn render(loaded: Loaded, inventory: &Inventory, context: &Context, tally: &Tally) -> Result<Draft, InputError> {
+    let scope = scope_of(&loaded, inventory, context.facts);
     let Loaded { entry, tags, body, secrets, .. } = loaded;
     let component =
         Component { name: entry.name.clone(), tags, needs: entry.needs.clone(), secrets, ..Default::default() };
@@ -61,10 +54,10 @@ pub fn render(
     }
 }
 
-pub fn scope_of(loaded: &Loaded, inventory: &Inventory, mirrors: Mirrors, context: &Context) -> Scope {
+pub fn scope_of(loaded: &Loaded, inventory: &Inventory, facts: &Facts) -> Scope {
     let mut names = Names::new(inventory.ansible.as_ref());
-    names.add_cluster(context.facts);
-    names.add_mirror(move |image| mirrors.rewrite(image));
+    names.add_cluster(facts);
+    names.add_mirrors(inventory.mirrors.clone());
     names.add_folder(loaded.body.folder());
     if let Some(namespace) = loaded.entry.namespace_name() {
         names.add("namespace", &namespace.into());

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use include_dir::{Dir, DirEntry, include_dir};
 use walkdir::WalkDir;
 
-use crate::model::{InputError, Place};
+use crate::model::InputError;
 use crate::yaml;
 
 static BUILT_IN: Dir<'static> = include_dir!("$CARGO_MANIFEST_DIR/components");
@@ -131,21 +131,36 @@ impl Location {
         let mut files = Vec::new();
         match self {
             Self::BuiltIn(path) => BUILT_IN.get_dir(path).into_iter().for_each(|dir| embedded_files(dir, &mut files)),
-            Self::Disk(path) => {
-                let visible = |entry: &walkdir::DirEntry| {
-                    entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
-                };
-                for entry in WalkDir::new(path).follow_links(true).into_iter().filter_entry(visible) {
-                    let entry =
-                        entry.map_err(|error| InputError::new(error.to_string()).at(Place::file(self.name())))?;
-                    if entry.file_type().is_file() {
-                        files.push(Self::Disk(entry.into_path()));
-                    }
-                }
-            }
+            Self::Disk(path) => files = files_on_disk(path)?,
         }
         files.sort();
         Ok(files)
+    }
+}
+
+fn files_on_disk(folder: &Path) -> Result<Vec<Location>, InputError> {
+    // The parent of a bare file name is empty.
+    let folder = if folder == Path::new("") { Path::new(".") } else { folder };
+    let is_hidden =
+        |path: &Path| path != folder && path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+    let mut files = Vec::new();
+    for entry in WalkDir::new(folder).follow_links(true).into_iter().filter_entry(|entry| !is_hidden(entry.path())) {
+        match entry {
+            Ok(entry) if entry.file_type().is_file() => files.push(Location::Disk(entry.into_path())),
+            Ok(_) => {}
+            // A link to nowhere, such as an editor's lock, fails before the filter sees it.
+            Err(error) if error.path().is_some_and(is_hidden) => {}
+            Err(error) => return Err(InputError::new(format!("cannot read {}", walk_fault(&error)))),
+        }
+    }
+    Ok(files)
+}
+
+/// The path and the cause, which the error's own text leaves out.
+pub fn walk_fault(error: &walkdir::Error) -> String {
+    match error.path().zip(error.io_error()) {
+        Some((path, cause)) => format!("{}: {cause}", path.display()),
+        None => error.to_string(),
     }
 }
 

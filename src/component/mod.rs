@@ -36,12 +36,11 @@ use std::collections::BTreeSet;
 use rayon::prelude::*;
 
 use self::draft::Draft;
-use self::images::Mirrors;
 use self::manifests::{Tally, in_order};
 use self::namespaces::Scopes;
 use self::select::Candidate;
 use self::source::Loaded;
-use crate::inventory::Inventory;
+use crate::inventory::{Inventory, Mirrors, Namespace};
 use crate::model::{Access, Component, Facts, InputError, Ledger, Target};
 use crate::rules::mask::Mask;
 
@@ -123,12 +122,10 @@ fn in_pool<T: Send>(work: impl FnOnce() -> Result<T, InputError> + Send) -> Resu
 
 fn render_all(selection: Selection, context: &Context) -> Result<Rendered, InputError> {
     let Selection { components, inventory, tally, .. } = selection;
-    let mirrors = Mirrors::new(&inventory.registries)?;
-    let drafts =
-        in_order(components.into_par_iter().map(|it| draft::render(it, &inventory, &mirrors, context, &tally)));
+    let drafts = in_order(components.into_par_iter().map(|it| draft::render(it, &inventory, context, &tally)));
     // Vaults open as templates read them, so only now are their values known.
     let from_vaults = vault_secrets(&inventory);
-    let rendered = drafts.and_then(|drafts| assemble(drafts, &mirrors, context, &tally));
+    let rendered = drafts.and_then(|drafts| assemble(drafts, &inventory.mirrors, context, &tally));
     let mut rendered = rendered.map_err(|error| without_secrets(error, &from_vaults))?;
     for component in &mut rendered.target.components {
         component.secrets.extend(from_vaults.iter().cloned());
@@ -165,7 +162,7 @@ fn assemble(
 
 /// A component that only names its namespace leaves it to one that says more about it.
 fn add_namespaces(drafts: &mut [Draft], context: &Context) {
-    let add_where = |drafts: &mut [Draft], wanted: &dyn Fn(&crate::inventory::Namespace) -> bool| {
+    let add_where = |drafts: &mut [Draft], wanted: &dyn Fn(&Namespace) -> bool| {
         for Draft { entry, component, .. } in drafts {
             if let Some(namespace) = entry.namespace.as_ref().filter(|namespace| wanted(namespace)) {
                 namespaces::add(component, namespace, entry.place("namespace"));

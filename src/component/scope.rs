@@ -14,7 +14,7 @@ use serde_json::Value;
 use super::folder::Location;
 use super::kind::Rule;
 use super::template;
-use crate::inventory::Ansible;
+use crate::inventory::{Ansible, Mirrors};
 use crate::model::{Facts, InputError, KubeVersion};
 use crate::rules::jinja;
 use crate::yaml::{Content, Node};
@@ -61,14 +61,15 @@ impl Names {
         self.values.insert("cluster".to_owned(), Named::Known(cluster));
     }
 
-    pub fn add_mirror(&mut self, mirror: impl Fn(&str) -> String + Send + Sync + 'static) {
-        self.env.add_filter("mirror", move |image: &str| mirror(image));
+    pub fn add_mirrors(&mut self, mirrors: Mirrors) {
+        self.env.add_filter("mirror", move |image: &str| mirrors.rewrite(image));
     }
 
     /// Lets templates import and include the files of `folder`.
     pub fn add_folder(&mut self, folder: Location) {
         self.env.set_loader(move |name: &str| {
-            let text = folder.join(name).read().map_err(|error| jinja::invalid(error.to_string()))?;
+            let text = folder.join(name).read().and_then(|text| jinja::check_tags(&text).map(|()| text));
+            let text = text.map_err(|error| jinja::invalid(error.to_string()))?;
             Ok(Some(template::without_bom(&text).to_owned()))
         });
     }

@@ -52,7 +52,7 @@ fn read(
     }
     let (body, given) = match (definition.zip(vars), &entry.source) {
         (Some((definition, vars)), _) => {
-            let given = variables::given(&definition, &entry, &vars, inventory.ansible.as_ref(), resolver)?;
+            let given = variables::given(&definition, &entry, &vars, inventory, resolver)?;
             (Body::Defined(Box::new(definition)), given)
         }
         (None, Some(Source::Chart(source))) => (chart(source.clone(), &entry, inventory, resolver)?, BTreeMap::new()),
@@ -95,7 +95,7 @@ fn read_path(
     let vars = variables::written(entry, &inventory.assignments, |_| false)?;
     let folder = if location.is_folder() { location } else { location.parent() };
     if !vars.entries().is_empty() {
-        variables::check_names("variable", &vars, &names_read(&files)?)?;
+        variables::check_names("variable", &vars, &names_read(&files, &folder)?)?;
     }
     let given = without_nulls(resolver.resolve(&vars)?.typed()?);
     Ok((Body::Manifests { folder, files }, given))
@@ -106,11 +106,11 @@ fn chart(source: Chart, entry: &Entry, inventory: &Inventory, resolver: &mut Res
     Ok(Body::Chart { source, values: resolver.resolve(&vars)?.into_value() })
 }
 
-fn names_read(files: &[ManifestFile]) -> Result<Vec<String>, InputError> {
+fn names_read(files: &[ManifestFile], folder: &Location) -> Result<Vec<String>, InputError> {
     let mut names = BTreeSet::new();
     for file in files {
         if let ManifestFile::Template { name, text } = file {
-            names.extend(template::names_in(text, name)?);
+            names.extend(template::names_in(text, name, folder)?);
         }
     }
     Ok(names.into_iter().collect())

@@ -70,7 +70,7 @@ impl Job<'_> {
         match action {
             Action::Apply => self.objects(self.documents(&expanded()?)?),
             Action::OpenshiftTemplate => self.template_file(expanded()?.typed()?),
-            Action::Helm => self.helm(expanded()?.typed()?),
+            Action::Helm => self.helm(HelmArguments::read(&expanded()?)?),
             Action::Kustomize => self.kustomization(&expanded()?.typed::<String>()?),
             Action::Patch => self.patches(self.documents(&expanded()?)?),
             Action::MergeConfig => merge_config(expanded()?.typed()?).map(only),
@@ -81,7 +81,7 @@ impl Job<'_> {
     }
 
     /// The component as it was last recorded.
-    pub fn previous(&self) -> Option<&Component> {
+    fn previous(&self) -> Option<&Component> {
         self.context.previous?.component(&self.entry.name)
     }
 
@@ -102,18 +102,12 @@ impl Job<'_> {
 
     /// A task of these objects.
     pub fn objects(&self, documents: Documents) -> Result<Output, InputError> {
-        let (objects, notes) = self.normalised(documents)?;
-        Ok(Output { notes, ..self.output(objects.into_iter().map(Intent::Object).collect()) })
-    }
-
-    /// The objects, and a note for each that was converted.
-    pub fn normalised(&self, documents: Documents) -> Result<(Vec<Object>, Vec<String>), InputError> {
         let results = in_order(documents.into_par_iter().map(|(mut manifest, place)| {
             let note = normalise::object(&mut manifest, self.context.facts).map_err(|error| error.at(place.clone()))?;
-            Ok((Object { place: Some(place), ..Object::new(manifest) }, note))
+            Ok((Intent::Object(Object { place: Some(place), ..Object::new(manifest) }), note))
         }))?;
         let (objects, notes): (_, Vec<_>) = results.into_iter().unzip();
-        Ok((objects, notes.into_iter().flatten().collect()))
+        Ok(Output { notes: notes.into_iter().flatten().collect(), ..self.output(objects) })
     }
 
     fn template_file(&self, arguments: TemplateArguments) -> Result<Output, InputError> {
@@ -150,8 +144,8 @@ impl Job<'_> {
     }
 
     fn helm(&self, arguments: HelmArguments) -> Result<Output, InputError> {
-        let HelmArguments { chart, repo, version, release, plain_http, namespace, values } = arguments;
-        let source = inventory::Chart { chart, repo, version, release, plain_http, folder: self.on_disk()?.to_owned() };
+        let HelmArguments { chart, namespace, values } = arguments;
+        let source = inventory::Chart { folder: self.on_disk()?.to_owned(), ..chart };
         self.release(&source, namespace.as_deref(), values.into_iter().collect())
     }
 

@@ -8,11 +8,14 @@
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::io;
+use std::sync::LazyLock;
 
 use minijinja::{Error, Output, State, Value as Jinja};
+use regex::Regex;
 use serde_json::Value;
 
 use super::definition::RESERVED;
+use super::folder::Location;
 use super::scope::Scope;
 use crate::model::{InputError, Place};
 use crate::rules::jinja;
@@ -49,8 +52,26 @@ pub fn without_bom(text: &str) -> &str {
     text.strip_prefix('\u{FEFF}').unwrap_or(text)
 }
 
-/// The variables that a template reads.
-pub fn names_in(source: &str, file: &str) -> Result<BTreeSet<String>, InputError> {
+/// The variables that a template reads, with those of the files in `folder` that it includes by name.
+pub fn names_in(source: &str, file: &str, folder: &Location) -> Result<BTreeSet<String>, InputError> {
+    static INCLUDE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"\{%[-+]?\s*(?:include|import|from|extends)\s*['"]([^'"]+)['"]"#).expect("the pattern is valid")
+    });
+    let included = |text: &str| INCLUDE.captures_iter(text).map(|found| folder.join(&found[1])).collect::<Vec<_>>();
+    let (mut names, mut pending, mut seen) = (own_names(source, file)?, included(source), BTreeSet::new());
+    while let Some(next) = pending.pop() {
+        // A missing one is reported with its line, if the rendering comes to it.
+        if next.exists() && seen.insert(next.clone()) {
+            let text = next.read()?;
+            names.extend(own_names(&text, &next.name())?);
+            pending.extend(included(&text));
+        }
+    }
+    Ok(names)
+}
+
+fn own_names(source: &str, file: &str) -> Result<BTreeSet<String>, InputError> {
+    jinja::check_tags(source).map_err(|error| error.at(Place::file(file)))?;
     let env = jinja::environment();
     let template = env.template_from_str(source);
     let template =

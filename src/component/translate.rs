@@ -2,17 +2,15 @@
 
 use serde_json::Value;
 
-use super::definition::Definition;
-use super::images::Mirrors;
-use super::source::{Body, Loaded};
-use super::{Context, Selection, draft};
+use super::manifests::Tally;
+use super::source::{self, Body, Loaded};
+use super::{declare, draft, in_pool, variables, vault_secrets, without_secrets};
 use crate::inventory::Inventory;
-use crate::model::InputError;
+use crate::model::{Facts, InputError};
 use crate::rules::jinja;
 
 /// A variable that a native inventory must set to get the same objects.
 pub struct Setting {
-    pub component: String,
     pub variable: String,
     pub value: Value,
     /// The Ansible variable that gave it; `None` if its default reads the inventory.
@@ -21,26 +19,22 @@ pub struct Setting {
     pub secret: bool,
 }
 
-/// The settings of the selected components, in the order of their definitions.
-pub fn translate(selection: &Selection, context: &Context) -> Result<Vec<Setting>, InputError> {
-    let mut settings = Vec::new();
-    for loaded in &selection.components {
-        if let Body::Defined(definition) = &loaded.body {
-            settings.extend(settings_of(loaded, definition, &selection.inventory, context)?);
-        }
-    }
-    Ok(settings)
+/// A component's settings in the order of its definition, whether it is enabled or not.
+pub fn translate(inventory: &Inventory, component: &str, facts: &Facts) -> Result<Vec<Setting>, InputError> {
+    let settings = in_pool(|| {
+        let declared = declare(inventory)?.into_iter().find(|it| it.entry.name == component);
+        let Some(declared) = declared else { return Ok(Vec::new()) };
+        let loaded = source::load(declared, inventory, &Tally::default())?;
+        settings_of(&loaded, inventory, facts)
+            .map_err(|error| without_secrets(error.within(component), &loaded.secrets))
+    });
+    settings.map_err(|error| without_secrets(error, &vault_secrets(inventory)))
 }
 
-fn settings_of(
-    loaded: &Loaded,
-    definition: &Definition,
-    inventory: &Inventory,
-    context: &Context,
-) -> Result<Vec<Setting>, InputError> {
-    let with_ansible = draft::scope_of(loaded, inventory, Mirrors::default(), context);
-    let without =
-        draft::scope_of(loaded, &Inventory { ansible: None, ..inventory.clone() }, Mirrors::default(), context);
+fn settings_of(loaded: &Loaded, inventory: &Inventory, facts: &Facts) -> Result<Vec<Setting>, InputError> {
+    let Body::Defined(definition) = &loaded.body else { return Ok(Vec::new()) };
+    let with_ansible = draft::scope_of(loaded, inventory, facts);
+    let without = draft::scope_of(loaded, &Inventory { ansible: None, ..inventory.clone() }, facts);
     let mut settings = Vec::new();
     for (name, variable) in &definition.file.vars {
         let given = loaded.given.get(name);
@@ -52,11 +46,10 @@ fn settings_of(
             _ => continue,
         };
         let origin = match inventory.ansible.as_ref().filter(|_| given.is_some()) {
-            Some(ansible) => super::variables::first_set(variable, ansible, |_| true)?.map(|(name, _)| name.to_owned()),
+            Some(ansible) => variables::first_set(variable, ansible, |_| true)?.map(|(name, _)| name.to_owned()),
             None => None,
         };
-        let component = loaded.entry.name.clone();
-        settings.push(Setting { component, variable: name.clone(), value, origin, secret: variable.secret });
+        settings.push(Setting { variable: name.clone(), value, origin, secret: variable.secret });
     }
     Ok(settings)
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::definition::{Definition, Variable};
 use super::kind::Kind;
-use crate::inventory::{Ansible, Assignment, Entry, Resolver};
+use crate::inventory::{Ansible, Assignment, Entry, Inventory, Resolver};
 use crate::model::InputError;
 use crate::yaml::Node;
 
@@ -31,7 +31,7 @@ pub fn given(
     definition: &Definition,
     entry: &Entry,
     vars: &Node,
-    ansible: Option<&Ansible>,
+    inventory: &Inventory,
     resolver: &mut Resolver,
 ) -> Result<BTreeMap<String, Value>, InputError> {
     let mut given = BTreeMap::new();
@@ -39,6 +39,9 @@ pub fn given(
         // A component that has a namespace and a variable of that name means one thing by both.
         let implied = entry.node.get("namespace").filter(|_| name == "namespace" && variable.kind == Kind::String);
         let native = vars.get(name).or(implied.map(|node| node.get("name").unwrap_or(node)));
+        // Nothing of Ansible's outranks `-e component.variable`.
+        let assigned = inventory.assignments.iter().any(|it| it.component == entry.name && it.variable == *name);
+        let ansible = inventory.ansible.as_ref().filter(|_| !assigned || native.is_none());
         match read(name, variable, native, ansible, resolver)? {
             Some(value) => drop(given.insert(name.clone(), value)),
             None if definition.default_of(name).is_some() => {}
@@ -59,9 +62,7 @@ fn read(
     ansible: Option<&Ansible>,
     resolver: &mut Resolver,
 ) -> Result<Option<Value>, InputError> {
-    let from_flag = native.is_some_and(|node| &*node.file == "-e");
-    let beats_native =
-        |ansible: &Ansible, name: &str| native.is_none() || (!from_flag && ansible.overriding.contains(name));
+    let beats_native = |ansible: &Ansible, name: &str| native.is_none() || ansible.overriding.contains(name);
     let from_ansible = ansible.map(|it| first_set(variable, it, |name| beats_native(it, name))).transpose()?.flatten();
     let name = from_ansible.as_ref().map_or(name, |(name, _)| name);
     let within = |error: InputError| error.within(format_args!("the variable `{name}`"));

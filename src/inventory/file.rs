@@ -28,6 +28,7 @@ pub struct InventoryFile {
     #[schemars(range(min = 1))]
     pub revisions: Option<usize>,
     /// Rewrites images: each registry, and the mirror that replaces it.
+    #[expect(dead_code, reason = "it gives the shape and the schema; mirrors are read from nodes, which have lines")]
     pub registries: Option<BTreeMap<String, String>>,
     /// What to install, by name. One without a `source` is built in.
     #[expect(dead_code, reason = "it gives the shape and the schema; entries are read from nodes, which have lines")]

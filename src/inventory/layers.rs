@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::reference::is_reference;
 use crate::model::{InputError, Place};
-use crate::yaml::{self, Content, Node};
+use crate::yaml::{self, Content, Dialect, Node};
 
 /// Lays one inventory over another.
 pub fn merge_inventory(base: &mut Node, mut layer: Node) {
@@ -87,12 +87,13 @@ impl Assignment {
     }
 
     fn parse_file(path: &Path, components: &[&str]) -> Result<Option<Vec<Self>>, InputError> {
-        // What does not parse may be an Ansible vault, and its reader has the last word.
-        let Ok(root) = Node::parse(&yaml::read(path)?, &path.display().to_string()) else { return Ok(None) };
+        let (text, file) = (yaml::read(path)?, path.display().to_string());
         let is_native = |(key, _): &(String, Node)| key.contains('.') || components.contains(&key.as_str());
-        if !root.entries().iter().any(is_native) {
+        // Ansible's dialect admits more. If even that fails, the file's reader there says why.
+        if !Node::parse_as(Dialect::Ansible, &text, &file).is_ok_and(|root| root.entries().iter().any(is_native)) {
             return Ok(None);
         }
+        let root = Node::parse(&text, &file)?;
         let mut assignments = Vec::new();
         for (key, node) in root.entries() {
             let mut add = |names, node: &Node| {

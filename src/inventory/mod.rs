@@ -4,9 +4,10 @@ pub mod ansible;
 mod entry;
 mod file;
 mod layers;
+mod mirrors;
 mod reference;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
@@ -18,6 +19,7 @@ use crate::yaml::{self, Node};
 pub use entry::{Entry, Override, Source};
 pub use file::{Chart, EntryFile, InventoryFile, Match, Namespace};
 pub use layers::Assignment;
+pub use mirrors::{Mirrors, registry_of};
 pub use reference::{Reference, Resolver};
 
 pub const DEFAULT_FILE: &str = "inventory.yaml";
@@ -59,8 +61,7 @@ pub struct Inventory {
     pub settings: Settings,
     /// The components of the native inventories, in the order written.
     pub entries: Vec<Entry>,
-    /// Each registry, and the mirror that replaces it.
-    pub registries: BTreeMap<String, String>,
+    pub mirrors: Mirrors,
     /// Applied to the entries' `vars` once the types of the variables are known.
     pub assignments: Vec<Assignment>,
     pub ansible: Option<Ansible>,
@@ -94,7 +95,7 @@ pub fn load(request: &Request) -> Result<Inventory, InputError> {
     Ok(Inventory {
         settings: read_settings(&file, &root)?,
         entries: declared.iter().map(|(name, node)| Entry::read(name, node)).collect::<Result<_, _>>()?,
-        registries: read_registries(file.registries.unwrap_or_default(), &root)?,
+        mirrors: root.get("registries").map(Mirrors::read).transpose()?.unwrap_or_default(),
         assignments,
         ansible: read_ansible(&ansible_files, &ansible_extra, request.vault_password_file.as_deref())?,
     })
@@ -147,19 +148,6 @@ fn read_settings(file: &InventoryFile, root: &Node) -> Result<Settings, InputErr
         return Err(at("revisions")(InputError::new("`revisions` must be at least 1")));
     }
     Ok(settings)
-}
-
-fn read_registries(written: BTreeMap<String, String>, root: &Node) -> Result<BTreeMap<String, String>, InputError> {
-    let clean = |prefix: &str, key: &str| {
-        let prefix = prefix.trim_end_matches('/');
-        if prefix.is_empty() || prefix.contains("://") || prefix.contains(char::is_whitespace) {
-            return Err(InputError::new("a registry is a host and optional path, without https://")
-                .at(root.place_of(&["registries", key]))
-                .help("write it as `quay.io: mirror.example/quay`"));
-        }
-        Ok(prefix.to_owned())
-    };
-    written.iter().map(|(from, to)| Ok((clean(from, from)?, clean(to, from)?))).collect()
 }
 
 fn read_ansible(files: &[PathBuf], extra: &[String], password: Option<&Path>) -> Result<Option<Ansible>, InputError> {

@@ -85,7 +85,8 @@ impl Resolver {
     fn follow(&mut self, node: &Node) -> Result<Node, InputError> {
         let (kind, argument) = reference_in(node)?;
         if kind == "$secret" {
-            let value = self.resolve(argument)?;
+            let mut value = self.resolve(argument)?;
+            keep_spelling(&mut value);
             return self.mark_secret(&value).map(|()| value);
         }
         let text =
@@ -144,6 +145,18 @@ fn check_spelling(entries: &[(String, Node)]) -> Result<(), InputError> {
     match entries.iter().find(|(key, _)| is_slip(key)) {
         Some((key, node)) => Err(InputError::unknown("reference", key, REFERENCES).at(node.place())),
         None => Ok(()),
+    }
+}
+
+/// As a number, the password `012345` would become another one, which no mask knows.
+fn keep_spelling(node: &mut Node) {
+    match &mut node.content {
+        Content::Plain(text) if yaml::number(text).is_some_and(|number| number.to_string() != *text) => {
+            node.content = Content::Text(std::mem::take(text));
+        }
+        Content::List(items) => items.iter_mut().for_each(keep_spelling),
+        Content::Map(entries) => entries.iter_mut().for_each(|(_, node)| keep_spelling(node)),
+        _ => {}
     }
 }
 

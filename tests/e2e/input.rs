@@ -175,3 +175,15 @@ fn sops_decrypts_a_value_or_a_whole_file() {
     refused(&project, "").says("`password`?").never_says("horse");
     assert_eq!(std::fs::read_dir(project.temp_dir()).unwrap().count(), 0);
 }
+
+#[test]
+fn editors_get_schemas_and_shells_get_completions() {
+    let project = Project::new();
+    for (command, key) in [("schema", "components"), ("schema component", "tasks")] {
+        let schema: serde_json::Value = serde_json::from_str(&project.run(command).succeeds().stdout).unwrap();
+        assert!(schema["properties"][key].is_object(), "{command}");
+    }
+    for shell in ["bash", "zsh", "fish"] {
+        project.run(&format!("completions {shell}")).succeeds().says("uninstall").says("skip-tags");
+    }
+}

@@ -8,6 +8,7 @@ use regex::Regex;
 use walkdir::WalkDir;
 
 use super::command;
+use crate::component::folder::walk_fault;
 use crate::model::InputError;
 use crate::rules::digest::digest;
 use crate::{cache, inventory};
@@ -40,6 +41,10 @@ impl Chart {
     }
 
     pub fn locate(source: &inventory::Chart) -> Result<Self, InputError> {
+        if [Some(&source.chart), source.repo.as_ref()].into_iter().flatten().any(|url| has_credentials(url)) {
+            return Err(InputError::new("a chart's URL holds credentials, which a command line would show")
+                .help("log in with `helm registry login`, or use `helm repo add ALIAS` and `chart: ALIAS/NAME`"));
+        }
         let path = source.folder.join(&source.chart);
         let oci = source.chart.starts_with("oci://");
         if source.repo.is_none() && !oci && (source.version.is_none() || path.exists()) {
@@ -51,10 +56,6 @@ impl Chart {
             }
             repo => (source.chart.clone(), repo.clone()),
         };
-        if [Some(&reference), repo.as_ref()].into_iter().flatten().any(|url| has_credentials(url)) {
-            return Err(InputError::new("a chart's URL holds credentials, which a command line would show")
-                .help("log in with `helm registry login`, or use `helm repo add ALIAS` and `chart: ALIAS/NAME`"));
-        }
         let pinned = source.version.as_ref().map_or(reference.contains("@sha256:"), |it| EXACT_VERSION.is_match(it));
         if !pinned {
             return Err(InputError::new(format!("chart `{reference}` needs an exact version"))
@@ -114,7 +115,7 @@ fn digest_files(root: &Path) -> io::Result<String> {
     let mut files = Vec::new();
     let walk = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter();
     for entry in walk.filter_entry(|entry| entry.file_name() != ".git") {
-        let entry = entry?;
+        let entry = entry.map_err(|error| io::Error::other(walk_fault(&error)))?;
         if entry.file_type().is_file() {
             let content = ring::digest::digest(&ring::digest::SHA256, &fs::read(entry.path())?);
             let name = entry.path().strip_prefix(root).unwrap_or(entry.path());
@@ -149,6 +150,7 @@ mod tests {
             ("a", Some("https://r.example"), None, Err("exact version")),
             ("a", Some("https://r.example"), Some("^1.2.3"), Err("exact version")),
             ("a", Some("https://me:hunter2@r.example"), Some("1.2.3"), Err("credentials")),
+            ("https://me:hunter2@r.example/a.tgz", None, None, Err("credentials")),
             ("./absent", None, None, Err("no chart at")),
         ] {
             let (repo, version) = (repo.map(String::from), version.map(String::from));

@@ -10,6 +10,7 @@ use super::Release;
 use super::chart::Remote;
 use crate::component::program::{self, Output};
 use crate::model::{Access, Fields, InputError, KubeVersion};
+use crate::yaml;
 
 /// Each of these would have Helm look at another cluster, or as another user, than fitout does.
 const REDIRECTIONS: [&str; 8] = [
@@ -55,7 +56,7 @@ pub fn template(release: &Release, chart: &Path, view: &View, flags: Flags) -> R
             command.args(apis.iter().map(|api| format!("--api-versions={api}")));
         }
     }
-    let output = run(command.arg("--").arg(&release.name).arg(chart), &release.values.to_string())?;
+    let output = run(command.arg("--").arg(&release.name).arg(chart), &yaml::to_json(&release.values))?;
     match output.succeeded {
         true => Ok(output.stdout),
         false => Err(InputError::new(format!("helm: {}", complaint(&output.stderr)))),

@@ -19,9 +19,12 @@ use self::command::{Deployed, Flags, View};
 pub use self::hooks::{dormant, tasks};
 use super::Context;
 use super::manifests::{self, Tally};
-use crate::model::{Access, ChartRender, Facts, Fields, IF_ABSENT, InputError, KEEP, Object, Place};
+use crate::model::{
+    Access, CORE, ChartRender, Facts, Fields, IF_ABSENT, InputError, KEEP, Key, Object, Place, Resource,
+};
+use crate::rules::crd;
 use crate::rules::digest::digest;
-use crate::yaml;
+use crate::yaml::{Dialect, Reader};
 
 #[derive(Clone, Debug)]
 pub struct Release {
@@ -105,22 +108,12 @@ impl<'a> Attempt<'a> {
 
 /// What the CRDs among `objects` add to the cluster, as `.Capabilities.APIVersions` spells it.
 pub fn new_apis<'a>(objects: impl Iterator<Item = &'a Object>, facts: &Facts) -> BTreeSet<String> {
-    let mut apis = BTreeSet::new();
-    for crd in objects.filter(|object| object.key().is_crd()).map(|object| &object.manifest) {
-        let kind = crd.text("/spec/names/kind");
-        let versions = crd.items("/spec/versions").iter().filter(|version| version["served"] == true);
-        for version in versions.map(|version| version.text("/name")).chain(crd.at("/spec/version").as_str()) {
-            let api_version = format!("{}/{version}", crd.text("/spec/group"));
-            if facts.apis.exact(&api_version, kind).is_none() {
-                apis.extend(spellings(api_version, kind));
-            }
-        }
-    }
-    apis
+    let defined = objects.filter(|object| object.key().is_crd()).flat_map(|object| crd::resources(&object.manifest));
+    defined.filter(|it| facts.apis.exact(&it.api_version(), &it.kind).is_none()).flat_map(|it| spellings(&it)).collect()
 }
 
-fn spellings(api_version: String, kind: &str) -> [String; 2] {
-    [format!("{api_version}/{kind}"), api_version]
+fn spellings(resource: &Resource) -> [String; 2] {
+    [format!("{}/{}", resource.api_version(), resource.kind), resource.api_version()]
 }
 
 /// A chart rendered twice: with its `crds/` and without. Both tell which objects come from that folder,
@@ -146,7 +139,7 @@ pub struct Renderer<'a> {
 
 impl Renderer<'_> {
     fn offline(&self, coming: &BTreeSet<String>) -> View<'static> {
-        let served = self.facts.apis.resources.iter().flat_map(|it| spellings(it.api_version(), &it.kind));
+        let served = self.facts.apis.resources.iter().flat_map(spellings);
         View::Offline { version: self.facts.version, apis: served.chain(coming.iter().cloned()).collect() }
     }
 
@@ -222,9 +215,10 @@ fn parse(output: &str, release: &str) -> Result<Vec<Object>, InputError> {
         let nearest = place.line.and_then(|line| sources.range(..=line).next_back());
         nearest.map_or(place, |(_, file)| Place::file(file))
     };
-    let documents = yaml::documents(output, &format!("the output of helm for {release}"));
+    let documents = Reader::new(output, &format!("the output of helm for {release}")).dialect(Dialect::Helm).values();
     let documents = documents.map_err(|error| InputError { place: error.place.map(source), ..error })?;
-    let objects = manifests::objects_in(documents, &Tally::default())?.into_iter().map(|(manifest, place)| {
+    let objects = manifests::objects_in(documents, &Tally::default())?.into_iter().map(|(mut manifest, place)| {
+        fill_empty_data(&mut manifest);
         let mut object = Object { place: Some(source(place)), ..Object::new(manifest) };
         let policy = object.manifest.annotation("helm.sh/resource-policy").unwrap_or_default();
         if policy.trim().eq_ignore_ascii_case("keep") {
@@ -233,6 +227,17 @@ fn parse(output: &str, release: &str) -> Result<Vec<Object>, InputError> {
         object
     });
     Ok(objects.collect())
+}
+
+/// A chart prints `key: {{ "" | b64enc }}` as a null. Under Helm that key exists, and pods count on it.
+fn fill_empty_data(manifest: &mut Value) {
+    let key = Key::of(manifest);
+    for field in
+        ["data", "stringData", "binaryData"].into_iter().filter(|_| key.is_secret() || key.is(CORE, "ConfigMap"))
+    {
+        let data = manifest.get_mut(field).and_then(Value::as_object_mut).into_iter().flat_map(|it| it.values_mut());
+        data.filter(|value| value.is_null()).for_each(|value| *value = "".into());
+    }
 }
 
 fn mark(object: &mut Object, annotation: &str) {

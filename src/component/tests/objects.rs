@@ -141,3 +141,13 @@ fn what_a_failed_export_leaves_gets_a_warning() {
     assert_eq!(with(&thing("")).render().warnings, [""; 0]);
     assert_eq!(with("").file("inventory.yaml", "").load().unwrap().warnings, ["the inventory enables no component"]);
 }
+
+#[test]
+fn a_link_to_nowhere_is_an_error_unless_it_is_hidden() {
+    let project = Project::new().file("c/a.yaml", &thing(""));
+    let link = |name| std::os::unix::fs::symlink("nowhere", project.root.path().join(name)).unwrap();
+    link("c/.#a.yaml");
+    assert_eq!(project.objects().len(), 1);
+    link("c/b.yaml");
+    project.refuses("inventory.yaml:3: c: cannot read c/b.yaml: No such file");
+}

@@ -88,6 +88,8 @@ fn a_bad_definition_gets_its_line() {
         ("t: {apply: a.yaml, when: '{{ n }}'}", ":3: c: task `t`: a condition is a bare expression"),
         ("t: {apply: a.yaml, needs: t}", ":3: c: tasks need each other in a cycle: t -> t"),
         ("t:\n    wait:\n      crd: a.b\n      retrys: 1", ":6: c: task `t`: unknown key `retrys`…`retries`?"),
+        ("t:\n    helm:\n      chart: a\n      valeus: {}", ":6: c: task `t`: unknown key `valeus`…`values`?"),
+        ("t:\n    helm:\n      chart: a\n      repo: [b]", ":6: c: task `t`: expected a string, found a list"),
         ("t: {wait: {retries: 1}}", ":3: c: task `t`: `wait` takes either `crd` or `object`"),
         ("t: {wait: {crd: a.b, delay: soon}}", ":3: c: task `t`: `soon` is not a duration"),
         ("t: {openshift_template: {file: a.yaml}}", ":3: c: task `t`: c/a.yaml is not one OpenShift Template"),

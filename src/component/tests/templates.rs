@@ -119,3 +119,19 @@ fn a_template_that_nests_without_end_does_not_overflow_the_stack() {
     let sum = thing(&format!("spec: {{{{ {}1 }}}}", "1+".repeat(5000)));
     assert_eq!(Project::new().file("c/a.j2", &sum).objects()[0]["spec"], 5001);
 }
+
+#[test]
+fn an_expression_too_long_to_compile_is_refused_wherever_it_is_read() {
+    let long = format!("{{{{ {}x }}}}", "1+".repeat(20_000));
+    Project::new().file("c/a.j2", &long).entry("vars: {y: 1}").refuses("c/a.j2…limit of 32 KiB");
+    Project::new().file("c/a.j2", "{% include '_b.j2' %}").file("c/_b.j2", &long).refuses("limit of 32 KiB");
+}
+
+#[test]
+fn a_variable_may_be_read_by_an_included_file_alone() {
+    let project = Project::new().file("c/a.j2", &thing("{% include '_b.j2' %}"));
+    let project = project.file("c/_b.j2", "{%- include \"_c.j2\" %}").file("c/_c.j2", "spec: {{ size }}");
+    let project = project.entry("vars: {size: 1}");
+    assert_eq!(project.objects()[0]["spec"], 1);
+    project.entry("vars: {sise: 1}").refuses("did you mean `size`?");
+}

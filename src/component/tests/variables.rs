@@ -117,6 +117,12 @@ fn only_what_the_user_gave_is_secret() {
 }
 
 #[test]
+fn a_secret_that_looks_like_a_number_keeps_its_spelling() {
+    let project = typed("map").entry("vars: {v: {pin: {$secret: 012345}, db: {$secret: {key: 1e5, port: 5432}}}}");
+    assert_eq!(value(project), json!({"pin": "012345", "db": {"key": "1e5", "port": 5432}}));
+}
+
+#[test]
 fn all_failed_checks_are_reported() {
     let checks = "v: {type: int}
 checks:
@@ -151,6 +157,13 @@ fn ansible_values_are_coerced_and_lose_to_native_ones() {
     assert_eq!(value(both()), 2);
     assert_eq!(value(both().extra("old_v=3")), 3);
     assert_eq!(value(typed("int").extra("old_v=4")), 4);
+    for flag in ["c.v=5", "@DIR/more.yaml"] {
+        assert_eq!(value(both().file("more.yaml", "c.v: 5").extra(flag).extra("old_v=3")), 5);
+    }
+    both()
+        .file("more.yaml", "c.v: 5\nc.v: 6")
+        .extra("@DIR/more.yaml")
+        .refuses("more.yaml:2: the key `c.v` is already set");
 }
 
 #[test]

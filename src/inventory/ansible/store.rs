@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 use minijinja::Environment;
+use parking_lot::Mutex;
 
 use super::raw::{Entry, Vars};
 use super::template::{self, Outcome, Variable};
@@ -70,7 +71,7 @@ impl Store {
 
     /// A host's variables. Each layer replaces whole values of those before it.
     pub fn vars_of(&self, host: &str) -> Result<Arc<Vars>, InputError> {
-        if let Some(vars) = self.memory().hosts.get(host) {
+        if let Some(vars) = self.memory.lock().hosts.get(host) {
             return Ok(Arc::clone(vars));
         }
         let groups = self.groups_of(host);
@@ -83,7 +84,7 @@ impl Store {
         add(&self.beside("host_vars", &[host])?);
         add(&self.extra);
         let vars = Arc::new(vars);
-        self.memory().hosts.insert(host.to_owned(), Arc::clone(&vars));
+        self.memory.lock().hosts.insert(host.to_owned(), Arc::clone(&vars));
         Ok(vars)
     }
 
@@ -92,10 +93,10 @@ impl Store {
         let mut vars = Vars::new();
         for folder in self.folders.iter().map(|folder| folder.join(kind)) {
             for name in names {
-                let known = self.memory().files.get(&folder.join(name)).cloned();
+                let known = self.memory.lock().files.get(&folder.join(name)).cloned();
                 let layer = known.map_or_else(|| files::vars_in(&folder, name, &self.vault).map(Arc::new), Ok)?;
                 vars.extend(Vars::clone(&layer));
-                self.memory().files.insert(folder.join(name), layer);
+                self.memory.lock().files.insert(folder.join(name), layer);
             }
         }
         Ok(vars)
@@ -103,24 +104,20 @@ impl Store {
 
     /// Resolves each variable once, so that the work stays linear however often templates name each other.
     pub fn remember(&self, variable: &Variable, resolve: impl FnOnce() -> Outcome) -> Outcome {
-        if let Some(outcome) = self.memory().outcomes.get(variable) {
+        if let Some(outcome) = self.memory.lock().outcomes.get(variable) {
             return outcome.clone();
         }
         let outcome = resolve();
-        self.memory().outcomes.insert(variable.clone(), outcome.clone());
+        self.memory.lock().outcomes.insert(variable.clone(), outcome.clone());
         outcome
     }
 
     pub fn add_secret(&self, text: &str) {
-        self.memory().secrets.insert(text.to_owned());
+        self.memory.lock().secrets.insert(text.to_owned());
     }
 
     pub fn secrets(&self) -> Vec<String> {
-        self.memory().secrets.iter().cloned().collect()
-    }
-
-    fn memory(&self) -> MutexGuard<'_, Memory> {
-        self.memory.lock().unwrap_or_else(PoisonError::into_inner)
+        self.memory.lock().secrets.iter().cloned().collect()
     }
 }
 

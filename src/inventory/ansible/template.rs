@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock};
 
 use minijinja::value::{Enumerator, Object, Rest, ValueOrKwargs};
 use minijinja::{Environment, Value as Jinja};
+use parking_lot::Mutex;
 use regex::{Captures, Regex};
 use serde_json::{Map, Value, json};
 
@@ -176,7 +177,7 @@ impl Expansion<'_> {
         let notes = Arc::new(Mutex::new(Notes::default()));
         let scope = Scope::new(self.store, self.chain.clone(), Some(Arc::clone(&notes)));
         let result = jinja::expand(&self.store.jinja, &keep_backslashes(text), scope.view(Some(self.host.to_owned())));
-        let Notes { read, secret, undefined, fault } = std::mem::take(&mut *lock(&notes));
+        let Notes { read, secret, undefined, fault } = std::mem::take(&mut *notes.lock());
         match (result, fault) {
             (_, Some(fault)) => Err(Failure::Fault(fault)),
             (Ok(value), _) if texts(&value).iter().map(|text| text.len()).sum::<usize>() > MAX_TEXT => {
@@ -258,10 +259,6 @@ struct Notes {
     fault: Option<InputError>,
 }
 
-fn lock(notes: &Mutex<Notes>) -> MutexGuard<'_, Notes> {
-    notes.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 /// What a template sees.
 #[derive(Clone)]
 struct Scope {
@@ -283,7 +280,7 @@ impl Scope {
     }
 
     fn hand_over(&self, outcome: Outcome) -> Option<Jinja> {
-        let mut notes = self.notes.as_deref().map(lock);
+        let mut notes = self.notes.as_deref().map(Mutex::lock);
         match (outcome, &mut notes) {
             (Ok(resolved), notes) => resolved.map(|Resolved { value, secret }| {
                 let handed = jinja::from_json(&value);

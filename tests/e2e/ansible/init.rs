@@ -63,6 +63,20 @@ fn a_translation_renders_the_same_objects() {
 }
 
 #[test]
+fn a_component_that_is_off_keeps_its_variables() {
+    let project = Project::new();
+    let lines =
+        "openshift_descheduler_install=false\nopenshift_descheduler_namespace=evictions\npoolboy_image={{ gone }}";
+    project.write("hosts", hosts_with(lines));
+    project.run("init --from hosts").succeeds().says("poolboy is off").says("`gone` is undefined");
+    render(&project, "").succeeds().never_says("evictions");
+
+    project.write("inventory.yaml", project.read("inventory.yaml").replacen("enabled: false", "enabled: true", 1));
+    render(&project, "").succeeds().says("evictions");
+    assert_same_objects(&project, "-i hosts -e openshift_descheduler_install=true");
+}
+
+#[test]
 fn a_translation_leaves_vaulted_values_to_the_environment() {
     let project = Project::new();
     let proxy = "openshift_http_proxy: 'http://me:{{ key }}@proxy.test'";

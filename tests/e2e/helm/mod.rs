@@ -94,6 +94,31 @@ fn a_helm_release_is_adopted_with_its_password() {
 }
 
 #[test]
+fn a_careless_chart_and_odd_values_give_what_helm_installs() {
+    let templates = r#"
+apiVersion: v1
+kind: Secret
+metadata: {name: db}
+data:
+  twice: {{ b64enc "first" }}
+  twice: {{ b64enc "last" }}
+  empty: {{ b64enc "" }}
+  odd: {{ b64enc .Values.odd }}
+"#;
+    let values = r#"{odd: "a\x85b\x7fc\u2028"}"#;
+    let [ours, helms] = [(); 2].map(|()| with_chart(Project::on(support::kubernetes()), templates));
+    ours.write("inventory.yaml", format!("components: {{app: {{source: chart, namespace: @NS@, vars: {values}}}}}"));
+    ours.run("install").succeeds();
+    helms.write("chart/values.yaml", values);
+    let install = ["install", "app", "./chart", "--namespace", "@NS@", "--create-namespace"];
+    helms.run_tool("helm", &install).succeeds();
+
+    assert_eq!(live(&ours, "secrets/db")["data"], live(&helms, "secrets/db")["data"]);
+    assert_eq!(["twice", "empty", "odd"].map(|key| secret(&ours, key)), ["last", "", "a\u{85}b\u{7f}c\u{2028}"]);
+    ours.run("plan --check").succeeds();
+}
+
+#[test]
 fn a_first_install_sees_the_cluster_and_a_kept_object_outlives_it() {
     let cluster = support::kubernetes();
     let templates = r#"
