@@ -25,13 +25,11 @@ const REDIRECTIONS: [&str; 8] = [
 ];
 
 /// What a chart sees of the cluster.
-pub enum View<'a> {
-    /// The cluster itself, so that `lookup` works.
-    Server(&'a Access),
-    Offline {
-        version: KubeVersion,
-        apis: BTreeSet<String>,
-    },
+pub struct View<'a> {
+    /// With a server `lookup` works. Helm 4 then asks it for the rest too, but Helm 3 must still be told.
+    pub server: Option<&'a Access>,
+    pub version: KubeVersion,
+    pub apis: BTreeSet<String>,
 }
 
 #[derive(Clone, Copy)]
@@ -46,15 +44,11 @@ pub fn template(release: &Release, chart: &Path, view: &View, flags: Flags) -> R
     let mut command = helm("template");
     command.args(["--values=-", "--namespace", &release.namespace]);
     command.args(flags.upgrade.then_some("--is-upgrade")).args(flags.crds.then_some("--include-crds"));
-    match view {
-        View::Server(access) => {
-            // Preflight judges what is valid and who owns it.
-            connect(command.args(["--dry-run=server", "--disable-openapi-validation", "--take-ownership"]), access);
-        }
-        View::Offline { version, apis } => {
-            command.arg(format!("--kube-version={version}.0"));
-            command.args(apis.iter().map(|api| format!("--api-versions={api}")));
-        }
+    command.arg(format!("--kube-version={}.0", view.version));
+    command.args(view.apis.iter().map(|api| format!("--api-versions={api}")));
+    if let Some(access) = view.server {
+        // Preflight judges what is valid and who owns it.
+        connect(command.args(["--dry-run=server", "--disable-openapi-validation", "--take-ownership"]), access);
     }
     let output = run(command.arg("--").arg(&release.name).arg(chart), &yaml::to_json(&release.values))?;
     match output.succeeded {
@@ -77,24 +71,28 @@ pub struct Deployed {
     pub installed: bool,
 }
 
-pub fn status(release: &Release, access: &Access) -> Result<Option<Deployed>, InputError> {
-    let mut command = helm("status");
-    connect(command.args(["--output=json", "--namespace", &release.namespace]), access);
-    let output = run(command.arg("--").arg(&release.name), "")?;
+/// `helm status` would tell all at once, but fails on a release that holds a removed API version.
+pub fn deployed(release: &Release, access: &Access) -> Result<Option<Deployed>, InputError> {
     let unreadable = |why: &str| InputError::new(format!("cannot look for a Helm release `{}`: {why}", release.name));
-    match complaint(&output.stderr) {
-        _ if output.succeeded => {}
-        "release: not found" => return Ok(None),
-        other => return Err(unreadable(other)),
+    let get = |part: &[&str]| {
+        let mut command = helm("get");
+        connect(command.args(part).args(["--namespace", &release.namespace]), access);
+        let output = run(command.arg("--").arg(&release.name), "")?;
+        match complaint(&output.stderr) {
+            _ if output.succeeded => Ok(Some(output.stdout)),
+            "release: not found" => Ok(None),
+            other => Err(unreadable(other)),
+        }
+    };
+    let Some(metadata) = get(&["metadata", "--output=json"])? else { return Ok(None) };
+    let metadata: Value = serde_json::from_str(&metadata).map_err(|_| unreadable("helm did not print JSON"))?;
+    if metadata["status"] == "uninstalled" {
+        return Ok(None);
     }
-    let status: Value = serde_json::from_str(&output.stdout).map_err(|_| unreadable("helm did not print JSON"))?;
-    let hooks = status.items("/hooks").iter();
-    let hooks = hooks.map(|hook| format!("\n---\n# Source: {}\n{}", hook.text("/path"), hook.text("/manifest")));
-    let manifests = status.text("/manifest").to_owned() + &hooks.collect::<String>();
-    Ok(match status.text("/info/status") {
-        "uninstalled" => None,
-        state => Some(Deployed { manifests, installed: state == "deployed" || status.number("/version") > Some(1) }),
-    })
+    let installed = metadata["status"] == "deployed" || metadata.number("/revision") > Some(1);
+    Ok(get(&["manifest"])?
+        .zip(get(&["hooks"])?)
+        .map(|(objects, hooks)| Deployed { manifests: format!("{objects}\n{hooks}"), installed }))
 }
 
 pub fn pull(remote: &Remote, folder: &Path) -> Result<(), InputError> {

@@ -62,7 +62,7 @@ impl<'a> Attempt<'a> {
         }
         let chart = release.chart.fetch()?;
         let deployed = match (past, context.access) {
-            (None, Some(access)) => command::status(release, access)?,
+            (None, Some(access)) => command::deployed(release, access)?,
             _ => None,
         };
         let upgrade = past.is_some_and(|past| past.finished || past.render.upgrade)
@@ -71,7 +71,9 @@ impl<'a> Attempt<'a> {
         let mut renderer =
             Renderer { release, chart, inputs, upgrade, past, deployed, facts, access, without_lookup: false };
         let offline = renderer.offline(&BTreeSet::new());
-        let manifests = match access.map(|access| renderer.twice(&View::Server(access))) {
+        let manifests = match access
+            .map(|access| renderer.twice(&View { server: Some(access), ..renderer.offline(&BTreeSet::new()) }))
+        {
             Some(Err(error)) if command::wants_served_kinds(&error) => {
                 renderer.without_lookup = true;
                 renderer.twice(&offline)
@@ -140,7 +142,7 @@ pub struct Renderer<'a> {
 impl Renderer<'_> {
     fn offline(&self, coming: &BTreeSet<String>) -> View<'static> {
         let served = self.facts.apis.resources.iter().flat_map(spellings);
-        View::Offline { version: self.facts.version, apis: served.chain(coming.iter().cloned()).collect() }
+        View { server: None, version: self.facts.version, apis: served.chain(coming.iter().cloned()).collect() }
     }
 
     /// Whether it is the coming APIs, and not the lack of `lookup`, that change what the chart makes.

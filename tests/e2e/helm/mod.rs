@@ -40,9 +40,13 @@ spec:
 ";
 
 fn with_chart(project: Project, templates: &str) -> Project {
+    with_chart_for("helm", project, templates)
+}
+
+fn with_chart_for(helm: &str, project: Project, templates: &str) -> Project {
     project.write("inventory.yaml", "components: {app: {source: chart, namespace: @NS@}}");
     project.write("chart/Chart.yaml", CHART).write("chart/templates/all.yaml", templates);
-    project.with_tool("helm")
+    project.with_tool(helm)
 }
 
 fn live(project: &Project, path: &str) -> Value {
@@ -132,6 +136,39 @@ data: {cluster: "{{ (lookup "v1" "Namespace" "" "kube-system").metadata.uid }}"}
     project.run("uninstall --yes").succeeds();
     let uid = cluster.get("/api/v1/namespaces/kube-system")["metadata"]["uid"].take();
     assert_eq!(live(&project, "configmaps/facts")["data"]["cluster"], uid);
+}
+
+#[test]
+fn with_either_helm_a_chart_knows_the_cluster_and_an_outdated_release_is_adopted() {
+    let facts = r#"
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: sees}
+data: {facts: '{{ .Capabilities.KubeVersion.Minor }} {{ .Capabilities.APIVersions.Has "apps/v1/Deployment" }}'}
+"#;
+    for helm in ["helm", "helm3"] {
+        let project = with_chart_for(helm, Project::on(support::kubernetes()), DATABASE);
+        project.run_tool(helm, &["install", "app", "./chart", "--namespace", "@NS@", "--create-namespace"]).succeeds();
+        let password = secret(&project, "password");
+        add_to_release(&project, "{apiVersion: policy/v1beta1, kind: PodDisruptionBudget, metadata: {name: a}}");
+
+        project.write("chart/templates/facts.yaml", facts).run("install --adopt").succeeds();
+        assert_eq!(secret(&project, "password"), password, "{helm}");
+        assert_eq!(live(&project, "configmaps/sees")["data"]["facts"], "34 true", "{helm}");
+    }
+}
+
+/// Makes Helm's own record say that it installed this too, as it might have before the cluster was upgraded.
+fn add_to_release(project: &Project, manifest: &str) {
+    let path = project.expand("/api/v1/namespaces/@NS@/secrets/sh.helm.release.v1.app.v1");
+    let stored = support::kubernetes().get(&path);
+    let packed = BASE64_STANDARD.decode(BASE64_STANDARD.decode(stored["data"]["release"].as_str().unwrap()).unwrap());
+    let mut release: Value = serde_json::from_reader(flate2::read::GzDecoder::new(&packed.unwrap()[..])).unwrap();
+    release["manifest"] = json!(format!("{}\n---\n{manifest}\n", release["manifest"].as_str().unwrap()));
+    // Helm reads a record that is not compressed too.
+    let stored = BASE64_STANDARD.encode(BASE64_STANDARD.encode(release.to_string()));
+    support::kubernetes().merge_patch(&path, json!({"data": {"release": stored}}));
 }
 
 #[test]

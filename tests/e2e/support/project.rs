@@ -57,7 +57,8 @@ impl Project {
 
     /// Puts a [`tool`] on the PATH, which is otherwise empty.
     pub fn with_tool(self, name: &str) -> Self {
-        std::os::unix::fs::symlink(tool(name), self.root.path().join("bin").join(name)).unwrap();
+        let program = tool(name);
+        std::os::unix::fs::symlink(&program, self.root.path().join("bin").join(program.file_name().unwrap())).unwrap();
         self
     }
 

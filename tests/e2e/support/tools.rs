@@ -14,6 +14,7 @@ enum Package {
 pub fn tool(name: &str) -> PathBuf {
     let package = match name {
         "helm" => Package::Conda("kubernetes-helm==4.2.0"),
+        "helm3" => return install(Package::Conda("kubernetes-helm==3.19.0")).join("helm"),
         "kubectl" => Package::Conda("kubernetes-client==1.34.3"),
         "oc" => Package::Conda("openshift-cli==4.20.2"),
         "kustomize" => Package::Conda("kustomize==5.8.1"),
@@ -25,6 +26,11 @@ pub fn tool(name: &str) -> PathBuf {
         }
         _ => panic!("no package is known to provide {name}"),
     };
+    install(package).join(name)
+}
+
+/// Returns the folder of its programs.
+fn install(package: Package) -> PathBuf {
     let (Package::Conda(specification) | Package::Python(specification)) = package;
     let prefix = cache().join(specification.replace("==", "-"));
 
@@ -42,7 +48,7 @@ pub fn tool(name: &str) -> PathBuf {
         }
         fs::write(complete, "").unwrap();
     }
-    prefix.join("bin").join(name)
+    prefix.join("bin")
 }
 
 fn cache() -> PathBuf {
