@@ -107,8 +107,9 @@ fn light_values_are_limited_by_their_number() {
 fn what_is_escaped_for_a_terminal_is_written_in_quotes() {
     for character in ['\u{202e}', '\u{2028}', '\u{1b}', '\u{9b}'] {
         let text = format!("a{character}b");
-        let value = json!({"a": [text, format!("two\nlines{character}\n")]});
-        let printed = to_string(&value).replace(character, &format!("\\u{:04x}", u32::from(character)));
-        assert_eq!(parse(&printed).unwrap(), value, "{printed}");
+        for value in [json!({"a": [&text, format!("two\nlines{character}\n")]}), json!({&text: 1})] {
+            let printed = to_string(&value).replace(character, &format!("\\u{:04x}", u32::from(character)));
+            assert_eq!(parse(&printed).unwrap(), value, "{printed}");
+        }
     }
 }

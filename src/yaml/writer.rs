@@ -1,5 +1,6 @@
 //! Writes values so that a YAML reader gets the same ones back.
 
+use serde::ser::Error;
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 use serde_saphyr::DoubleQuoted;
@@ -32,6 +33,8 @@ impl Serialize for Printable<'_> {
         match self.0 {
             Value::String(text) if text.contains(is_escaped) => DoubleQuoted(text).serialize(serializer),
             Value::Array(items) => serializer.collect_seq(items.iter().map(Printable)),
+            // A key cannot be put in quotes, so the document is written as JSON.
+            Value::Object(fields) if fields.keys().any(|name| name.contains(is_escaped)) => Err(S::Error::custom("")),
             Value::Object(fields) => {
                 serializer.collect_map(fields.iter().map(|(name, value)| (name, Printable(value))))
             }

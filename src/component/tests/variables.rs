@@ -33,6 +33,11 @@ fn a_value_is_read_by_its_type_in_a_file_and_in_a_flag() {
             assert_eq!(&value(typed(kind).extra(&format!("c.v={text}"))), expected, "-e {kind} {text}");
         }
     }
+    for (text, expected) in
+        [("1.10", json!("1.10")), ("0123", json!("0123")), ("1e5", json!("1e5")), ("1.5", json!(1.5))]
+    {
+        assert_eq!(value(typed("map").extra(&format!("c.v.tag={text}")))["tag"], expected);
+    }
     for text in ["a: b", "one\ntwo\n", "", "[x", "'q'", "a=b", "{{ go }}", "~", " # x"] {
         assert_eq!(value(typed("string").extra(&format!("c.v={text}"))), text);
     }
