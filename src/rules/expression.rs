@@ -16,6 +16,7 @@ static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
 });
 
 pub fn check(text: &str) -> Result<(), InputError> {
+    jinja::check_length(text)?;
     let expression = ENVIRONMENT.compile_expression_owned(text.to_owned()).map_err(|error| {
         jinja::fault(&error)
             .within(format!("`{}`", text.trim()))
@@ -48,5 +49,6 @@ mod tests {
         assert_eq!(holds(text, &json!({"status": {"phase": "Ready"}})), Ok(true));
         assert_eq!(check("objet.status").unwrap_err().help.unwrap(), "did you mean `object`?");
         assert!(check("{{ object }} ==").is_err());
+        assert!(check(&["1"; 1_000_000].join("+")).unwrap_err().message.contains("limit"));
     }
 }

@@ -64,7 +64,7 @@ pub fn expand(env: &Environment<'_>, text: &str, context: impl Into<Jinja>) -> R
 }
 
 /// The engine recurses over a chain such as `1 + 1 + …` with no limit of its own.
-fn check_length(expression: &str) -> Result<(), InputError> {
+pub fn check_length(expression: &str) -> Result<(), InputError> {
     const MAX_BYTES: usize = 32 << 10;
     match expression.len() > MAX_BYTES {
         true => {
