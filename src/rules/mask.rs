@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use aho_corasick::AhoCorasick;
 use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
 use super::adoption::LAST_APPLIED;
@@ -14,6 +15,8 @@ pub const HIDDEN: &str = "(secret)";
 
 /// Shorter Secret data, such as `admin` or `true`, is too common a text to be hidden everywhere.
 const DISTINCTIVE: usize = 8;
+
+const URL_RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 #[derive(Default)]
 pub struct Mask {
@@ -63,10 +66,30 @@ impl Mask {
         }
     }
 
-    pub fn text(&self, text: &str) -> String {
+    fn spans(&self, text: &str) -> Vec<(usize, usize)> {
         let short = self.short.iter().flat_map(|it| it.find_overlapping_iter(text)).map(|it| (it.start(), it.end()));
         let long = self.long.iter().filter(|it| it.len() <= text.len()).flat_map(|it| text.match_indices(it.as_str()));
-        let mut spans: Vec<_> = short.chain(long.map(|(start, it)| (start, start + it.len()))).collect();
+        short.chain(long.map(|(start, it)| (start, start + it.len()))).collect()
+    }
+
+    /// Embedded in a document, a value of several lines is indented, and matches only once that is undone.
+    fn indented_spans(&self, text: &str) -> Vec<(usize, usize)> {
+        if !text.contains("\n ") && !text.contains("\n\t") {
+            return Vec::new();
+        }
+        // For each line, where it starts without indentation, and how much of that has gone by then.
+        let (mut lines, mut start, mut removed) = (Vec::new(), 0, 0);
+        for line in text.split('\n') {
+            removed += line.len() - unindent(line).len();
+            lines.push((start, removed));
+            start += unindent(line).len() + 1;
+        }
+        let original = |at: usize| at + lines[lines.partition_point(|(start, _)| *start <= at) - 1].1;
+        self.spans(&flush_left(text)).into_iter().map(|(start, end)| (original(start), original(end - 1) + 1)).collect()
+    }
+
+    pub fn text(&self, text: &str) -> String {
+        let mut spans = [self.spans(text), self.indented_spans(text)].concat();
         spans.sort_unstable();
         let (mut result, mut done) = (String::new(), 0);
         for (start, end) in spans {
@@ -110,17 +133,31 @@ fn secret_data(object: &Value) -> impl Iterator<Item = Vec<u8>> {
 }
 
 fn declared_spellings(value: &str) -> impl Iterator<Item = String> {
-    // Embedded in a document, a value of several lines is indented, and no longer matches whole.
+    // A document that is parsed and written out again keeps little more than its lines.
     let lines = value.lines().map(str::trim).filter(|line| line.len() >= 2 * DISTINCTIVE);
     spellings(value.as_bytes()).into_iter().chain(lines.chain([value.trim()]).map(String::from))
 }
 
-/// The ways in which a value can show up: as it is, quoted, and anywhere within base64.
+fn unindent(line: &str) -> &str {
+    line.trim_start_matches([' ', '\t'])
+}
+
+fn flush_left(text: &str) -> String {
+    text.split('\n').map(unindent).collect::<Vec<_>>().join("\n")
+}
+
+/// The ways in which a value can show up: as it is, indented, quoted, in a URL, and anywhere within base64.
 fn spellings(value: &[u8]) -> Vec<String> {
     let mut found = vec![BASE64_STANDARD.encode(value)];
     if let Ok(text) = str::from_utf8(value) {
         let quoted = Value::from(text).to_string();
-        found.extend([text, text.trim(), &quoted[1..quoted.len() - 1], &text.replace('\'', "''")].map(String::from));
+        let quoted = &quoted[1..quoted.len() - 1];
+        // Go's, and so Helm's.
+        let html_safe = quoted.replace('&', "\\u0026").replace('<', "\\u003c").replace('>', "\\u003e");
+        let in_url = utf8_percent_encode(text, URL_RESERVED).to_string();
+        found.extend([text, text.trim(), quoted].map(String::from));
+        found.extend([flush_left(text.trim()), text.replace('\'', "''"), html_safe]);
+        found.extend([in_url.replace("%20", "+"), in_url.replace("%2F", "/"), in_url]);
     }
     // Three bytes make four characters, so the text depends on where in a triple the value starts.
     for rest in (0..3).filter_map(|skip| value.get(skip..)).filter(|rest| rest.len() >= 6) {
@@ -135,6 +172,21 @@ mod tests {
 
     use super::*;
     use crate::model::{Component, Intent, Object, Task};
+
+    #[test]
+    fn hides_a_secret_that_a_chart_has_encoded_or_indented() {
+        let mask = Mask::declared(&["a&b <c>/é".to_owned(), "é1\n  é2\né3\n".to_owned()]);
+        let cases = [
+            (r#"{"p":"a\u0026b \u003cc\u003e/é"}"#, r#"{"p":"(secret)"}"#),
+            ("pg://u:a%26b+%3Cc%3E%2F%C3%A9@h", "pg://u:(secret)@h"),
+            ("pg://u:a%26b%20%3Cc%3E/%C3%A9@h", "pg://u:(secret)@h"),
+            ("k:\n  key: |\n    é1\n      é2\n    é3\n  next: é1", "k:\n  key: |\n    (secret)\n  next: é1"),
+            ("k: |-\n\té1\n\té2\n\té3", "k: |-\n\t(secret)"),
+        ];
+        for (text, expected) in cases {
+            assert_eq!(mask.text(text), expected);
+        }
+    }
 
     #[test]
     fn hides_a_secret_however_it_is_spelt() {
