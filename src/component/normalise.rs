@@ -1,10 +1,12 @@
 //! Brings every object, whatever its source, into the one form that the rest of fitout relies on.
 
+use std::collections::HashMap;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value};
 
 use crate::model::{CORE, Facts, Fields, IF_ABSENT, InputError, KEEP, Key, READY_WHEN, RECREATE, ROLL, STAMP, nearest};
-use crate::rules::{convert, jinja, known_apis, names};
+use crate::rules::{convert, jinja, known_apis, names, workload};
 
 const SERVER_FIELDS: [&str; 8] = [
     "uid",
@@ -32,7 +34,7 @@ pub fn object(manifest: &mut Value, facts: &Facts) -> Result<Option<String>, Inp
         Some(metadata) if !known_apis::is_built_in(&key.group) => drop_nulls(metadata),
         _ => drop_nulls(manifest),
     }
-    tidy(manifest, &key).map_err(|error| error.within(&key))?;
+    tidy(manifest, &key).and_then(|()| drop_shadowed_variables(manifest, &key)).map_err(|error| error.within(&key))?;
     convert::to_served(manifest, facts)
 }
 
@@ -133,6 +135,29 @@ fn drop_nulls(value: &mut Value) {
         Value::Array(items) => items.iter_mut().for_each(drop_nulls),
         _ => {}
     }
+}
+
+/// Of two environment variables with one name the kubelet takes the last, and charts rely on that. Server-side
+/// apply refuses them.
+fn drop_shadowed_variables(manifest: &mut Value, key: &Key) -> Result<(), InputError> {
+    let Some(template) = workload::template_pointer(key) else { return Ok(()) };
+    for list in ["containers", "initContainers"] {
+        let containers = manifest.pointer_mut(&format!("{template}/spec/{list}")).and_then(Value::as_array_mut);
+        for env in containers.into_iter().flatten().filter_map(|it| it.get_mut("env")?.as_array_mut()) {
+            let last: HashMap<String, usize> =
+                env.iter().zip(0..).map(|(it, at)| (it.text("/name").into(), at)).collect();
+            for (at, name) in env.iter().map(|it| it.text("/name")).enumerate() {
+                let reference = format!("$({name})");
+                if env[at..=last[name]].iter().skip(1).any(|it| it.text("/value").contains(&reference)) {
+                    let message = format!("it sets the variable {name} twice, and uses the first value");
+                    return Err(InputError::new(message).help("give the first one another name"));
+                }
+            }
+            let mut positions = 0..;
+            env.retain(|it| positions.next() == last.get(it.text("/name")).copied());
+        }
+    }
+    Ok(())
 }
 
 fn tidy(manifest: &mut Value, key: &Key) -> Result<(), InputError> {

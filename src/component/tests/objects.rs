@@ -29,6 +29,20 @@ fn folders_are_read_in_sorted_order_and_lists_are_opened() {
 }
 
 #[test]
+fn of_two_variables_with_one_name_the_last_stays() {
+    let pod = |value: &str| {
+        let env = format!(
+            "[{{name: A, value: a}}, {{name: B, value: '{value}'}}, {{name: A, value: z}}, {{name: C, value: $(A)}}]"
+        );
+        with(&format!("{{apiVersion: v1, kind: Pod, metadata: {{name: p}}, spec: {{containers: [{{env: {env}}}]}}}}"))
+    };
+    let rendered = pod("b").render();
+    let env = &rendered.target.objects().next().unwrap().manifest["spec"]["containers"][0]["env"];
+    assert_eq!(*env, json!([{"name": "B", "value": "b"}, {"name": "A", "value": "z"}, {"name": "C", "value": "$(A)"}]));
+    pod("$(A)").refuses("sets the variable A twice");
+}
+
+#[test]
 fn an_exported_object_loses_what_the_server_wrote() {
     let exported = "
 apiVersion: v1
