@@ -33,6 +33,9 @@ impl StoreError {
                  and `fitout install` takes the declared objects back in place",
                 head.namespace, head.name
             )),
+            Self::Api(error) if error.is_premature() && !error.is_webhook_down() => {
+                Some("the record's namespace is being set up or deleted; run again once that is over".into())
+            }
             Self::Api(error) if error.is_forbidden() => Some(
                 "let the account get, list, create, update and delete Secrets in the record's namespace, or choose another \
                  with --record-namespace; the next run then lists whatever else it lacks".into(),

@@ -153,7 +153,7 @@ fn blocked(runs: &[Run]) -> Vec<Line> {
 
 /// The path's longest steps, in the order they ran.
 fn critical_path(summary: &Summary) -> Vec<Line> {
-    if summary.elapsed_ms < LONG_COMMAND_MS || summary.result != Ending::Done {
+    if summary.elapsed_ms < LONG_COMMAND_MS || !matches!(summary.result, Ending::Done | Ending::Failed) {
         return Vec::new();
     }
     let path = &summary.critical_path;
