@@ -194,6 +194,11 @@ fn check_update(inputs: Inputs, step: &mut Step, receipt: Option<&Receipt>, live
     if let Some(owner) = claimant.as_ref().filter(|_| !inputs.options.adopt) {
         refuse(format!("it is managed by {owner}"), "stop that from managing it, then run again with --adopt".into());
     }
+    if desired.object.hook.is_some() && *change != Change::Recreate && workload::runs_once(&desired.object.key()) {
+        let message = format!("this hook must be deleted to run again, but it is marked {KEEP} or owns claims");
+        refuse(message, "take that mark away, or delete it yourself".into());
+        return found;
+    }
     let wanted = desired.over(inputs.installation, live);
     let stranded = immutable::stranded_versions(&wanted, live);
     if !stranded.is_empty() {
@@ -230,7 +235,7 @@ fn lost_by_update(inputs: Inputs, desired: &Desired, is_first: bool, live: &Valu
     // A key that fitout once wrote is still in the record. Someone else's may have no other copy.
     let is_foreign = key.is_secret() && is_first && !inputs.installation.has_stamped(live);
     let dropped = if is_foreign { data::dropped_keys(live, &after()) } else { Vec::new() };
-    let loss = format!("to take it over would remove its keys {}", data::some_of(&dropped));
+    let loss = format!("to take it over would remove or empty its keys {}", data::some_of(&dropped));
     (!dropped.is_empty()).then(|| (loss, format!("declare those keys too, or annotate it with {IF_ABSENT}: \"true\"")))
 }
 

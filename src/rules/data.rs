@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use serde_json::Value;
 
+use super::workload;
 use crate::model::{Apis, CORE, Census, Fields, KEEP, Key, RECORD_OF, Resident, split_api_version};
 
 pub fn is_claim(key: &Key) -> bool {
@@ -40,10 +41,12 @@ pub fn scaled_away(live: &Value, after: &Value) -> Option<String> {
         .then(|| "it has `whenScaled: Delete`, so the claims of the pods that it gives up would be deleted".into())
 }
 
-/// The keys that a Secret loses in becoming `after`.
+/// The keys that a Secret loses in becoming `after`, or that are emptied.
 pub fn dropped_keys(live: &Value, after: &Value) -> Vec<String> {
-    let held = live["data"].as_object().into_iter().flat_map(|data| data.keys());
-    held.filter(|name| after["data"][name].is_null()).cloned().collect()
+    let held = live["data"].as_object().into_iter().flatten();
+    held.filter(|(name, value)| *value != "" && after["data"][name].text("").is_empty())
+        .map(|it| it.0.clone())
+        .collect()
 }
 
 /// The claims, Namespaces and CRDs among `residents` that would be collected with an object: its own, and
@@ -58,10 +61,13 @@ pub fn dependents<'a>(uid: &str, residents: impl Iterator<Item = &'a Resident> +
 
 /// Whether the live object is marked to be kept, which is how someone saves one in a hurry.
 pub fn is_marked_keep(live: &Value) -> bool {
-    match live.annotation(KEEP) {
-        Some(value) => !value.eq_ignore_ascii_case("false"),
-        None => live.annotation("helm.sh/resource-policy").is_some_and(|it| it.trim().eq_ignore_ascii_case("keep")),
-    }
+    live.annotation(KEEP).map_or_else(|| is_kept_by_helm(live), |value| !value.eq_ignore_ascii_case("false"))
+}
+
+/// Helm deletes a hook to run it again whatever its policy says. For a Job or Pod, so does fitout.
+pub fn is_kept_by_helm(object: &Value) -> bool {
+    object.annotation("helm.sh/resource-policy").is_some_and(|it| it.trim().eq_ignore_ascii_case("keep"))
+        && !(object.annotation("helm.sh/hook").is_some() && workload::runs_once(&Key::of(object)))
 }
 
 /// Whether a hook may be deleted, for all that the object itself says.
@@ -168,6 +174,12 @@ mod tests {
                 "{old:?} {new:?} {policy}"
             );
         }
+    }
+
+    #[test]
+    fn a_key_is_dropped_if_its_value_goes_and_none_replaces_it() {
+        let live = json!({"data": {"gone": "YQ==", "emptied": "YQ==", "changed": "YQ==", "blank": ""}});
+        assert_eq!(dropped_keys(&live, &json!({"data": {"emptied": "", "changed": "Yg=="}})), ["emptied", "gone"]);
     }
 
     #[test]

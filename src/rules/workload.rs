@@ -22,6 +22,11 @@ pub fn is_workload(key: &Key) -> bool {
     template_pointer(key).is_some()
 }
 
+/// Whether it does its work once, and can do it again only by being made anew.
+pub fn runs_once(key: &Key) -> bool {
+    key.is("batch", "Job") || key.is(CORE, "Pod")
+}
+
 /// Whether a change to its template replaces its pods.
 pub fn rolls(key: &Key) -> bool {
     matches!(

@@ -22,8 +22,8 @@ use super::manifests::{self, Tally};
 use crate::model::{
     Access, CORE, ChartRender, Facts, Fields, IF_ABSENT, InputError, KEEP, Key, Object, Place, Resource,
 };
-use crate::rules::crd;
 use crate::rules::digest::digest;
+use crate::rules::{crd, data};
 use crate::yaml::{Dialect, Reader};
 
 #[derive(Clone, Debug)]
@@ -222,8 +222,7 @@ fn parse(output: &str, release: &str) -> Result<Vec<Object>, InputError> {
     let objects = manifests::objects_in(documents, &Tally::default())?.into_iter().map(|(mut manifest, place)| {
         fill_empty_data(&mut manifest);
         let mut object = Object { place: Some(source(place)), ..Object::new(manifest) };
-        let policy = object.manifest.annotation("helm.sh/resource-policy").unwrap_or_default();
-        if policy.trim().eq_ignore_ascii_case("keep") {
+        if data::is_kept_by_helm(&object.manifest) {
             mark(&mut object, KEEP);
         }
         object

@@ -53,7 +53,7 @@ fn take_over(site: &Site, make: impl Fn()) -> bool {
     let gone = old.map(|(object, pointer)| site.get(object).pointer(pointer).is_none());
     assert!(gone == [true; 3] || gone == [false; 3], "{gone:?}");
     match gone[0] {
-        true => unasked.exits(1).says("would remove its keys b"),
+        true => unasked.exits(1).says("remove or empty its keys b"),
         false => unasked.succeeds(),
     };
     gone[0]

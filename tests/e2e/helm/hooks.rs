@@ -16,6 +16,7 @@ metadata:
   annotations:
     helm.sh/hook: {{ $job.events }}
     helm.sh/hook-weight: "{{ $job.weight | default 0 }}"
+    helm.sh/resource-policy: "{{ $job.resources }}"
     helm.sh/hook-delete-policy: {{ $job.policy | default "before-hook-creation" }}
 spec:
   backoffLimit: 0
@@ -97,6 +98,18 @@ fn hooks_run_in_order_and_only_when_the_inputs_change() {
     assert_eq!(jobs_run(&project, "-e app.tag=2 --prune"), ["migrate", "a-second", "after"]);
     assert_eq!(seed(), first_seed);
     project.run("plan --check -e app.tag=2").succeeds();
+}
+
+#[test]
+fn a_job_that_is_kept_is_never_passed_over_in_silence() {
+    let project =
+        project(Project::on(support::kubernetes()), "{migrate: {events: 'pre-install,pre-upgrade', resources: keep}}");
+    assert_eq!(jobs_run(&project, ""), ["migrate"]);
+    assert_eq!(jobs_run(&project, "-e app.tag=2"), ["migrate"]);
+
+    let mark = serde_json::json!({"metadata": {"annotations": {"fitout.dev/keep": "true"}}});
+    support::kubernetes().merge_patch(&project.expand("/apis/batch/v1/namespaces/@NS@/jobs/migrate"), mark);
+    project.run("install -e app.tag=3").exits(1).says("must be deleted to run again").says("Nothing was written");
 }
 
 #[test]
