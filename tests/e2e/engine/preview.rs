@@ -101,7 +101,7 @@ fn no_output_holds_a_secret(cluster: &'static Cluster) {
     site.declare(&[near]).run("install").never_says(&BASE64_STANDARD.encode(&MARKER[..6]));
 
     site.declare(&[secret("s", marked("2"))]);
-    site.run("install").succeeds().never_says(&MARKER[..6]);
+    site.run("install --delete-data").succeeds().never_says(&MARKER[..6]);
     site.save("old.yaml", &[secret("s", marked("3"))]).tool("kubectl apply --validate=false -f old.yaml");
     site.run("status").says("data.a").never_says(&MARKER[..6]).never_says(&BASE64_STANDARD.encode(&MARKER[..6]));
     run_all(0);
