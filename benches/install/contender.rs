@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use crate::load::{Load, Stage};
 use crate::raw::{self, Raw};
-use crate::server::Server;
+use crate::server::{Server, let_settle};
 use crate::support::{Project, tool};
 
 pub const INSTALL: &str = "install --no-wait -i inventory.yaml";
@@ -45,7 +45,9 @@ impl Tool {
                 Box::new(move || succeed(&mut fitout.command(INSTALL)))
             }
         };
-        let times = vec![seconds(&install), seconds(&install)];
+        let first = seconds(&install);
+        let_settle();
+        let times = vec![first, seconds(&install)];
         assert_installed(server, load);
         times
     }

@@ -85,6 +85,7 @@ impl Arguments {
 }
 
 fn main() {
+    raw::prefer_quick_handshakes();
     let arguments = Arguments::parse();
     let loads = arguments.loads();
     let cores = std::thread::available_parallelism().unwrap();

@@ -7,6 +7,7 @@ use bytes::Bytes;
 use futures::StreamExt;
 use http_body_util::BodyExt;
 use kube::config::{KubeConfigOptions, Kubeconfig};
+use rustls::crypto::{CryptoProvider, ring};
 use serde_json::Value;
 
 use crate::load::Load;
@@ -16,6 +17,13 @@ const IN_FLIGHT: usize = 64;
 /// For a namespace or a kind that an earlier request is still creating.
 const RETRY: Duration = Duration::from_millis(20);
 const MOST_RETRIES: usize = 1500;
+
+/// As fitout does, or raw would not be the limit. It must come before any use of TLS.
+#[allow(deprecated)]
+pub fn prefer_quick_handshakes() {
+    let kx_groups = vec![ring::kx_group::SECP256R1];
+    CryptoProvider { kx_groups, ..ring::default_provider() }.install_default().unwrap();
+}
 
 pub struct Raw {
     config: kube::Config,

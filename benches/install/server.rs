@@ -10,8 +10,10 @@ use tempfile::NamedTempFile;
 use crate::relay::Relay;
 use crate::support::Cluster;
 
-/// A server that has just said it is ready is still busy, building its OpenAPI documents among other things.
-const SETTLE: Duration = Duration::from_secs(2);
+/// A server that has just started, or been given CRDs, stays busy with its OpenAPI documents among other things.
+pub fn let_settle() {
+    std::thread::sleep(Duration::from_secs(3));
+}
 
 pub struct Server {
     pub cluster: Cluster,
@@ -22,7 +24,7 @@ impl Server {
     /// Unmarked, so that fitout does all that it does for a real cluster. No controller competes for the cores.
     pub fn direct() -> Self {
         let cluster = Cluster::private_with(Options::new(Platform::Kubernetes).unmarked().without_controllers());
-        std::thread::sleep(SETTLE);
+        let_settle();
         Self { cluster, relayed: None }
     }
 
