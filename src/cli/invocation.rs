@@ -15,6 +15,9 @@ use crate::run::{Interrupt, Question, Reporter, Session};
 use crate::sandbox::{self, Sandbox};
 use crate::ui::Ui;
 
+/// With those of the first requests, enough to list each kind of a usual installation at once.
+const SPARE_CONNECTIONS: usize = 11;
+
 pub struct Invocation {
     pub shared: Shared,
     pub ui: Arc<Ui>,
@@ -119,6 +122,7 @@ impl Invocation {
         let cluster::Connection { client, context, server } =
             cluster::connect(&access, limits, reporter.events()).map_err(Failure::no_cluster)?;
 
+        client.open_connections(SPARE_CONNECTIONS);
         let store = Store::new(&client, &installation);
         let platform = shared.platform.or(settings.platform).filter(|_| shared.sandbox.is_none());
         let unusable = |error: ApiError| {
@@ -147,6 +151,7 @@ impl Invocation {
             installation,
             reporter: reporter.clone(),
             interrupt: self.interrupt.clone(),
+            may_do_anything: Arc::default(),
         };
         Ok((session, stored.map_err(crate::run::Error::from)?))
     }

@@ -96,6 +96,15 @@ impl Client {
         Self { lease: Some(lease), ..self.clone() }
     }
 
+    /// Has connections ready for so many requests at once. A new one takes two round trips, which are better
+    /// spent beside other work. Only a request can open one, so each asks for the version.
+    pub fn open_connections(&self, count: usize) {
+        for _ in 0..count.min(self.limits().concurrency) {
+            let (client, deadline) = (self.brief(), self.limits().probe_deadline());
+            tokio::spawn(async move { client.attempt(&Request::get("/version"), deadline, Body::collect_bytes).await });
+        }
+    }
+
     pub(super) async fn send(&self, request: &Request) -> Result<Bytes, ApiError> {
         let mut tries = Tries::new(self.shared.limits, self.manner, *self.shared.contact.lock());
         loop {

@@ -15,6 +15,7 @@ use base64::prelude::BASE64_STANDARD;
 use http::HeaderValue;
 use kube::Config;
 use kube::config::{AuthInfo, ExecConfig, ExecInteractiveMode};
+use rustls::crypto::{CryptoProvider, ring};
 use secrecy::ExposeSecret;
 use serde::Deserialize;
 use serde_json::json;
@@ -138,6 +139,7 @@ impl Credentials {
     }
 
     fn client(&self, issued: &Issued) -> Result<kube::Client, String> {
+        prefer_quick_handshakes();
         let mut config = self.config.clone();
         if let Some((certificate, key)) = issued.client_certificate_data.as_ref().zip(issued.client_key_data.as_ref()) {
             config.auth_info.client_certificate_data = Some(BASE64_STANDARD.encode(certificate));
@@ -148,6 +150,16 @@ impl Credentials {
             other => other.to_string(),
         })
     }
+}
+
+/// rustls would offer P-384 first, which costs both ends several milliseconds for each connection.
+fn prefer_quick_handshakes() {
+    let kx_groups = vec![ring::kx_group::SECP256R1, ring::kx_group::X25519, ring::kx_group::SECP384R1];
+    // The provider that kube uses.
+    #[allow(deprecated)]
+    let provider = CryptoProvider { kx_groups, ..ring::default_provider() };
+    // It fails only if there is a choice already.
+    let _ = provider.install_default();
 }
 
 fn bearer(token: &str) -> Result<HeaderValue, String> {

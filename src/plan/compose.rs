@@ -30,6 +30,7 @@ impl Goal {
     /// component from one that is no longer `declared`, which is how a component is renamed.
     pub fn install(rendered: Target, current: &Target, declared: &[String]) -> Self {
         let Self { mut target, mut selected, spared } = Self::whole(rendered);
+        share_manifests(&mut target, current);
         let taken: HashSet<Key> = target.objects().map(Object::key).collect();
         let edits: Vec<Intent> = target
             .components
@@ -114,6 +115,18 @@ impl Goal {
     /// The components of the target that are acted on.
     pub fn components(&self) -> impl Iterator<Item = &Component> {
         self.target.components.iter().filter(|component| self.selected.contains(&component.name))
+    }
+}
+
+/// Has each unchanged object point to its recorded manifest, so that the many later comparisons cost nothing.
+fn share_manifests(target: &mut Target, current: &Target) {
+    let recorded: HashMap<Key, &Object> = current.objects().map(|it| (it.key(), it)).collect();
+    for intent in target.components.iter_mut().flat_map(|it| &mut it.tasks).flat_map(|task| &mut task.intents) {
+        if let Intent::Object(object) = intent
+            && let Some(same) = recorded.get(&object.key()).filter(|it| it.manifest == object.manifest)
+        {
+            object.manifest = same.manifest.clone();
+        }
     }
 }
 

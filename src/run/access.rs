@@ -12,12 +12,17 @@ use crate::plan::permissions::{self, Permission};
 use crate::plan::{Action, Inputs, Plan, bound_role};
 use crate::rules::data;
 
+/// An administrator needs just this one question.
+pub async fn may_do_anything(session: &Session) -> Result<bool, ApiError> {
+    let ask = || session.client.may(Permission::new("*", "*", "*", "", "").review());
+    session.may_do_anything.get_or_try_init(ask).await.copied()
+}
+
 pub async fn check(session: &Session, inputs: Inputs<'_>, plan: &Plan) -> Result<Option<Finding>, ApiError> {
-    let mut reviews = Reviews { session, answers: HashMap::new() };
-    // An administrator needs just this one question.
-    if reviews.ask([Permission::new("*", "*", "*", "", "")].into()).await?.is_empty() {
+    if may_do_anything(session).await? {
         return Ok(None);
     }
+    let mut reviews = Reviews { session, answers: HashMap::new() };
     let mut needed = permissions::needed(plan, &session.facts.apis, &session.installation);
     let has_home = inputs.has_home();
     needed.extend((has_home == Some(false)).then(|| Permission::new("create", "", "namespaces", "", "")));

@@ -37,6 +37,8 @@ pub struct Session {
     pub installation: Installation,
     pub reporter: Reporter,
     pub interrupt: Interrupt,
+    /// The server's answer, once it has been asked.
+    pub may_do_anything: Arc<tokio::sync::OnceCell<bool>>,
 }
 
 impl Session {

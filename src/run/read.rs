@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::Session;
 use crate::cluster::{ApiError, Listing};
-use crate::model::{Fields, Key, METADATA_ONLY, Resource, STAMP};
+use crate::model::{CORE, Fields, Key, METADATA_ONLY, Resource, STAMP};
 use crate::rules::adoption;
 
 /// Up to this many objects or namespaces are asked for one by one; a list of more is cheaper.
@@ -84,6 +84,11 @@ pub async fn within(
     Ok(listed)
 }
 
+/// Whether a cluster can hold hundreds of megabytes of its kind.
+pub fn is_bulky(key: &Key) -> bool {
+    key.is_crd() || key.is_secret() || key.is(CORE, "ConfigMap")
+}
+
 /// Says when an object's metadata is all that is needed.
 type Enough<'a> = &'a (dyn Fn(&Key, &Value) -> bool + Sync);
 
@@ -98,8 +103,8 @@ pub async fn stamped(
         return by_name(session, resource, keys).await;
     }
     let labels = format!("{STAMP}={}", session.installation.id);
-    // A cluster can hold tens of thousands of these, and the server would read them all from etcd to find ours.
-    let cached = matches!(resource.kind.as_str(), "Secret" | "ConfigMap") && resource.group.is_empty();
+    // The server would otherwise read them all from etcd to find ours.
+    let cached = keys.first().is_some_and(|key| is_bulky(key));
     let listing = Listing { labels: &labels, metadata_only: enough.is_some(), cached, ..Listing::default() };
     let namespaces = keys.iter().map(|key| key.namespace.as_str()).collect();
     let wanted: HashSet<&Key> = keys.iter().copied().collect();

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures::future::BoxFuture;
 
 use super::rehearse::Rehearsal;
-use super::{Error, Session, drive, preflight, preview, snapshot};
+use super::{Error, Session, access, drive, preflight, preview, snapshot};
 use crate::cluster::{Journal, Stored, await_turn};
 use crate::model::{Command, Ending, Event, Record, RevisionState, Snapshot, Summary};
 use crate::plan::{self, Action, Declarations, Goal, Inputs, Options, Plan, Step, revisions};
@@ -121,12 +121,23 @@ pub async fn reconcile(
         }
         let goal = goal_for(&session, &stored).await?;
         let may_delete = job.options.prune || matches!(job.ask, Ask::BeforePruning(_));
-        let survey = Survey::take(&session, stored, goal, may_delete).await?;
-        if let Some(summary) = attempt(&session, survey, job).await? {
+        let sure_writes = if stored.exists() { 0 } else { goal.target.objects().count() };
+        let (survey, ()) =
+            tokio::join!(biased; Survey::take(&session, stored, goal, may_delete), get_ready(&session, sure_writes));
+        if let Some(summary) = attempt(&session, survey?, job).await? {
             return Ok(summary);
         }
         session.reporter.note("another run has changed the record; planning again");
         (stored, outdated) = (store.load().await?, true);
+    }
+}
+
+/// Does ahead of time what a first install is sure to need.
+async fn get_ready(session: &Session, writes: usize) {
+    if writes > 0 {
+        // Preflight asks again if this fails. It goes first, so as not to queue behind the new connections.
+        let _ =
+            tokio::join!(biased; access::may_do_anything(session), async { session.client.open_connections(writes) });
     }
 }
 

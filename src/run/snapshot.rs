@@ -10,7 +10,7 @@ use super::read::{self, Found};
 use super::{Session, census};
 use crate::cluster::{ApiError, Listing};
 use crate::model::{
-    CORE, Fields, Installation, Intent, Key, Made, Object, READY_WHEN, RECREATE, Receipt, Record, Resource, Snapshot,
+    Fields, Installation, Intent, Key, Made, Object, READY_WHEN, RECREATE, Receipt, Record, Resource, Snapshot,
     split_api_version,
 };
 use crate::plan::{Declarations, Goal, NETWORK_API, net_namespace, stale_objects};
@@ -171,9 +171,8 @@ async fn read_recorded(
     keys: &[&Key],
     wants: &Wants<'_>,
 ) -> Result<Found, ApiError> {
-    let is_bulky = keys.first().is_some_and(|key| key.is_crd() || key.is_secret() || key.is(CORE, "ConfigMap"));
     let (settled, unsettled): (Vec<&Key>, Vec<&Key>) =
-        keys.iter().partition(|key| is_bulky && wants[**key].may_be_metadata());
+        keys.iter().partition(|key| read::is_bulky(key) && wants[**key].may_be_metadata());
     if settled.len() <= unsettled.len() {
         return read::stamped(session, resource, keys, None).await;
     }
