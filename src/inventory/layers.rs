@@ -151,8 +151,7 @@ impl Assignment {
             return Ok(Node { line: 0, ..parsed });
         }
         // The tag 1.10 must not become 1.1.
-        let respelt = yaml::number(text).is_some_and(|number| number.to_string() != text);
-        let as_typed = text.is_empty() || respelt || (is_text && text != "null");
+        let as_typed = text.is_empty() || yaml::is_respelt(text) || (is_text && text != "null");
         Ok(flag.with(if as_typed { Content::Text(text.to_owned()) } else { Content::Plain(text.to_owned()) }))
     }
 }

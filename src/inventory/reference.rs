@@ -151,7 +151,7 @@ fn check_spelling(entries: &[(String, Node)]) -> Result<(), InputError> {
 /// As a number, the password `012345` would become another one, which no mask knows.
 fn keep_spelling(node: &mut Node) {
     match &mut node.content {
-        Content::Plain(text) if yaml::number(text).is_some_and(|number| number.to_string() != *text) => {
+        Content::Plain(text) if yaml::is_respelt(text) => {
             node.content = Content::Text(std::mem::take(text));
         }
         Content::List(items) => items.iter_mut().for_each(keep_spelling),

@@ -77,6 +77,11 @@ pub fn too_deep() -> InputError {
     InputError::new(format!("nested deeper than the limit of {MAX_DEPTH} levels"))
 }
 
+/// Whether an unquoted scalar is a number that would be written back differently, as `1.10` and `012` are.
+pub fn is_respelt(text: &str) -> bool {
+    number(text).is_some_and(|number| number.to_string() != text)
+}
+
 /// The number that an unquoted scalar spells.
 pub fn number(text: &str) -> Option<serde_json::Number> {
     scalar::resolve(text)?.as_number().cloned()

@@ -70,16 +70,13 @@ impl<'a> Attempt<'a> {
         let (facts, access, past) = (context.facts, context.access, past.map(|past| past.render));
         let mut renderer =
             Renderer { release, chart, inputs, upgrade, past, deployed, facts, access, without_lookup: false };
-        let offline = renderer.offline(&BTreeSet::new());
-        let manifests = match access
-            .map(|access| renderer.twice(&View { server: Some(access), ..renderer.offline(&BTreeSet::new()) }))
-        {
-            Some(Err(error)) if command::wants_served_kinds(&error) => {
+        let view = View { server: access, ..renderer.offline(&BTreeSet::new()) };
+        let manifests = match renderer.twice(&view) {
+            Err(error) if access.is_some() && command::wants_served_kinds(&error) => {
                 renderer.without_lookup = true;
-                renderer.twice(&offline)
+                renderer.twice(&View { server: None, ..view })
             }
-            Some(manifests) => manifests,
-            None => renderer.twice(&offline),
+            manifests => manifests,
         };
         Ok(Self::Fresh(Box::new(renderer), manifests))
     }
