@@ -5,15 +5,19 @@
 
 mod cache;
 mod cli;
-mod cluster;
+mod client;
 mod component;
 mod inventory;
+mod kube;
 mod model;
 mod plan;
-mod rules;
+mod policy;
+mod record;
 mod run;
 pub mod sandbox;
 mod scheduler;
+mod secret;
+mod template;
 mod ui;
 mod yaml;
 

@@ -6,7 +6,8 @@ use serde_json::Value;
 use crate::component::{self, Definition, Kind};
 use crate::inventory::{self, Inventory, Source};
 use crate::model::InputError;
-use crate::rules::{jinja, mask};
+use crate::secret::mask;
+use crate::template::jinja;
 use crate::ui;
 
 /// It shows definitions only. The inventory's values stay out of it, as they may be secret.

@@ -7,10 +7,10 @@ use super::args::Consent;
 use super::failure::Failure;
 use super::invocation::Invocation;
 use super::recorded;
-use crate::cluster::Stored;
 use crate::component::Selection;
 use crate::model::{Command, Ending, InputError, Key, Place, Summary};
 use crate::plan::{Goal, Options, revisions};
+use crate::record::Stored;
 use crate::run::{self, Ask, Job, Session};
 
 fn options(invocation: &Invocation, Consent { adopt, prune, delete_data }: Consent) -> Options {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::args::GraphFormat;
 use crate::plan::{Layout, Part};
-use crate::rules::mask::Mask;
+use crate::secret::mask::Mask;
 
 struct Shown<'a> {
     id: usize,

@@ -9,8 +9,9 @@ use serde_json::{Value, json};
 
 use crate::component::{self, Definition, Setting, Tags};
 use crate::inventory::{self, Ansible, DEFAULT_FILE, Request, Settings};
+use crate::kube::known_apis;
 use crate::model::{Facts, InputError, Place, Platform};
-use crate::rules::{jinja, known_apis};
+use crate::template::jinja;
 use crate::yaml;
 
 /// How many of a component's variables the starter shows.

@@ -6,11 +6,12 @@ use futures::FutureExt;
 
 use super::args::Shared;
 use super::failure::Failure;
-use crate::cluster::{self, ApiError, Limits, Store, StoreError, Stored};
+use crate::client::{self, ApiError, Limits};
 use crate::component::{self, Rendered, Selection, Tags};
 use crate::inventory::{self, Inventory, Settings};
-use crate::model::{Access, Event, Facts, InputError, Installation, Place, Record};
-use crate::rules::{digest::digest, names};
+use crate::kube::names;
+use crate::model::{Access, Event, Facts, InputError, Installation, Place, Record, digest};
+use crate::record::{Store, StoreError, Stored};
 use crate::run::{Interrupt, Question, Reporter, Session};
 use crate::sandbox::{self, Sandbox};
 use crate::ui::Ui;
@@ -119,8 +120,8 @@ impl Invocation {
         let installation = self.installation(settings)?;
         let access = self.access(settings).await?;
         let limits = Limits { concurrency: shared.concurrency.into(), timeout: shared.timeout };
-        let cluster::Connection { client, context, server } =
-            cluster::connect(&access, limits, reporter.events()).map_err(Failure::no_cluster)?;
+        let client::Connection { client, context, server } =
+            client::connect(&access, limits, reporter.events()).map_err(Failure::no_cluster)?;
 
         client.open_connections(SPARE_CONNECTIONS);
         let store = Store::new(&client, &installation);
@@ -135,7 +136,7 @@ impl Invocation {
             Failure::no_cluster(error.help(format!("{help}; nothing was written")))
         };
         let stored = store.load().map(Ok::<Result<_, StoreError>, _>);
-        let (facts, stored) = tokio::try_join!(cluster::facts(&client, platform), stored).map_err(unusable)?;
+        let (facts, stored) = tokio::try_join!(client::facts(&client, platform), stored).map_err(unusable)?;
         reporter.emit(Event::Cluster {
             context: context.clone().unwrap_or_else(|| "in-cluster".into()),
             server,

@@ -7,9 +7,10 @@ use super::failure::Failure;
 use super::graph;
 use super::invocation::Invocation;
 use crate::component::Rendered;
+use crate::kube::known_apis;
 use crate::model::{Edit, Facts};
 use crate::plan::{Declarations, Layout};
-use crate::rules::{edit, known_apis};
+use crate::policy::edit;
 use crate::yaml;
 
 /// With a platform given, no cluster is asked.

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use super::args::Removal;
 use super::failure::Failure;
 use super::invocation::Invocation;
-use crate::cluster::Stored;
 use crate::component::Tags;
 use crate::inventory::{self, Settings};
+use crate::kube::convert;
 use crate::model::{Command, Component, Event, InputError, Intent, Key, Record, Summary, Target};
 use crate::plan::{Goal, Options, revisions};
-use crate::rules::convert;
+use crate::record::Stored;
 use crate::run::{self, Ask, Job, Session};
 
 async fn open(invocation: &Invocation) -> Result<(Settings, Session, Stored), Failure> {

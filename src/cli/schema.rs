@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use super::args::SchemaOf;
 use crate::component::{Definition, DefinitionFile, Kind, built_in_names};
 use crate::inventory::{EntryFile, InventoryFile, Reference};
-use crate::rules::jinja;
+use crate::template::jinja;
 
 pub fn schema(of: SchemaOf) -> String {
     // The draft that editors' YAML support knows best.

@@ -12,8 +12,7 @@ use super::helm::{self, Attempt, Past, Rendering};
 use super::manifests::{Tally, in_order};
 use super::namespaces::Scopes;
 use super::{Context, normalise};
-use crate::model::{Component, InputError, Intent, Object, Task};
-use crate::rules::digest::digest;
+use crate::model::{Component, InputError, Intent, Object, Task, digest};
 
 pub fn render(drafts: &mut [Draft], context: &Context, tally: &Tally) -> Result<(), InputError> {
     let charts: Vec<_> =

@@ -7,8 +7,8 @@ use regex::{Captures, Regex};
 use serde_json::Value;
 
 use crate::inventory::{Mirrors, registry_of};
+use crate::kube::known_apis;
 use crate::model::{CORE, Intent, Key};
-use crate::rules::known_apis;
 
 const CONTAINER_LISTS: [&str; 3] = ["containers", "initContainers", "ephemeralContainers"];
 /// Where a container can be told of other images.

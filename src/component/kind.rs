@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::model::{InputError, parse_duration};
-use crate::rules::jinja::{self, read_bool};
+use crate::template::jinja::{self, read_bool};
 use crate::yaml::{self, Content, Node};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]

@@ -42,7 +42,7 @@ use self::select::Candidate;
 use self::source::Loaded;
 use crate::inventory::{Inventory, Mirrors, Namespace};
 use crate::model::{Access, Component, Facts, InputError, Ledger, Target};
-use crate::rules::mask::Mask;
+use crate::secret::mask::Mask;
 
 pub use self::declared::declare;
 pub use self::definition::{Definition, DefinitionFile};

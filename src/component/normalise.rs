@@ -5,8 +5,9 @@ use std::collections::HashMap;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value};
 
+use crate::kube::{convert, known_apis, names, workload};
 use crate::model::{CORE, Facts, Fields, IF_ABSENT, InputError, KEEP, Key, READY_WHEN, RECREATE, ROLL, STAMP, nearest};
-use crate::rules::{convert, jinja, known_apis, names, workload};
+use crate::template::jinja;
 
 const SERVER_FIELDS: [&str; 8] = [
     "uid",

@@ -53,6 +53,7 @@ fn change(object: &mut Object, with: &Override, facts: &Facts) -> Result<(), Inp
     }
     normalise::object(manifest, facts)?;
     object.ignore.extend(with.ignore.iter().cloned());
+    object.ignore_managers.extend(with.ignore_managers.iter().cloned());
     Ok(())
 }
 

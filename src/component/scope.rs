@@ -16,7 +16,7 @@ use super::kind::Rule;
 use super::template;
 use crate::inventory::{Ansible, Mirrors};
 use crate::model::{Facts, InputError, KubeVersion};
-use crate::rules::jinja;
+use crate::template::jinja;
 use crate::yaml::{Content, Node};
 
 /// How many defaults may wait on each other. Each takes stack.

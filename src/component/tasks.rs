@@ -15,10 +15,10 @@ use super::scope::Scope;
 use super::source::without_nulls;
 use super::{Context, kustomize, normalise, openshift};
 use crate::inventory::{self, Entry};
+use crate::kube::names;
 use crate::model::{
     Component, Edit, InputError, Intent, Key, Object, Patience, Place, Task, Until, Wait, parse_duration,
 };
-use crate::rules::names;
 use crate::yaml::{Content, Node};
 
 /// What a `wait` does when it names only one of `retries` and `delay`.

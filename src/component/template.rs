@@ -18,7 +18,7 @@ use super::definition::RESERVED;
 use super::folder::Location;
 use super::scope::Scope;
 use crate::model::{InputError, Place};
-use crate::rules::jinja;
+use crate::template::jinja;
 use crate::yaml::{self, Content, Node, Reader};
 
 // Private-use characters, which YAML allows anywhere and gives no meaning.

@@ -7,7 +7,7 @@ use super::source::{self, Body, Loaded};
 use super::{declare, draft, in_pool, variables, vault_secrets, without_secrets};
 use crate::inventory::Inventory;
 use crate::model::{Facts, InputError};
-use crate::rules::jinja;
+use crate::template::jinja;
 
 /// A variable that a native inventory must set to get the same objects.
 pub struct Setting {

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use super::file::{Chart, EntryFile, Match, Namespace, OverrideFile};
+use crate::kube::names;
 use crate::model::{InputError, Place};
-use crate::rules::names;
 use crate::yaml::{Node, TextOr};
 
 #[derive(Clone, Debug)]
@@ -39,6 +39,7 @@ pub struct Override {
     /// A merge patch. Its references are resolved when its component is selected.
     pub patch: Option<Node>,
     pub ignore: Vec<String>,
+    pub ignore_managers: Vec<String>,
     pub annotations: BTreeMap<String, String>,
 }
 
@@ -114,10 +115,11 @@ fn namespace(file: TextOr<Namespace>) -> Result<Namespace, InputError> {
 }
 
 fn read_override(file: OverrideFile, node: &Node) -> Result<Override, InputError> {
-    if file.patch.is_none() && file.ignore.is_empty() && file.annotations.is_empty() {
+    if file.patch.is_none() && file.ignore.is_empty() && file.ignore_managers.is_empty() && file.annotations.is_empty()
+    {
         return Err(InputError::new("this override changes nothing")
             .at(node.place())
-            .help("give it a `patch`, `ignore` or `annotations`"));
+            .help("give it a `patch`, `ignore`, `ignore_managers` or `annotations`"));
     }
     if let Some(pointer) = file.ignore.iter().find(|pointer| !pointer.starts_with('/')) {
         return Err(InputError::new(format!("`{pointer}` is not a JSON pointer"))
@@ -129,6 +131,7 @@ fn read_override(file: OverrideFile, node: &Node) -> Result<Override, InputError
         matches: file.matches,
         patch: file.patch.and(node.get("patch")).cloned(),
         ignore: file.ignore,
+        ignore_managers: file.ignore_managers,
         annotations: file.annotations,
     })
 }

@@ -96,6 +96,9 @@ pub struct OverrideFile {
     /// JSON pointers to fields that are left to their controller.
     #[serde(default)]
     pub ignore: Vec<String>,
+    /// Field managers whose changes to these objects stand, such as a controller that rewrites a field.
+    #[serde(default)]
+    pub ignore_managers: Vec<String>,
     /// Annotations to add, such as `fitout.dev/keep`.
     #[serde(default)]
     pub annotations: BTreeMap<String, String>,

@@ -12,8 +12,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
+use crate::kube::names;
 use crate::model::{InputError, Place, Platform};
-use crate::rules::names;
 use crate::yaml::{self, Node};
 
 pub use entry::{Entry, Override, Source};

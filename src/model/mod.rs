@@ -1,23 +1,31 @@
 //! The plain data that the other modules exchange. Nothing here does I/O or imports from them.
 
 mod access;
+mod digest;
+mod edited;
 mod event;
 mod facts;
 mod input;
 mod key;
 mod object;
+mod path;
 mod record;
 mod snapshot;
+mod stakes;
 mod target;
 mod text;
 
 pub use access::*;
+pub use digest::*;
+pub use edited::*;
 pub use event::*;
 pub use facts::*;
 pub use input::*;
 pub use key::*;
 pub use object::*;
+pub use path::*;
 pub use record::*;
 pub use snapshot::*;
+pub use stakes::*;
 pub use target::*;
 pub use text::*;

@@ -1,5 +1,6 @@
 //! A manifest, and what fitout knows about it beyond its fields.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -7,6 +8,8 @@ use serde_json::Value;
 
 use super::{Key, Place};
 
+/// Where `kubectl apply` keeps the manifest, a Secret's values included.
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 /// An object that fitout did not create, or that someone has changed since, is left alone.
 pub const IF_ABSENT: &str = "fitout.dev/if-absent";
 /// The object is never deleted.
@@ -24,6 +27,13 @@ pub struct Object {
     /// JSON pointers to fields that are written on creation and then left to whoever changes them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ignore: Vec<String>,
+    /// Field managers whose changes to the object stand.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ignore_managers: Vec<String>,
+    /// The keys of a Secret that its chart or Template made up, and that the user's values did not supply. They
+    /// say how to treat the manifest and are no part of it, so they are not compared.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub generated: BTreeSet<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hook: Option<Hook>,
     /// Where it was read, for messages. It is neither recorded nor compared.
@@ -33,7 +43,14 @@ pub struct Object {
 
 impl Object {
     pub fn new(manifest: Value) -> Self {
-        Self { manifest: Arc::new(manifest), ignore: Vec::new(), hook: None, place: None }
+        Self {
+            manifest: Arc::new(manifest),
+            ignore: Vec::new(),
+            ignore_managers: Vec::new(),
+            generated: BTreeSet::new(),
+            hook: None,
+            place: None,
+        }
     }
 
     pub fn key(&self) -> Key {
@@ -53,7 +70,7 @@ impl Object {
 impl PartialEq for Object {
     fn eq(&self, other: &Self) -> bool {
         let same = Arc::ptr_eq(&self.manifest, &other.manifest) || self.manifest == other.manifest;
-        same && self.ignore == other.ignore && self.hook == other.hook
+        same && self.ignore == other.ignore && self.ignore_managers == other.ignore_managers && self.hook == other.hook
     }
 }
 

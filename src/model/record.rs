@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Fields, HookPhase, Key, Object, RevisionInfo, Target};
+use super::{EditedField, Fields, HookPhase, Key, Object, RevisionInfo, Target};
 
 /// The label that every object of an installation carries; its value is the installation's ID.
 pub const STAMP: &str = "fitout.dev/installation";
@@ -112,44 +112,4 @@ pub struct Applied<O = Object> {
     pub roll: u64,
     /// How a Job ended, if a run saw it end.
     pub succeeded: Option<bool>,
-}
-
-/// One field that a `patch` or `merge_config` has set, and what it held before.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct EditedField {
-    pub component: String,
-    pub api_version: String,
-    pub key: Key,
-    pub document: Option<String>,
-    pub path: Vec<Segment>,
-    /// In this and the next two, null means absent.
-    pub value: Value,
-    pub prior: Value,
-    /// As the server held it after the last confirmed write.
-    pub stored: Value,
-    /// Whether `stored` is the server's form of `value`.
-    pub confirmed: bool,
-    /// How many segments of the path existed; empty parents beyond them go with the field.
-    pub found: usize,
-    pub made: Made,
-}
-
-/// What an edit had to make before it could set a field.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Made {
-    Nothing,
-    Document,
-    Object,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(untagged)]
-pub enum Segment {
-    Field(String),
-    /// The list item whose `key` field has this value.
-    Item {
-        key: String,
-        value: Value,
-    },
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Fields, Key};
+use super::{Key, Stakes};
 
 /// The `kind` of an object of which only the metadata was read.
 pub const METADATA_ONLY: &str = "PartialObjectMetadata";
@@ -18,28 +18,5 @@ pub struct Snapshot {
     pub unreadable: BTreeMap<Key, String>,
     /// Workloads whose replica count an autoscaler sets.
     pub autoscaled: HashSet<Key>,
-    /// What each Namespace or CRD that might be deleted holds.
-    pub contents: HashMap<Key, Census>,
-    /// By namespace, what could hold data and be owned by an object that might be deleted.
-    pub ownable: HashMap<String, Census>,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Census {
-    pub residents: Vec<Resident>,
-    /// Kinds or API versions that could not be listed.
-    pub unlisted: Vec<String>,
-}
-
-#[derive(Clone, Debug)]
-pub struct Resident {
-    pub key: Key,
-    /// An object with nothing but its `metadata`.
-    pub object: Value,
-}
-
-impl Resident {
-    pub fn owners(&self) -> &[Value] {
-        self.object.items("/metadata/ownerReferences")
-    }
+    pub stakes: Stakes,
 }

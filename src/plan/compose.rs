@@ -3,11 +3,13 @@
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use crate::kube::fields;
 use crate::model::{
     Component, Fields, HookPhase, IF_ABSENT, InputError, Intent, Key, Ledger, Object, Origin, READY_WHEN, Record,
     Target, Task, Until,
 };
-use crate::rules::{edit, expression, fields};
+use crate::policy::edit;
+use crate::template::expression;
 
 /// What a command wants.
 #[derive(Clone, Debug, Default)]

@@ -6,8 +6,9 @@ use serde_json::Value;
 
 use super::layout::{Layout, Part, Placed};
 use super::webhooks;
+use crate::kube::{crd, workload};
 use crate::model::{Apis, CORE, Fields, Key, RBAC};
-use crate::rules::{crd, data, workload};
+use crate::policy::data;
 
 pub fn add_edges(layout: &mut Layout, apis: &Apis) {
     let index = Index::of(layout);

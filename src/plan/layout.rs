@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::compose::{Declarations, slot};
 use super::infer;
+use crate::kube::readiness;
 use crate::model::{Apis, Component, Edit, HookPhase, Intent, Key, Object, Wait};
-use crate::rules::readiness;
 use crate::scheduler::Graph;
 
 pub struct Node<'a> {

@@ -6,14 +6,16 @@ mod infer;
 mod layout;
 mod objects;
 pub mod permissions;
+mod prerequisites;
+mod recreate;
 mod removal;
 pub mod revisions;
+mod rolls;
 mod step;
 #[cfg(test)]
 mod tests;
 mod webhooks;
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -25,12 +27,12 @@ pub use objects::{DRIFTED, MISSING};
 pub use removal::stale_objects;
 pub use step::*;
 
+use crate::kube::crd;
+use crate::kube::readiness::{self, Verdict};
 use crate::model::{
     Facts, Fields, Finding, InputError, Installation, Key, Ledger, Object, Record, Resource, Severity, Snapshot, Wait,
-    nearest,
 };
-use crate::rules::readiness::{self, Verdict};
-use crate::rules::{crd, edit, workload};
+use crate::policy::edit;
 use crate::scheduler::Graph;
 
 /// What the user has allowed or asked for.
@@ -86,7 +88,7 @@ pub fn plan(inputs: Inputs) -> Result<Plan, InputError> {
     let graph = Graph::new(steps.len(), &edges, &[]);
     let mut plan = Plan { steps, graph, findings: planner.findings, ledger: planner.ledger, defined };
     plan.settle_waits(inputs.options);
-    plan.check_homes(inputs);
+    plan.check_prerequisites(inputs);
     Ok(plan)
 }
 
@@ -145,7 +147,7 @@ impl Planner<'_> {
             Part::Cleanup(object)
                 if self.is_left_behind(object) || written(object).is_some_and(|(_, writes)| writes) =>
             {
-                match objects::is_disposable(inputs, object) {
+                match recreate::is_disposable(inputs, object) {
                     true => Action::Cleanup(object.clone()),
                     false => Action::Gate,
                 }
@@ -202,78 +204,5 @@ impl Plan {
                 waiting.verdict = None;
             }
         }
-    }
-
-    /// Finds writes whose kind, namespace or object neither exists nor is made by this plan.
-    fn check_homes(&mut self, inputs: Inputs) {
-        let starts_operator = |step: usize| match &self.steps[step].action {
-            Action::Wait(it) => {
-                it.own.is_none()
-                    || workload::is_workload(&it.wait.key)
-                    || !crate::rules::known_apis::is_built_in(&it.wait.key.group)
-                    || it.wait.key.kind == "APIService"
-            }
-            _ => false,
-        };
-        let after_operator = self.graph.follows(starts_operator);
-        let written = self.steps.iter().filter(|step| matches!(step.action, Action::Write(_)));
-        let made: HashSet<Key> = written.filter_map(|step| Some(step.subject()?.0)).collect();
-        let exists = |key: &Key| {
-            made.contains(key) || inputs.live(key).is_some() || inputs.snapshot.unreadable.contains_key(key)
-        };
-        let mut reported = HashSet::new();
-        for (index, step) in self.steps.iter().enumerate().filter(|(_, step)| step.writes()) {
-            let (Action::Write(_) | Action::Edit { .. } | Action::JoinGlobalNetwork { .. }, Some((key, api_version))) =
-                (&step.action, step.subject())
-            else {
-                continue;
-            };
-            let defined = self.defined.iter().any(|it| it.kind == key.kind && it.api_version() == api_version);
-            let namespace = key.namespace.as_str();
-            let has_namespace = ["", &inputs.installation.record_namespace].contains(&namespace)
-                || exists(&Key::namespace(namespace))
-                || made.contains(&Key::new("project.openshift.io", "Project", "", namespace));
-            let (message, help) = if !defined && inputs.facts.apis.exact(api_version, &key.kind).is_none() {
-                (
-                    format!("the cluster does not serve {} in {api_version}", key.kind),
-                    unserved_help(inputs.facts, &key, api_version),
-                )
-            } else if !has_namespace {
-                (
-                    format!("the namespace {namespace} does not exist"),
-                    "declare it, or set the component's `namespace`".into(),
-                )
-            } else if matches!(&step.action, Action::Edit { edit, .. } if edit.document.is_none()) && !exists(&key) {
-                (
-                    format!("{key} does not exist, so it cannot be patched"),
-                    "check its name, or `wait` for it first".into(),
-                )
-            } else {
-                continue;
-            };
-            let comes_later = after_operator[index] || inputs.facts.apis.unavailable.iter().any(|it| it == api_version);
-            if !reported.insert((message.clone(), comes_later)) {
-                continue;
-            }
-            self.findings.push(match comes_later {
-                true => finding(
-                    Severity::Unverified,
-                    step,
-                    format!("{message} yet; the steps before it may change that"),
-                    None,
-                ),
-                false => finding(Severity::Refused, step, message, Some(help)),
-            });
-        }
-    }
-}
-
-fn unserved_help(facts: &Facts, key: &Key, api_version: &str) -> String {
-    let kinds: Vec<_> =
-        facts.apis.resources.iter().filter(|it| it.api_version() == api_version).map(|it| &it.kind).collect();
-    match (facts.apis.preferred(&key.group, &key.kind), nearest(&key.kind, &kinds)) {
-        (Some(served), _) => format!("use {}", served.api_version()),
-        (None, Some(kind)) => format!("did you mean `{kind}`?"),
-        (None, None) => "install its CRD too, or have it need the operator that does".into(),
     }
 }

@@ -1,17 +1,18 @@
 //! Decides what to do about each declared object.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::{Action, Change, Declarations, Inputs, Layout, Plan, Planner, Step, Write, finding, removal};
-use crate::model::{Fields, Finding, IF_ABSENT, KEEP, Key, Object, Origin, RECREATE, Receipt, Severity};
-use crate::rules::write::{Desired, live_roll};
-use crate::rules::{adoption, data, digest::digest, drift, edit, fields, immutable, workload};
+use super::recreate::{is_disposable, recreate};
+use super::{Action, Change, Declarations, Inputs, Planner, Step, Write, finding};
+use crate::kube::{fields, immutable, workload};
+use crate::model::{Fields, Finding, IF_ABSENT, KEEP, Key, Object, Origin, Receipt, Severity, digest};
+use crate::policy::write::{Desired, live_roll};
+use crate::policy::{adoption, data, drift, edit};
 
 pub const DRIFTED: &str = "changed in the cluster";
 pub const MISSING: &str = "missing from the cluster";
-const WOULD_CHANGE: &str = "is immutable, and would change";
 
 impl Planner<'_> {
     /// Credits each receipt to the component that now declares it. An object is known by its UID too, so
@@ -42,52 +43,7 @@ impl Planner<'_> {
         }
     }
 
-    pub(super) fn plan_writes(&mut self, layout: &Layout, steps: &mut [Step]) {
-        // Configuration first, since whether a workload changes depends on it.
-        let (workloads, others): (Vec<_>, Vec<_>) =
-            layout.objects.iter().partition(|placed| workload::rolls(&placed.key));
-        let mut reconfigured = HashSet::new();
-        for placed in others {
-            steps[placed.write] = self.write(placed.component, placed.object, false);
-            if self.changes_data(&placed.key, &steps[placed.write]) {
-                reconfigured.insert(placed.key.clone());
-            }
-        }
-        let must_roll = |object: &Object| {
-            let uses = || {
-                workload::configuration(&object.key(), &object.manifest).iter().any(|key| reconfigured.contains(key))
-            };
-            !reconfigured.is_empty() && workload::rolls(&object.key()) && uses()
-        };
-        for placed in workloads {
-            steps[placed.write] = self.write(placed.component, placed.object, must_roll(placed.object));
-        }
-        // A workload outside the selection rolls when it is next selected.
-        for object in self.inputs.goal.target.objects().filter(|it| must_roll(it) && layout.placed(it).is_none()) {
-            self.ledger.objects.entry(object.key()).and_modify(|receipt| receipt.roll += 1);
-        }
-    }
-
-    fn changes_data(&self, key: &Key, step: &Step) -> bool {
-        let Action::Write(write) = &step.action else { return false };
-        if !step.writes() || !(key.is_secret() || key.is("", "ConfigMap")) {
-            return false;
-        }
-        let differ = |a: &Value, b: &Value| {
-            ["data", "binaryData"]
-                .iter()
-                .any(|name| a[name] != b[name] && !(fields::is_empty(&a[name]) && fields::is_empty(&b[name])))
-        };
-        match &write.live {
-            Some(live) => differ(live, &write.desired.merged(self.inputs.installation, live)),
-            None => {
-                let before = self.inputs.record.ledger.objects.get(key).and_then(|receipt| receipt.applied.as_ref());
-                before.is_none_or(|applied| differ(&applied.object.manifest, &write.desired.object.manifest))
-            }
-        }
-    }
-
-    fn write(&mut self, component: &str, object: &Object, must_roll: bool) -> Step {
+    pub(super) fn write(&mut self, component: &str, object: &Object, must_roll: bool) -> Step {
         let (inputs, key) = (self.inputs, object.key());
         let live = inputs.live(&key);
         let recorded = self.ledger.objects.get(&key);
@@ -178,13 +134,6 @@ fn decide(
     }
 }
 
-/// Whether a hook can be deleted without losing anything.
-pub fn is_disposable(inputs: Inputs, object: &Object) -> bool {
-    let key = object.key();
-    let live = inputs.live(&key).map_or(object.manifest.as_ref(), AsRef::as_ref);
-    !object.marked(KEEP) && data::is_expendable(&key, live) && removal::data_at_stake(inputs, &key, live).is_none()
-}
-
 /// What stands in the way of writing over `live`.
 fn check_update(inputs: Inputs, step: &mut Step, receipt: Option<&Receipt>, live: &Value) -> Vec<Finding> {
     let Action::Write(Write { desired, change, .. }) = &step.action else { return Vec::new() };
@@ -237,41 +186,4 @@ fn lost_by_update(inputs: Inputs, desired: &Desired, is_first: bool, live: &Valu
     let dropped = if is_foreign { data::dropped_keys(live, &after()) } else { Vec::new() };
     let loss = format!("to take it over would remove or empty its keys {}", data::some_of(&dropped));
     (!dropped.is_empty()).then(|| (loss, format!("declare those keys too, or annotate it with {IF_ABSENT}: \"true\"")))
-}
-
-/// Makes the step delete and create its object, or says why it may not.
-fn recreate(inputs: Inputs, step: &mut Step, field: &str) -> Option<Finding> {
-    let Action::Write(Write { desired: Desired { object, .. }, change, live: Some(live) }) = &mut step.action else {
-        return None;
-    };
-    let key = object.key();
-    // A Job that expires by itself is meant to be thrown away.
-    let allowed = object.marked(RECREATE) || object.manifest.number("/spec/ttlSecondsAfterFinished").is_some();
-    let at_stake = removal::data_at_stake(inputs, &key, live)
-        .or(data::is_container(&key).then(|| "all that it holds would go".into()));
-    let help = match at_stake {
-        _ if object.marked(KEEP) || data::is_marked_keep(live) => {
-            format!("undo the change: {KEEP} forbids deleting the object")
-        }
-        _ if !allowed => format!(
-            "undo the change, or annotate the object with {RECREATE}: \"true\" to have it deleted and made again"
-        ),
-        Some(loss) if !inputs.options.delete_data => format!("to make it again needs --delete-data, since {loss}"),
-        _ => {
-            *change = Change::Recreate;
-            step.reason = Some(format!("{field} is immutable"));
-            return None;
-        }
-    };
-    Some(finding(Severity::Refused, step, format!("{field} {WOULD_CHANGE}"), Some(help)))
-}
-
-impl Plan {
-    /// Acts on the server's word that a step would change an immutable field.
-    pub fn found_immutable(&mut self, inputs: Inputs, step: usize, field: &str) {
-        let object = Some(self.steps[step].subject_name());
-        if !self.findings.iter().any(|known| known.object == object && known.message.ends_with(WOULD_CHANGE)) {
-            self.findings.extend(recreate(inputs, &mut self.steps[step], field));
-        }
-    }
 }

@@ -5,11 +5,12 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use serde_json::Value;
 
 use super::{Action, Declarations, Goal, Inputs, Layout, Part, Planner, Removal, Step};
+use crate::kube::{fields, known_apis, workload};
 use crate::model::{
     ADMISSION, Component, EditedField, Fields, Finding, IF_ABSENT, Intent, KEEP, Key, Ledger, Object, Origin, RBAC,
     Receipt, Severity, Target, Task,
 };
-use crate::rules::{adoption, data, drift, edit, fields, known_apis, workload};
+use crate::policy::{adoption, data, drift, edit};
 
 /// The receipts of the selected components for objects that nothing declares any more.
 pub fn stale_objects<'a>(goal: &Goal, ledger: &'a Ledger) -> Vec<(&'a Key, &'a Receipt)> {
@@ -24,7 +25,8 @@ pub fn stale_objects<'a>(goal: &Goal, ledger: &'a Ledger) -> Vec<(&'a Key, &'a R
 /// Why deleting this object would lose data of its own, or what it owns.
 pub fn data_at_stake(inputs: Inputs, key: &Key, live: &Value) -> Option<String> {
     let is_beside = |namespace: &str| key.namespace.is_empty() || key.namespace == namespace;
-    let beside = inputs.snapshot.ownable.iter().filter(|(namespace, _)| is_beside(namespace)).map(|(_, census)| census);
+    let beside =
+        inputs.snapshot.stakes.ownable.iter().filter(|(namespace, _)| is_beside(namespace)).map(|(_, census)| census);
     let owned = data::dependents(live.uid(), beside.clone().flat_map(|census| &census.residents));
     let with_owned = || (!owned.is_empty()).then(|| format!("it would take {} with it", data::some_of(&owned)));
     // Only operators hand claims to an owner, and they choose their own resources.
@@ -178,7 +180,7 @@ impl<'a> Planner<'a> {
         let Inputs { snapshot, facts, options, goal, .. } = self.inputs;
         let (group, kind) = (live.text("/spec/group"), live.text("/spec/names/kind"));
         let holds = |other: &Key| if key.is_crd() { other.is(group, kind) } else { other.namespace == key.name };
-        let census = snapshot.contents.get(key);
+        let census = snapshot.stakes.contents.get(key);
         let residents = census.into_iter().flat_map(|census| &census.residents);
         let protected: Vec<_> = residents.filter(|it| data::is_protected(it)).map(|it| it.key.clone()).collect();
         let declared: Vec<_> = goal.target.objects().map(Object::key).filter(holds).collect();

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use crate::kube::readiness::Verdict;
 use crate::model::{Edit, EditedField, Key, Object, Verb, Wait};
-use crate::rules::readiness::Verdict;
-use crate::rules::write::Desired;
+use crate::policy::write::Desired;
 
 pub const NETWORK_API: &str = "network.openshift.io/v1";
 

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{Declarations, Layout, Part};
+use crate::kube::known_apis;
 use crate::model::{Component, Intent, Key, KubeVersion, Object, Platform, Target, Task, Until, Wait};
-use crate::rules::known_apis;
 use crate::scheduler::Graph;
 
 fn object(api_version: &str, name: &str, mut fields: Value) -> Intent {

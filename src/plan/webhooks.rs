@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 
 use super::layout::{Layout, Part, Placed};
+use crate::kube::webhook::{self, Request};
+use crate::kube::{crd, workload};
 use crate::model::{ADMISSION, Apis, CORE, Fields, Key, RBAC, split_api_version};
-use crate::rules::webhook::{self, Request};
-use crate::rules::{crd, workload};
 
 pub fn add_edges(layout: &mut Layout, apis: &Apis) {
     let is_caller = |placed: &&Placed| placed.key.group == ADMISSION || placed.key.kind == "APIService";

@@ -1,22 +1,12 @@
 //! Takes a goal through snapshot, plan, preflight and run, and tells of it in events.
 
-mod access;
-mod census;
-mod drive;
-mod edit;
-mod pace;
+mod execute;
 mod preflight;
 mod preview;
-mod read;
 mod reconcile;
-mod rehearse;
-mod remove;
 mod reporter;
-mod snapshot;
 mod status;
-mod step;
-mod wait;
-mod write;
+mod survey;
 
 use std::sync::Arc;
 
@@ -26,8 +16,9 @@ pub use reconcile::{Ask, Job, Question, foresee, reconcile};
 pub use reporter::Reporter;
 pub use status::status;
 
-use crate::cluster::{ApiError, Client, Store, StoreError};
+use crate::client::{ApiError, Client};
 use crate::model::{Facts, InputError, Installation};
+use crate::record::{Store, StoreError};
 
 /// One installation in one cluster.
 #[derive(Clone)]

@@ -5,11 +5,12 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::Session;
-use super::rehearse::Rehearsal;
+use super::preflight::rehearse::Rehearsal;
+use crate::kube::fields;
 use crate::model::{Change, Counts, Event, FieldChange, Verb};
 use crate::plan::{Action, DRIFTED, Inputs, Plan, Step};
-use crate::rules::edit::{self, Reverted};
-use crate::rules::{diff, fields};
+use crate::policy::diff;
+use crate::policy::edit::{self, Reverted};
 
 /// Emits a change for each step that `shown` picks, and returns the counts of the whole plan.
 pub fn show(

@@ -5,11 +5,14 @@ use std::sync::Arc;
 
 use futures::future::BoxFuture;
 
-use super::rehearse::Rehearsal;
-use super::{Error, Session, access, drive, preflight, preview, snapshot};
-use crate::cluster::{Journal, Stored, await_turn};
+use super::execute::drive;
+use super::preflight::rehearse::Rehearsal;
+use super::preflight::{self, access};
+use super::survey::snapshot;
+use super::{Error, Session, preview};
 use crate::model::{Command, Ending, Event, Record, RevisionState, Snapshot, Summary};
 use crate::plan::{self, Action, Declarations, Goal, Inputs, Options, Plan, Step, revisions};
+use crate::record::{Journal, Stored, await_turn};
 
 /// Puts a yes-or-no question to the user.
 pub type Question = Arc<dyn Fn(String) -> BoxFuture<'static, bool> + Send + Sync>;
@@ -117,7 +120,7 @@ pub async fn reconcile(
         if stored.lock_holder().is_some() || outdated {
             stored = await_turn(&store, stored, &session.reporter.events()).await?;
             // The other run may have brought new kinds.
-            session.facts = Arc::new(crate::cluster::facts(&session.client, Some(session.facts.platform)).await?);
+            session.facts = Arc::new(crate::client::facts(&session.client, Some(session.facts.platform)).await?);
         }
         let goal = goal_for(&session, &stored).await?;
         let may_delete = job.options.prune || matches!(job.ask, Ask::BeforePruning(_));

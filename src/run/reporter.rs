@@ -6,7 +6,7 @@ use parking_lot::RwLock;
 use serde_json::Value;
 
 use crate::model::{Event, Events, Target};
-use crate::rules::mask::Mask;
+use crate::secret::mask::Mask;
 
 #[derive(Clone)]
 pub struct Reporter {

@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 
 use futures::future::join_all;
 
+use super::execute::wait;
 use super::reconcile::Survey;
-use super::{Error, Session, preview, wait};
-use crate::cluster::Stored;
+use super::{Error, Session, preview};
+use crate::kube::readiness::{self, Verdict};
+use crate::kube::workload;
 use crate::model::{Command, ComponentStatus, Counts, Ending, Event, Health, Problem, RevisionState, Summary};
 use crate::plan::{self, Action, Await, Change, Goal, Inputs, MISSING, Options, Step};
-use crate::rules::readiness::{self, Verdict};
-use crate::rules::{data, workload};
+use crate::policy::data;
+use crate::record::Stored;
 
 /// The result is `Differs` unless all is well.
 pub async fn status(session: &Session, stored: Stored, goal: Goal) -> Result<Summary, Error> {

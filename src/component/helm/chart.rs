@@ -9,8 +9,7 @@ use walkdir::WalkDir;
 
 use super::command;
 use crate::component::folder::walk_fault;
-use crate::model::InputError;
-use crate::rules::digest::digest;
+use crate::model::{InputError, digest};
 use crate::{cache, inventory};
 
 static EXACT_VERSION: LazyLock<Regex> =

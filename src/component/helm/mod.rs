@@ -19,11 +19,11 @@ use self::command::{Deployed, Flags, View};
 pub use self::hooks::{dormant, tasks};
 use super::Context;
 use super::manifests::{self, Tally};
+use crate::kube::crd;
 use crate::model::{
-    Access, CORE, ChartRender, Facts, Fields, IF_ABSENT, InputError, KEEP, Key, Object, Place, Resource,
+    Access, CORE, ChartRender, Facts, Fields, IF_ABSENT, InputError, KEEP, Key, Object, Place, Resource, digest,
 };
-use crate::rules::digest::digest;
-use crate::rules::{crd, data};
+use crate::policy::data;
 use crate::yaml::{Dialect, Reader};
 
 #[derive(Clone, Debug)]

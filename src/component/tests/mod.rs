@@ -11,8 +11,8 @@ use tempfile::TempDir;
 
 use super::*;
 use crate::inventory::{self, Request};
+use crate::kube::known_apis;
 use crate::model::Platform;
-use crate::rules::known_apis;
 
 /// Its inventory declares the component `c`, from the folder `c`, until a test writes another.
 struct Project {

@@ -15,7 +15,7 @@ use super::raw::Raw;
 use super::store::Store;
 use super::tree::ALL;
 use crate::model::InputError;
-use crate::rules::jinja;
+use crate::template::jinja;
 
 /// How many variables may stand between the one that is asked for and a plain value.
 const MAX_CHAIN: usize = 16;

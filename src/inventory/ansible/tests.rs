@@ -100,7 +100,7 @@ fn a_component_cannot_default_its_way_past_a_broken_variable() {
     let (variables, _folder) = load("x: '{{ nope }}'", None);
     let evaluate = |expression| {
         let context = minijinja::context! { ansible => variables.to_template_value() };
-        crate::rules::jinja::evaluate(&crate::rules::jinja::environment(), expression, context)
+        crate::template::jinja::evaluate(&crate::template::jinja::environment(), expression, context)
     };
     assert_eq!(evaluate("ansible.openshift_image_tag | default(1)"), Ok(json!(1)));
     assert_eq!(evaluate("ansible.x | default(1)"), Err(variables.get("x").unwrap_err()));

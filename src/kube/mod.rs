@@ -1,0 +1,11 @@
+//! Facts about Kubernetes, as pure functions: its kinds, their versions, and what their fields mean.
+
+pub mod convert;
+pub mod crd;
+pub mod fields;
+pub mod immutable;
+pub mod known_apis;
+pub mod names;
+pub mod readiness;
+pub mod webhook;
+pub mod workload;

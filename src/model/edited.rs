@@ -1,0 +1,35 @@
+//! What fitout remembers of its edits. These types are stored in clusters: see `docs/record.md`.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Key, Segment};
+
+/// One field that a `patch` or `merge_config` has set, and what it held before.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct EditedField {
+    pub component: String,
+    pub api_version: String,
+    pub key: Key,
+    pub document: Option<String>,
+    pub path: Vec<Segment>,
+    /// In this and the next two, null means absent.
+    pub value: Value,
+    pub prior: Value,
+    /// As the server held it after the last confirmed write.
+    pub stored: Value,
+    /// Whether `stored` is the server's form of `value`.
+    pub confirmed: bool,
+    /// How many segments of the path existed; empty parents beyond them go with the field.
+    pub found: usize,
+    pub made: Made,
+}
+
+/// What an edit had to make before it could set a field.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Made {
+    Nothing,
+    Document,
+    Object,
+}

@@ -1,0 +1,8 @@
+//! fitout's own decisions about objects, as pure functions: no I/O, and no clock.
+
+pub mod adoption;
+pub mod data;
+pub mod diff;
+pub mod drift;
+pub mod edit;
+pub mod write;

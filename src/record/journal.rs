@@ -1,0 +1,236 @@
+//! The lock, and the commits that its holder makes.
+//!
+//! The lock is a field of the head, so one conditional write both takes it and records the run's
+//! intent. No clocks are compared: a waiting run times how long the head has stayed the same.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use futures::future::try_join_all;
+use serde_json::json;
+use tokio::sync::{Mutex, watch};
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep, sleep_until};
+
+use super::format::{CHUNK_BYTES, FORMAT, Head, Lock, StoredLedger, StoredRevision, pack};
+use super::store::{Version, secrets};
+use super::{Store, StoreError, Stored};
+use crate::client::transport::Lease;
+use crate::client::{ApiError, Client};
+use crate::model::{Event, Events, Fields, Record, RevisionInfo};
+
+const RENEW_AFTER: Duration = Duration::from_secs(3);
+/// The holder stops writing this long after it sent the last renewal that succeeded.
+const LEASE: Duration = Duration::from_secs(10);
+/// Longer than the lease, so that the old holder has stopped by then.
+const TAKE_OVER_AFTER: Duration = Duration::from_secs(15);
+
+/// Waits until the lock is free or its holder has fallen silent, and returns the record as it then is.
+pub async fn await_turn(store: &Store, stored: Stored, events: &Events) -> Result<Stored, StoreError> {
+    let Some(holder) = stored.lock_holder() else { return Ok(stored) };
+    events(Event::Note { message: format!("waiting for the lock, held by {holder}") });
+    events(Event::Progress { message: "Waiting for the other run to end, or to stay silent for 15s".into() });
+    let (mut seen, mut since) = (stored.version.clone(), Instant::now());
+    let mut pause = Duration::from_millis(100);
+    while seen.head.lock.is_some() {
+        sleep(pause).await;
+        pause = (pause * 2).min(Duration::from_secs(1));
+        let asked = Instant::now();
+        let now = store.read_head().await?;
+        if now != seen {
+            (seen, since) = (now, Instant::now());
+        } else if asked >= since + TAKE_OVER_AFTER {
+            events(Event::Note { message: "the lock's holder has gone silent; taking over".into() });
+            break;
+        }
+    }
+    let stored = store.load().await?;
+    if stored.version == seen { Ok(stored) } else { Box::pin(await_turn(store, stored, events)).await }
+}
+
+pub struct Journal {
+    shared: Arc<Shared>,
+    /// Dropping it ends the renewals.
+    _renewer: JoinSet<()>,
+}
+
+struct Shared {
+    store: Store,
+    token: String,
+    epoch: u64,
+    chunks_written: AtomicUsize,
+    version: Mutex<Version>,
+    lease: watch::Sender<Lease>,
+}
+
+impl Journal {
+    /// Takes the lock and stores `record`. None if the head has moved since `stored` was read.
+    pub async fn begin(store: &Store, stored: &Stored, record: &Record) -> Result<Option<Self>, StoreError> {
+        let shared = Arc::new(Shared {
+            store: store.clone(),
+            token: format!("{:012x}", fastrand::u64(..1 << 48)),
+            epoch: stored.version.head.epoch.saturating_add(1),
+            chunks_written: AtomicUsize::new(0),
+            version: Mutex::new(stored.version.clone()),
+            lease: watch::Sender::new(Lease::Until(Instant::now())),
+        });
+        let user = std::env::var("USER").map(|user| format!("{user}@")).unwrap_or_default();
+        let holder = format!("{user}{} (process {})", gethostname::gethostname().display(), std::process::id());
+        let lock = Lock { holder, since: jiff::Timestamp::now() };
+        let contents = shared.write_chunks(record).await?;
+        match shared.write_head(|head| Head { lock: Some(lock), ..contents.onto(head) }).await {
+            Ok(_) => {}
+            Err(StoreError::Api(ApiError::LockLost(_))) => return Ok(None),
+            Err(error) => return Err(error),
+        }
+        let mut renewer = JoinSet::new();
+        renewer.spawn(shared.clone().renew());
+        Ok(Some(Self { shared, _renewer: renewer }))
+    }
+
+    /// A client that writes only while this lock is held.
+    pub fn client(&self) -> Client {
+        self.shared.store.client.leased(self.shared.lease.subscribe())
+    }
+
+    pub async fn commit(&self, record: &Record) -> Result<(), StoreError> {
+        let contents = self.shared.write_chunks(record).await?;
+        self.shared.write_head(|head| contents.onto(head)).await.map(drop)
+    }
+
+    /// Stores `record` and releases the lock. A record without revisions is removed.
+    pub async fn finish(&self, record: &Record) -> Result<(), StoreError> {
+        let store = &self.shared.store;
+        let remove = record.revisions.is_empty();
+        let (contents, chunks) = tokio::join!(self.shared.write_chunks(record), store.list_chunks());
+        let contents = contents?;
+        // The head goes last, since only it tells the next run that there is something to clear away.
+        let head = self
+            .shared
+            .write_head(|head| Head { lock: head.lock.clone().filter(|_| remove), ..contents.onto(head) })
+            .await?;
+        let chunks = chunks?;
+        // They were listed before that write, so another run that made any of them can no longer commit.
+        store.delete_chunks(chunks.iter().filter(|name| !head.chunks().any(|used| used == *name))).await?;
+        if remove {
+            let mut version = self.shared.version.lock().await;
+            store
+                .client
+                .delete(&secrets(), &store.head_key(), json!({"resourceVersion": version.resource_version}))
+                .await?;
+            *version = Version::default();
+        }
+        Ok(())
+    }
+}
+
+/// What a head is to refer to.
+struct Contents {
+    ledger: Vec<String>,
+    revisions: Vec<StoredRevision>,
+}
+
+impl Contents {
+    fn onto(self, head: &Head) -> Head {
+        Head { ledger: self.ledger, revisions: self.revisions, ..head.clone() }
+    }
+}
+
+impl Shared {
+    async fn write_chunks(&self, record: &Record) -> Result<Contents, StoreError> {
+        let known = self.version.lock().await.head.revisions.clone();
+        let chunks_of = |number| known.iter().find(|it| it.info.revision == number).map(|it| it.chunks.clone());
+        let Some(newest) = record.revisions.last() else {
+            return Ok(Contents { ledger: Vec::new(), revisions: Vec::new() });
+        };
+        let is_new = chunks_of(newest.revision).is_none();
+        let (ledger, target) = tokio::task::block_in_place(|| {
+            rayon::join(
+                || pack(&StoredLedger::of(&record.ledger, &record.current)),
+                || if is_new { pack(&record.current) } else { Ok(Vec::new()) },
+            )
+        });
+        let (ledger, target) = tokio::try_join!(self.write_bytes(ledger?), self.write_bytes(target?))?;
+        let stored = |info: &RevisionInfo| StoredRevision {
+            info: info.clone(),
+            chunks: chunks_of(info.revision).unwrap_or_else(|| target.clone()),
+        };
+        Ok(Contents { ledger, revisions: record.revisions.iter().map(stored).collect() })
+    }
+
+    async fn write_bytes(&self, bytes: Vec<u8>) -> Result<Vec<String>, ApiError> {
+        try_join_all(bytes.chunks(CHUNK_BYTES).map(|chunk| self.write_chunk(chunk))).await
+    }
+
+    async fn write_chunk(&self, chunk: &[u8]) -> Result<String, ApiError> {
+        let number = self.chunks_written.fetch_add(1, Ordering::Relaxed);
+        let name = format!("{}.{}-{}-{number}", self.store.head_key().name, self.epoch, self.token);
+        self.store.write_chunk(&name, self.epoch, chunk).await.map(|()| name)
+    }
+
+    /// Every write of the head renews the lease, and a failed one ends it.
+    async fn write_head(&self, change: impl FnOnce(&Head) -> Head) -> Result<Head, StoreError> {
+        let mut version = self.version.lock().await;
+        let head = Head {
+            format: FORMAT,
+            installation: self.store.installation.id.clone(),
+            epoch: self.epoch,
+            counter: version.head.counter.wrapping_add(1),
+            writer: self.token.clone(),
+            ..change(&version.head)
+        };
+        let sent = Instant::now();
+        let written = self.put(&version, &head).await;
+        self.lease.send_replace(match &written {
+            Ok(_) => Lease::Until(sent + LEASE),
+            Err(StoreError::Api(ApiError::LockLost(cause))) => Lease::Lost(cause.clone()),
+            Err(error) => Lease::Lost(error.to_string()),
+        });
+        *version = Version { head: head.clone(), resource_version: Some(written?) };
+        Ok(head)
+    }
+
+    /// Replaces `old`, and returns the new resourceVersion. An apply would not do: it brings a deleted head back.
+    async fn put(&self, old: &Version, head: &Head) -> Result<String, StoreError> {
+        let store = Store { client: self.store.client.urgent(), ..self.store.clone() };
+        let key = store.head_key();
+        let mut secret = store.secret(&key.name, "head", &serde_json::to_vec(head).map_err(std::io::Error::from)?);
+        let mut resource_version = old.resource_version.clone();
+        loop {
+            json_patch::merge(&mut secret, &json!({"metadata": {"resourceVersion": resource_version}}));
+            let result = match resource_version {
+                Some(_) => store.client.replace(&secrets(), &key, &secret).await,
+                None => store.client.create(&secrets(), &key.namespace, &secret, false).await,
+            };
+            let refusal = match result {
+                Ok(reply) => return Ok(reply.resource_version().to_owned()),
+                Err(error) if error.is_conflict() || error.is_not_found() => error,
+                Err(error) => return Err(error.into()),
+            };
+            match store.read_head().await? {
+                Version { head: found, resource_version: Some(ours) } if found == *head => return Ok(ours),
+                found if found.resource_version == resource_version => return Err(refusal.into()),
+                // Someone has only labelled the Secret.
+                found if found.head == old.head => resource_version = found.resource_version,
+                found => {
+                    let cause = found
+                        .head
+                        .lock
+                        .map_or("its record was changed or deleted".into(), |it| format!("{} has taken it", it.holder));
+                    return Err(ApiError::LockLost(cause).into());
+                }
+            }
+        }
+    }
+
+    async fn renew(self: Arc<Self>) {
+        loop {
+            let Lease::Until(end) = *self.lease.borrow() else { return };
+            sleep_until(end + RENEW_AFTER - LEASE).await;
+            if self.version.lock().await.head.lock.is_none() || self.write_head(Head::clone).await.is_err() {
+                return;
+            }
+        }
+    }
+}

@@ -1,0 +1,8 @@
+//! What fitout remembers of an installation, as Secrets in its cluster: their format, and the lock on them.
+
+mod format;
+mod journal;
+mod store;
+
+pub use journal::{Journal, await_turn};
+pub use store::{Store, StoreError, Stored};

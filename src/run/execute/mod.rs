@@ -1,0 +1,10 @@
+//! Carries out a plan.
+
+pub mod drive;
+pub mod edit;
+pub mod pace;
+pub mod recreate;
+pub mod remove;
+pub mod step;
+pub mod wait;
+pub mod write;

@@ -1,0 +1,217 @@
+//! What a running step has to work with, and how it ends.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use backon::{BackoffBuilder, ExponentialBuilder};
+use parking_lot::Mutex;
+use serde_json::Value;
+use tokio::sync::Semaphore;
+use tokio::sync::mpsc::UnboundedSender;
+use tokio::time::{Instant, sleep};
+
+use super::{edit, remove, wait, write};
+use crate::client::{ApiError, Watches, rediscover};
+use crate::model::{Key, Outcome, Receipt, Record, Resource};
+use crate::plan::{Action, Plan, Write};
+use crate::record::{Journal, StoreError};
+use crate::run::Session;
+use crate::secret::mask::Mask;
+
+/// What all the steps of a run share.
+pub struct Run {
+    /// Its client writes only while the lock is held.
+    pub session: Session,
+    pub plan: Plan,
+    pub watches: Watches,
+    pub record: Mutex<Record>,
+    pub journal: Option<Arc<Journal>>,
+    /// Commits go one at a time, so that a later one cannot be overtaken.
+    pub committing: tokio::sync::Mutex<()>,
+    /// By step, the reply to a write, until the wait for its readiness takes it.
+    pub replies: Mutex<HashMap<usize, Arc<Value>>>,
+    /// Keeps the looks of many waiting steps from crowding out the writes.
+    pub lookouts: Semaphore,
+    /// The UIDs that the plan deletes.
+    pub going: HashSet<String>,
+    pub delete_data: bool,
+    /// Tells the driver why a step waits.
+    pub waiting: UnboundedSender<(usize, String)>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Running<'a> {
+    pub run: &'a Run,
+    pub id: usize,
+}
+
+/// How a step ends, other than as planned.
+#[derive(Debug)]
+pub enum Stop {
+    Failed {
+        reason: String,
+        help: Option<String>,
+    },
+    /// Nothing more can be done in this run.
+    Fatal(ApiError),
+    Unverified(String),
+    Interrupted,
+}
+
+impl Stop {
+    pub fn failed(reason: impl Into<String>, help: impl Into<String>) -> Self {
+        Self::Failed { reason: reason.into(), help: Some(help.into()) }
+    }
+}
+
+impl From<ApiError> for Stop {
+    fn from(error: ApiError) -> Self {
+        let help = match () {
+            () if error.is_fatal() => return Self::Fatal(error),
+            () if error.is_denial() => "change the object to satisfy that policy",
+            () if error.is_invalid() => "correct the manifest, and run again",
+            () if error.is_webhook_down() => "check that the webhook's backend runs",
+            () if error.is_forbidden() => "check the account's permissions, and the namespace's quotas and policies",
+            () => "run again: what is done is not repeated",
+        };
+        Self::failed(error.to_string(), help)
+    }
+}
+
+impl From<StoreError> for Stop {
+    fn from(error: StoreError) -> Self {
+        match error {
+            StoreError::Api(error) => error.into(),
+            other => Self::Failed { reason: other.to_string(), help: other.help() },
+        }
+    }
+}
+
+/// The server's objection to a write. It may quote the object, so a Secret's values are hidden, however short.
+pub fn complaint(session: &Session, error: &ApiError, write: &Write) -> String {
+    let objects = [Some(&write.desired.object.manifest), write.live.as_ref()];
+    let text = Mask::strict(objects.into_iter().flatten().map(AsRef::as_ref)).text(&error.to_string());
+    // No mask knows a part of a secret, so it is hidden before any cut, and an old server's excerpt is left out.
+    let text = session.reporter.mask().text(text.split(", error found in #").next().unwrap_or_default());
+    // An immutable template is quoted whole, and the cause comes after it.
+    let length = text.chars().count();
+    match length > 700 {
+        true => text.chars().take(400).chain(" … ".chars()).chain(text.chars().skip(length - 200)).collect(),
+        false => text,
+    }
+}
+
+impl Running<'_> {
+    pub async fn perform(self) -> Result<Outcome, Stop> {
+        let step = &self.run.plan.steps[self.id];
+        match &step.action {
+            Action::Write(planned) => write::write(self, planned).await,
+            Action::Wait(planned) => wait::wait(self, planned).await,
+            Action::Edit { edit, .. } => edit::edit(self, &step.component, edit).await,
+            Action::Revert(fields) => edit::revert(self, fields).await,
+            Action::JoinGlobalNetwork { namespace, .. } => edit::join_global_network(self, namespace).await,
+            Action::Delete(removal) => remove::delete(self, removal).await,
+            Action::Cleanup(hook) => remove::clean_up(self, hook).await.map(|()| Outcome::Deleted),
+            Action::Keep { removal, .. } => remove::release(self, removal).await,
+            Action::Gate | Action::RequireNodes(_) => Ok(Outcome::Ready),
+        }
+    }
+
+    pub fn timeout(self) -> Duration {
+        self.run.session.client.limits().timeout
+    }
+
+    pub fn waits_for(self, reason: impl Into<String>) {
+        // The driver outlives every step.
+        let _ = self.run.waiting.send((self.id, reason.into()));
+    }
+
+    pub async fn pause(self, duration: Duration) -> Result<(), Stop> {
+        self.run.session.interrupt.asked.run_until_cancelled(sleep(duration)).await.ok_or(Stop::Interrupted)
+    }
+
+    pub fn amend(self, key: &Key, change: impl FnOnce(&mut Receipt)) {
+        self.run.record.lock().ledger.objects.get_mut(key).map(change);
+    }
+
+    /// Stores the record as it is now, for an intent that the plan could not foresee.
+    pub async fn commit(self) -> Result<(), Stop> {
+        let _turn = self.run.committing.lock().await;
+        let record = self.run.record.lock().clone();
+        let journal = self.run.journal.as_ref().ok_or(ApiError::LockLost("it was never taken".into()))?;
+        Ok(journal.commit(&record).await?)
+    }
+
+    /// Where a kind is served or is about to be. One that is unknown is looked for until the timeout.
+    pub async fn resource(self, api_version: &str, key: &Key) -> Result<Resource, Stop> {
+        let (session, mut patience) = (&self.run.session, Patience::new(self));
+        let defined = || self.run.plan.defined.iter().find(|it| it.kind == key.kind && it.api_version() == api_version);
+        let apis = &session.facts.apis;
+        if let Some(resource) =
+            apis.exact(api_version, &key.kind).or_else(defined).or_else(|| apis.nearest(api_version, &key.kind))
+        {
+            return Ok(resource.clone());
+        }
+        loop {
+            let served = match rediscover(&session.client.brief(), api_version).await {
+                Err(error) if error.is_fatal() => return Err(error.into()),
+                result => result.unwrap_or_default(),
+            };
+            let reason = format!("the cluster does not serve {} in {api_version}", key.kind);
+            match served.into_iter().find(|resource| resource.kind == key.kind) {
+                Some(resource) => return Ok(resource),
+                None if session.facts.sandbox => {
+                    return Err(Stop::Unverified(format!("{reason}: no operator runs here")));
+                }
+                None => patience.wait(reason, "install its CRD, or the operator that does").await?,
+            }
+        }
+    }
+}
+
+/// Paces the attempts of a step at something that the cluster is not ready for.
+pub struct Patience<'a> {
+    step: Running<'a>,
+    /// The first setback. A slow attempt before it must not use up the time for trying again.
+    since: Option<Instant>,
+    delays: backon::ExponentialBackoff,
+}
+
+impl<'a> Patience<'a> {
+    pub fn new(step: Running<'a>) -> Self {
+        let backoff = ExponentialBuilder::new()
+            .with_jitter()
+            .with_min_delay(Duration::from_millis(20))
+            .with_max_delay(Duration::from_millis(500));
+        Self { step, since: None, delays: backoff.without_max_times().build() }
+    }
+
+    pub fn elapsed(&self) -> Duration {
+        self.since.map_or(Duration::ZERO, |since| since.elapsed())
+    }
+
+    /// Pauses, or fails once the timeout has passed.
+    pub async fn wait(&mut self, reason: String, help: &str) -> Result<(), Stop> {
+        if self.since.get_or_insert_with(Instant::now).elapsed() > self.step.timeout() {
+            return Err(Stop::failed(format!("gave up after {}: {reason}", wait::spell(self.step.timeout())), help));
+        }
+        // A hiccup is not worth a line of output.
+        if self.elapsed() > Duration::from_millis(300) {
+            self.step.waits_for(reason);
+        }
+        self.step.pause(self.delays.next().unwrap_or_default()).await
+    }
+
+    /// Pauses if another attempt, on a fresh read of the object, may do better; else returns the error.
+    pub async fn after(&mut self, error: ApiError, message: String) -> Result<(), Stop> {
+        // A kind or a namespace is not found for a moment after it is made.
+        let is_new = error.is_not_found() && self.elapsed() < Duration::from_secs(10);
+        let retries = error.is_conflict() || error.is_premature() || is_new;
+        match Stop::from(error) {
+            Stop::Failed { help, .. } if retries => self.wait(message, &help.unwrap_or_default()).await,
+            Stop::Failed { help, .. } => Err(Stop::Failed { reason: message, help }),
+            other => Err(other),
+        }
+    }
+}

@@ -1,0 +1,213 @@
+//! Reads all that a plan will look at.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use futures::future::try_join_all;
+use serde_json::Value;
+
+use super::read::{self, Found};
+use super::stakes;
+use crate::client::{ApiError, Listing};
+use crate::model::{
+    Fields, Installation, Intent, Key, Made, Object, READY_WHEN, Receipt, Record, Resource, Snapshot, split_api_version,
+};
+use crate::plan::{Declarations, Goal, NETWORK_API, net_namespace, stale_objects};
+use crate::policy::drift;
+use crate::run::Session;
+
+/// An object to read.
+#[derive(Clone, Copy)]
+struct Want<'a> {
+    api_version: &'a str,
+    declared: Option<&'a Object>,
+    receipt: Option<&'a Receipt>,
+    /// An edit or a wait looks at it, and needs more than its metadata.
+    inspected: bool,
+}
+
+impl Want<'_> {
+    /// Whether it was written as it is now declared.
+    fn is_settled(&self) -> bool {
+        let applied = self.receipt.filter(|it| it.attempts.is_empty()).and_then(|it| it.applied.as_ref());
+        applied.is_some_and(|applied| Some(&applied.object) == self.declared)
+    }
+
+    fn may_be_metadata(&self) -> bool {
+        !self.inspected
+            && self.is_settled()
+            && self.declared.is_some_and(|it| it.manifest.annotation(READY_WHEN).is_none())
+    }
+}
+
+type Wants<'a> = HashMap<Key, Want<'a>>;
+
+/// `may_delete` asks for what the guards on data need as well.
+pub async fn take(
+    session: &Session,
+    record: &Record,
+    goal: &Goal,
+    declarations: &Declarations<'_>,
+    may_delete: bool,
+) -> Result<Snapshot, ApiError> {
+    let wants = wants(&session.installation, record, goal, declarations);
+    let mut snapshot = Snapshot::default();
+    let mut by_kind: HashMap<&Resource, Vec<&Key>> = HashMap::new();
+    let mut resources = HashMap::new();
+    for (key, want) in &wants {
+        let apis = &session.facts.apis;
+        match *resources
+            .entry((want.api_version, &key.kind))
+            .or_insert_with(|| apis.nearest(want.api_version, &key.kind))
+        {
+            Some(resource) => by_kind.entry(resource).or_default().push(key),
+            None if apis.unavailable.iter().any(|it| split_api_version(it).0 == key.group) => {
+                snapshot.unreadable.insert(key.clone(), format!("the API {} does not answer", want.api_version));
+            }
+            None => {}
+        }
+    }
+
+    // What is recorded is listed by our label; the rest waits to hear whether its namespace exists.
+    let is_recorded = |key: &Key| wants[key].receipt.is_some();
+    let first = by_kind.iter().map(async |(resource, keys)| {
+        let (recorded, new): (Vec<&Key>, Vec<&Key>) = keys.iter().partition(|key| is_recorded(key));
+        let new: Vec<_> = new.into_iter().filter(|key| key.namespace.is_empty()).collect();
+        let (ours, others) = tokio::try_join!(
+            read_recorded(session, resource, &recorded, &wants),
+            read::existing(session, resource, &new)
+        )?;
+        Ok::<_, ApiError>([ours, others])
+    });
+    file(&mut snapshot, try_join_all(first).await?.into_iter().flatten());
+
+    let is_known = |key: &Key| snapshot.live.contains_key(key) || snapshot.unreadable.contains_key(key);
+    let may_exist = |key: &&Key| match Key::namespace(&key.namespace) {
+        _ if is_known(key) => false,
+        _ if key.namespace.is_empty() => is_recorded(key),
+        namespace => is_known(&namespace) || is_recorded(&namespace),
+    };
+    let second = by_kind.iter().map(async |(resource, keys)| {
+        read::existing(session, resource, &keys.iter().copied().filter(may_exist).collect::<Vec<_>>()).await
+    });
+    let second = try_join_all(second).await?;
+    file(&mut snapshot, second);
+
+    let (stakes, autoscaled) = tokio::try_join!(
+        stakes::read(session, record, goal, &snapshot, may_delete),
+        autoscaled(session, goal, &wants, &snapshot),
+    )?;
+    Ok(Snapshot { stakes, autoscaled: autoscaled.into_iter().collect(), ..snapshot })
+}
+
+fn wants<'a>(
+    installation: &Installation,
+    record: &'a Record,
+    goal: &'a Goal,
+    declarations: &Declarations<'a>,
+) -> Wants<'a> {
+    let mut wants = Wants::new();
+    let mut want = |key: Key, api_version: &'a str, declared: Option<&'a Object>, inspected: bool| {
+        let receipt = record.ledger.objects.get(&key);
+        let want = wants.entry(key).or_insert(Want { api_version, declared, receipt, inspected });
+        (want.declared, want.inspected) = (want.declared.or(declared), want.inspected || inspected);
+    };
+    for intent in goal.components().flat_map(|component| component.intents()) {
+        match intent {
+            Intent::Object(object) => {
+                let object = declarations.get(object).map_or(object, |declaration| declaration.object);
+                want(object.key(), object.api_version(), Some(object), false);
+            }
+            Intent::Edit(edit) => want(edit.key.clone(), &edit.api_version, None, true),
+            Intent::Wait(wait) => want(wait.key.clone(), &wait.api_version, None, true),
+            Intent::JoinGlobalNetwork(namespace) => want(net_namespace(namespace), NETWORK_API, None, true),
+            Intent::RequireNodes(_) => {}
+        }
+    }
+    for (key, receipt) in stale_objects(goal, &record.ledger) {
+        want(key.clone(), receipt.latest().map_or("", Object::api_version), None, true);
+    }
+    // A ConfigMap that an edit made may go with that edit, and then does not keep its Namespace.
+    for field in
+        record.ledger.edits.iter().filter(|it| it.made == Made::Object && goal.selected.contains(&it.component))
+    {
+        want(field.key.clone(), &field.api_version, None, true);
+    }
+    let mut namespaces: BTreeSet<String> =
+        wants.keys().map(|key| key.namespace.clone()).filter(|it| !it.is_empty()).collect();
+    namespaces.extend(record.revisions.is_empty().then(|| installation.record_namespace.clone()));
+    for key in namespaces.iter().map(|name| Key::namespace(name)) {
+        let receipt = record.ledger.objects.get(&key);
+        wants.entry(key).or_insert(Want { api_version: "v1", declared: None, receipt, inspected: false });
+    }
+    wants
+}
+
+fn file(snapshot: &mut Snapshot, found: impl IntoIterator<Item = Found>) {
+    for (key, result) in found.into_iter().flatten() {
+        match result {
+            Ok(live) => drop(snapshot.live.insert(key, Arc::new(live))),
+            Err(cause) => drop(snapshot.unreadable.insert(key, cause)),
+        }
+    }
+}
+
+/// Bulky kinds are listed as metadata, which shows nearly all of them to be untouched.
+async fn read_recorded(
+    session: &Session,
+    resource: &Resource,
+    keys: &[&Key],
+    wants: &Wants<'_>,
+) -> Result<Found, ApiError> {
+    let (settled, unsettled): (Vec<&Key>, Vec<&Key>) =
+        keys.iter().partition(|key| read::is_bulky(key) && wants[**key].may_be_metadata());
+    if settled.len() <= unsettled.len() {
+        return read::stamped(session, resource, keys, None).await;
+    }
+    let enough = |key: &Key, metadata: &Value| {
+        let want = wants[key];
+        let applied = want.receipt.and_then(|it| it.applied.as_ref());
+        // Discovery serves a CRD's kind only once it is established.
+        let is_ready =
+            |crd: &Value| session.facts.apis.preferred(crd.text("/spec/group"), crd.text("/spec/names/kind")).is_some();
+        want.receipt.is_some_and(|it| it.uid.as_deref() == Some(metadata.uid()))
+            && applied
+                .is_some_and(|it| drift::untouched(it, metadata) && (!key.is_crd() || is_ready(&it.object.manifest)))
+    };
+    let (mut listed, named) = tokio::try_join!(
+        read::stamped(session, resource, &settled, Some(&enough)),
+        read::by_name(session, resource, &unsettled)
+    )?;
+    listed.extend(named);
+    Ok(listed)
+}
+
+/// The workloads that an autoscaler targets, of those whose replicas a write could disturb.
+async fn autoscaled(
+    session: &Session,
+    goal: &Goal,
+    wants: &Wants<'_>,
+    snapshot: &Snapshot,
+) -> Result<Vec<Key>, ApiError> {
+    const KIND: &str = "HorizontalPodAutoscaler";
+    let at_risk = wants.iter().filter(|(key, want)| {
+        let Some((object, live)) = want.declared.zip(snapshot.live.get(key)) else { return false };
+        let (wanted, held) = (object.manifest.number(drift::REPLICAS), live.number(drift::REPLICAS));
+        held.is_some() && wanted != held && (wanted.is_some() || !want.is_settled())
+    });
+    let at_risk: Vec<&Key> = at_risk.map(|(key, _)| key).collect();
+    let Some(resource) = session.facts.apis.preferred("autoscaling", KIND).filter(|_| !at_risk.is_empty()) else {
+        return Ok(Vec::new());
+    };
+    let namespaces = at_risk.iter().map(|key| key.namespace.as_str()).collect();
+    let live = read::within(session, resource, &namespaces, Listing::default()).await?.items;
+    let declared = goal.target.objects().map(|it| it.manifest.as_ref()).filter(|it| it["kind"] == KIND);
+    let targets: BTreeSet<_> = live
+        .iter()
+        .chain(declared)
+        .map(|it| {
+            (it.text("/metadata/namespace"), it.text("/spec/scaleTargetRef/kind"), it.text("/spec/scaleTargetRef/name"))
+        })
+        .collect();
+    Ok(at_risk.into_iter().filter(|key| targets.contains(&(&key.namespace, &key.kind, &key.name))).cloned().collect())
+}

@@ -1,0 +1,3 @@
+//! Keeps secrets out of everything that fitout prints.
+
+pub mod mask;

@@ -1,0 +1,4 @@
+//! Jinja, with its filters and budgets.
+
+pub mod expression;
+pub mod jinja;
