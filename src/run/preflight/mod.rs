@@ -2,6 +2,7 @@
 
 pub mod access;
 pub mod rehearse;
+mod trial;
 
 use std::collections::{BTreeMap, HashMap};
 

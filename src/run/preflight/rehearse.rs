@@ -5,12 +5,11 @@ use std::collections::{HashMap, HashSet};
 use futures::future::try_join_all;
 use serde_json::Value;
 
-use crate::client::{ApiError, Patch};
-use crate::kube::{fields, immutable};
-use crate::model::{Key, Resource, Severity};
-use crate::plan::{Action, Change, Inputs, Plan, Write, finding};
-use crate::policy::adoption;
-use crate::policy::write::guarded_patch;
+use super::trial::attempt;
+use crate::client::ApiError;
+use crate::kube::immutable;
+use crate::model::{Key, Severity};
+use crate::plan::{Action, Change, Inputs, Plan, finding};
 use crate::run::Session;
 use crate::run::execute::step::complaint;
 
@@ -128,33 +127,4 @@ fn immutable_field(error: &ApiError) -> Option<String> {
         .first()
         .filter(|_| only && !error.is_denial() && !error.is_conflict())
         .map(|cause| cause.field.clone())
-}
-
-async fn attempt(
-    session: &Session,
-    resource: &Resource,
-    write: &Write,
-) -> Result<Result<Option<Value>, ApiError>, ApiError> {
-    let (client, installation, desired) = (&session.client, &session.installation, &write.desired);
-    let key = desired.object.key();
-    let result = match write.live.as_deref() {
-        None => client.patch(resource, &key, Patch::Apply, &desired.fresh(installation), true).await.map(|_| None),
-        Some(_) if write.change == Change::Recreate => {
-            crate::run::execute::recreate::check_replacement(session, resource, desired).await.map(|()| None)
-        }
-        Some(live) => {
-            // A dry run cannot take over fields first, so it is shown the result of all steps at once.
-            let in_steps = adoption::needs_takeover(installation, live) || desired.needs_merge(installation, live);
-            let (patch, mut body) = match in_steps {
-                true => (Patch::Merge, guarded_patch(live, &desired.merged(installation, live))),
-                false => (Patch::Apply, desired.over(installation, live)),
-            };
-            fields::set_pointer(&mut body, "/metadata/resourceVersion", Value::Null);
-            client.patch(resource, &key, patch, &body, true).await.map(Some)
-        }
-    };
-    match result {
-        Err(error) if error.is_fatal() => Err(error),
-        result => Ok(result),
-    }
 }
