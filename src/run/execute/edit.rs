@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::step::{Patience, Running, Stop};
-use super::wait::Vigil;
+use super::wait::Watcher;
 use crate::client::Patch;
 use crate::kube::fields;
 use crate::kube::readiness::Verdict;
@@ -81,7 +81,7 @@ fn note_fields(step: Running<'_>, edit: &Edit, fields: &[EditedField]) {
 
 async fn await_present(step: Running<'_>, resource: &Resource, key: &Key) -> Result<(), Stop> {
     let judge = |live: Option<&Value>| live.map_or(Verdict::Waiting("not found".into()), |_| Verdict::Ready);
-    Vigil::new(step, resource, key).keep(None, judge).await.map(drop)
+    Watcher::new(step, resource, key).keep(None, judge).await.map(drop)
 }
 
 pub async fn revert(step: Running<'_>, edited: &[EditedField]) -> Result<Outcome, Stop> {
@@ -147,8 +147,8 @@ pub async fn join_global_network(step: Running<'_>, namespace: &str) -> Result<O
         }
         _ => Verdict::Waiting("the network controller has not answered".into()),
     };
-    let vigil = Vigil { delay: Some(Duration::from_secs(1)), ..Vigil::new(step, &resource, &key) };
-    match vigil.keep(Some(Arc::new(asked)), judge).await? {
+    let watcher = Watcher { delay: Some(Duration::from_secs(1)), ..Watcher::new(step, &resource, &key) };
+    match watcher.keep(Some(Arc::new(asked)), judge).await? {
         Verdict::Failed(reason) => {
             Err(Stop::failed(reason, "check that the network plugin allows projects to be joined"))
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::step::{Patience, Running, Stop};
-use super::wait::Vigil;
+use super::wait::Watcher;
 use crate::client::Patch;
 use crate::kube::readiness::Verdict;
 use crate::model::{Fields, KEEP, Key, Object, Outcome, Resource, STAMP};
@@ -84,10 +84,10 @@ pub async fn await_gone(step: Running<'_>, resource: &Resource, key: &Key, old: 
         None => Verdict::Ready,
     };
     let session = &step.run.session;
-    let vigil = Vigil { stamped: session.installation.has_stamped(old), ..Vigil::new(step, resource, key) };
+    let watcher = Watcher { stamped: session.installation.has_stamped(old), ..Watcher::new(step, resource, key) };
     // A new watch would never hear of an object that went before it began.
-    let vigil = Vigil { delay: (!key.is_namespace()).then_some(std::time::Duration::from_millis(300)), ..vigil };
-    vigil.keep(Some(Arc::new(old.clone())), judge).await.map(drop)
+    let watcher = Watcher { delay: (!key.is_namespace()).then_some(std::time::Duration::from_millis(300)), ..watcher };
+    watcher.keep(Some(Arc::new(old.clone())), judge).await.map(drop)
 }
 
 /// Names what a deletion waits for. A finalizer is never stripped.

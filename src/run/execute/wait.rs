@@ -91,7 +91,7 @@ async fn until_true(step: Running<'_>, planned: &Await) -> Result<Verdict, Stop>
         None => (step.timeout(), None),
     };
     let stamped = own.is_some() && first.as_ref().is_some_and(|live| session.installation.has_stamped(live));
-    Vigil { step, resource: &resource, key, stamped, limit, delay }.keep(first, judge).await
+    Watcher { step, resource: &resource, key, stamped, limit, delay }.keep(first, judge).await
 }
 
 /// Whether it is a claim that is bound only once a pod uses it, which that pod's workload then waits for.
@@ -109,7 +109,7 @@ pub async fn awaits_first_pod(session: &Session, key: &Key, live: Option<&Value>
         .is_ok_and(|class| class.is_some_and(|it| it["volumeBindingMode"] == "WaitForFirstConsumer"))
 }
 
-pub struct Vigil<'a> {
+pub struct Watcher<'a> {
     pub step: Running<'a>,
     pub resource: &'a Resource,
     pub key: &'a Key,
@@ -120,7 +120,7 @@ pub struct Vigil<'a> {
     pub delay: Option<Duration>,
 }
 
-impl<'a> Vigil<'a> {
+impl<'a> Watcher<'a> {
     pub fn new(step: Running<'a>, resource: &'a Resource, key: &'a Key) -> Self {
         Self { step, resource, key, stamped: false, limit: step.timeout(), delay: None }
     }
