@@ -23,7 +23,7 @@ mod ansible {
 }
 
 #[allow(dead_code)]
-#[path = "../../src/component/openshift/mod.rs"]
+#[path = "../../src/source/openshift/mod.rs"]
 mod openshift;
 
 use std::collections::BTreeMap;

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::definition::{Definition, FILE_NAME};
-use super::scope::Names;
+use crate::template::scope::Names;
 use crate::inventory::{Ansible, Entry};
 use crate::model::{InputError, nearest};
 

@@ -5,9 +5,11 @@ use std::path::Path;
 use rayon::prelude::*;
 
 use super::definition::{self, Definition};
-use super::folder::{Location, built_in_names};
-use super::manifests::in_order;
-use super::{ansible, order, variables};
+use crate::source::location::{Location, built_in_names};
+use crate::source::manifests::in_order;
+use super::ansible;
+use super::order;
+use super::variables;
 use crate::inventory::{Entry, Inventory, Source};
 use crate::model::{InputError, Place, nearest};
 use crate::yaml::Node;

@@ -10,9 +10,10 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use super::folder::Location;
+use crate::source::location::Location;
 use super::kind::{Kind, Rule};
-use super::{order, variables};
+use super::order;
+use super::variables;
 use crate::inventory::Chart;
 use crate::model::InputError;
 use crate::yaml::{Content, Node, TextOr};

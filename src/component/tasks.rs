@@ -7,13 +7,15 @@ use rayon::prelude::*;
 use serde_json::Value;
 
 use super::definition::{Action, HelmArguments, MergeConfigArguments, Paths, TemplateArguments, WaitArguments};
-use super::folder::Location;
-use super::helm::{Chart, Release};
+use crate::source::location::Location;
+use crate::source::helm::{Chart, Release};
 use super::kind::{Kind, Rule};
-use super::manifests::{self, Documents, Tally, in_order};
-use super::scope::Scope;
-use super::source::without_nulls;
-use super::{Context, kustomize, normalise, openshift};
+use crate::source::manifests::{self, Documents, Tally, in_order};
+use crate::template::scope::Scope;
+use crate::source::Context;
+use crate::source::kustomize;
+use crate::source::normalise;
+use crate::source::openshift;
 use crate::inventory::{self, Entry};
 use crate::kube::names;
 use crate::model::{
@@ -133,7 +135,7 @@ impl Job<'_> {
         let processed = openshift::process(template, params, &kept.collect()).map_err(|it| it.at(place.clone()))?;
         let documents = processed.objects.into_iter().map(|object| (object, place.clone())).collect();
         let output = manifests::objects_in(documents, self.tally).and_then(|documents| self.objects(documents));
-        let mut output = output.map_err(|error| super::without_secrets(error, processed.generated.values()))?;
+        let mut output = output.map_err(|error| crate::source::without_secrets(error, processed.generated.values()))?;
         for intent in &mut output.task.intents {
             if let Intent::Object(object) = intent {
                 object.ignore = openshift::generated_secrets(object, &processed.generated, self.previous());
@@ -192,6 +194,10 @@ impl Job<'_> {
         };
         wait(expanded.typed()?).map(Intent::Wait)
     }
+}
+
+pub fn without_nulls<T>(map: BTreeMap<String, Option<T>>) -> BTreeMap<String, T> {
+    map.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
 }
 
 fn patch(mut manifest: Value) -> Result<Intent, InputError> {

@@ -98,7 +98,7 @@ pub fn first_set<'a>(
 /// A task would take a relative path to be within its component.
 fn absolute(node: &Node, written: &str) -> Result<Value, InputError> {
     let path = node.path(written);
-    super::folder::Location::Disk(path.clone()).require().map_err(|error| error.at(node.place()))?;
+    crate::source::location::Location::Disk(path.clone()).require().map_err(|error| error.at(node.place()))?;
     let path = std::path::absolute(path).map_err(|error| InputError::new(error.to_string()).at(node.place()))?;
     Ok(path.to_string_lossy().into())
 }

@@ -2,3 +2,5 @@
 
 pub mod expression;
 pub mod jinja;
+pub mod manifest;
+pub mod scope;

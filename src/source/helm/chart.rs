@@ -8,7 +8,7 @@ use regex::Regex;
 use walkdir::WalkDir;
 
 use super::command;
-use crate::component::folder::walk_fault;
+use crate::source::location::walk_fault;
 use crate::model::{InputError, digest};
 use crate::{cache, inventory};
 

@@ -8,10 +8,11 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::draft::Draft;
-use super::helm::{self, Attempt, Past, Rendering};
-use super::manifests::{Tally, in_order};
+use crate::source::helm::{self, Attempt, Past, Rendering};
+use crate::source::manifests::{Tally, in_order};
 use super::namespaces::Scopes;
-use super::{Context, normalise};
+use crate::source::Context;
+use crate::source::normalise;
 use crate::model::{Component, InputError, Intent, Object, Task, digest};
 
 pub fn render(drafts: &mut [Draft], context: &Context, tally: &Tally) -> Result<(), InputError> {

@@ -2,9 +2,14 @@
 
 use serde_json::Value;
 
-use super::manifests::Tally;
-use super::source::{self, Body, Loaded};
-use super::{declare, draft, in_pool, variables, vault_secrets, without_secrets};
+use crate::source::manifests::Tally;
+use super::load::{self, Body, Loaded};
+use crate::component::declare;
+use super::draft;
+use super::in_pool;
+use crate::component::variables;
+use super::vault_secrets;
+use crate::source::without_secrets;
 use crate::inventory::Inventory;
 use crate::model::{Facts, InputError};
 use crate::template::jinja;
@@ -24,7 +29,7 @@ pub fn translate(inventory: &Inventory, component: &str, facts: &Facts) -> Resul
     let settings = in_pool(|| {
         let declared = declare(inventory)?.into_iter().find(|it| it.entry.name == component);
         let Some(declared) = declared else { return Ok(Vec::new()) };
-        let loaded = source::load(declared, inventory, &Tally::default())?;
+        let loaded = load::load(declared, inventory, &Tally::default())?;
         settings_of(&loaded, inventory, facts)
             .map_err(|error| without_secrets(error.within(component), &loaded.secrets))
     });

@@ -5,11 +5,16 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::declared::Declared;
-use super::definition::Definition;
-use super::folder::Location;
-use super::manifests::{self, ManifestFile, Tally};
-use super::{helm, kustomize, openshift, template, variables};
+use crate::component::declared::Declared;
+use crate::component::definition::Definition;
+use crate::source::location::Location;
+use crate::source::manifests::{self, ManifestFile, Tally};
+use crate::source::helm;
+use crate::source::kustomize;
+use crate::source::openshift;
+use crate::template::manifest;
+use crate::component::variables;
+use crate::component::tasks::without_nulls;
 use crate::inventory::{Chart, Entry, Inventory, Resolver, Source};
 use crate::model::{Fields, InputError, Place};
 
@@ -35,7 +40,7 @@ pub fn load(declared: Declared, inventory: &Inventory, tally: &Tally) -> Result<
     let name = declared.entry.name.clone();
     let mut resolver = Resolver::default();
     let loaded = read(declared, inventory, tally, &mut resolver);
-    let loaded = loaded.map_err(|error| super::without_secrets(error.within(name), &resolver.secrets))?;
+    let loaded = loaded.map_err(|error| crate::source::without_secrets(error.within(name), &resolver.secrets))?;
     Ok(Loaded { secrets: resolver.secrets, ..loaded })
 }
 
@@ -110,12 +115,8 @@ fn names_read(files: &[ManifestFile], folder: &Location) -> Result<Vec<String>, 
     let mut names = BTreeSet::new();
     for file in files {
         if let ManifestFile::Template { name, text } = file {
-            names.extend(template::names_in(text, name, folder)?);
+            names.extend(manifest::names_in(text, name, folder)?);
         }
     }
     Ok(names.into_iter().collect())
-}
-
-pub fn without_nulls<T>(map: BTreeMap<String, Option<T>>) -> BTreeMap<String, T> {
-    map.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::normalise;
+use crate::source::normalise;
 use crate::inventory::{Match, Override};
 use crate::model::{Facts, InputError, Intent, Key, Object};
 

@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use rayon::prelude::*;
 use serde_json::Value;
 
-use super::folder::Location;
-use super::scope::Scope;
-use super::template;
+use super::location::Location;
+use crate::template::scope::Scope;
+use crate::template::manifest;
 use crate::model::{Fields, InputError, Place};
 use crate::yaml;
 
@@ -53,7 +53,7 @@ pub fn read(location: &Location, tally: &Tally) -> Result<Vec<ManifestFile>, Inp
 pub fn render(files: Vec<ManifestFile>, scope: &Scope, tally: &Tally) -> Result<Documents, InputError> {
     let documents = in_order(files.into_par_iter().map(|file| match file {
         ManifestFile::Parsed(documents) => Ok(documents),
-        ManifestFile::Template { name, text } => objects_in(template::render(scope, &text, &name)?, tally),
+        ManifestFile::Template { name, text } => objects_in(manifest::render(scope, &text, &name)?, tally),
     }))?;
     Ok(documents.into_iter().flatten().collect())
 }

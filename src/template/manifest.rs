@@ -14,8 +14,8 @@ use minijinja::{Error, Output, State, Value as Jinja};
 use regex::Regex;
 use serde_json::Value;
 
-use super::definition::RESERVED;
-use super::folder::Location;
+use crate::component::definition::RESERVED;
+use crate::source::location::Location;
 use super::scope::Scope;
 use crate::model::{InputError, Place};
 use crate::template::jinja;

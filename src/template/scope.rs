@@ -11,9 +11,9 @@ use minijinja::value::{Enumerator, Object, ObjectRepr, Rest, ValueOrKwargs};
 use minijinja::{Environment, Value as Jinja, context};
 use serde_json::Value;
 
-use super::folder::Location;
-use super::kind::Rule;
-use super::template;
+use crate::source::location::Location;
+use crate::component::kind::Rule;
+use super::manifest;
 use crate::inventory::{Ansible, Mirrors};
 use crate::model::{Facts, InputError, KubeVersion};
 use crate::template::jinja;
@@ -37,7 +37,7 @@ impl Names {
     /// Only `ansible`, which is all there is before a cluster is known.
     pub fn new(ansible: Option<&Ansible>) -> Self {
         let mut env = jinja::environment();
-        env.set_formatter(template::format);
+        env.set_formatter(manifest::format);
         for name in ["indent", "safe"] {
             env.add_filter(name, move |_: Rest<ValueOrKwargs>| {
                 Err::<Jinja, _>(jinja::invalid(format!(
@@ -70,7 +70,7 @@ impl Names {
         self.env.set_loader(move |name: &str| {
             let text = folder.join(name).read().and_then(|text| jinja::check_tags(&text).map(|()| text));
             let text = text.map_err(|error| jinja::invalid(error.to_string()))?;
-            Ok(Some(template::without_bom(&text).to_owned()))
+            Ok(Some(manifest::without_bom(&text).to_owned()))
         });
     }
 

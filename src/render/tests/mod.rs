@@ -12,7 +12,8 @@ use tempfile::TempDir;
 use super::*;
 use crate::inventory::{self, Request};
 use crate::kube::known_apis;
-use crate::model::Platform;
+use crate::model::{Facts, Platform};
+use crate::source::location::built_in_names;
 
 /// Its inventory declares the component `c`, from the folder `c`, until a test writes another.
 struct Project {

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::Release;
 use super::chart::Remote;
-use crate::component::program::{self, Output};
+use crate::source::program::{self, Output};
 use crate::model::{Access, Fields, InputError, KubeVersion};
 use crate::yaml;
 

@@ -4,15 +4,15 @@ use std::collections::HashSet;
 
 use rayon::prelude::*;
 
-use super::Context;
-use super::definition::Definition;
-use super::folder::Location;
-use super::helm::Release;
-use super::manifests::{self, Tally, in_order};
-use super::order::{self, Needs};
-use super::scope::{Names, Scope};
-use super::source::{Body, Loaded};
-use super::tasks::{Job, Output};
+use crate::source::Context;
+use crate::component::definition::Definition;
+use crate::source::location::Location;
+use crate::source::helm::Release;
+use crate::source::manifests::{self, Tally, in_order};
+use crate::component::order::{self, Needs};
+use crate::template::scope::{Names, Scope};
+use super::load::{Body, Loaded};
+use crate::component::tasks::{Job, Output};
 use crate::inventory::{Entry, Inventory};
 use crate::model::{Component, Facts, InputError, Intent};
 use crate::yaml::TextOr;
@@ -93,7 +93,7 @@ impl Draft {
     /// Makes an error this component's: named, placed, and free of its secrets.
     pub fn blame(&self, error: InputError) -> InputError {
         let error = error.within(&self.entry.name).at(self.entry.node.place());
-        super::without_secrets(error, &self.component.secrets)
+        crate::source::without_secrets(error, &self.component.secrets)
     }
 
     fn fill(&mut self, body: Body, scope: &Scope, context: &Context, tally: &Tally) -> Result<(), InputError> {
