@@ -7,9 +7,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::definition::{Definition, FILE_NAME};
-use crate::template::scope::Names;
 use crate::inventory::{Ansible, Entry};
 use crate::model::{InputError, nearest};
+use crate::template::scope::Names;
 
 /// `listed` says that a native inventory names the component, which asks for it unless the Ansible
 /// inventory speaks to the matter.

@@ -4,14 +4,14 @@ use std::path::Path;
 
 use rayon::prelude::*;
 
-use super::definition::{self, Definition};
-use crate::source::location::{Location, built_in_names};
-use crate::source::manifests::in_order;
 use super::ansible;
+use super::definition::{self, Definition};
 use super::order;
 use super::variables;
 use crate::inventory::{Entry, Inventory, Source};
 use crate::model::{InputError, Place, nearest};
+use crate::source::location::{Location, built_in_names};
+use crate::source::manifests::in_order;
 use crate::yaml::Node;
 
 pub struct Declared {

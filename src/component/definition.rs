@@ -10,12 +10,12 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use crate::source::location::Location;
 use super::kind::{Kind, Rule};
 use super::order;
 use super::variables;
 use crate::inventory::Chart;
 use crate::model::InputError;
+use crate::source::location::Location;
 use crate::yaml::{Content, Node, TextOr};
 
 pub const FILE_NAME: &str = "component.yaml";

@@ -7,20 +7,20 @@ use rayon::prelude::*;
 use serde_json::Value;
 
 use super::definition::{Action, HelmArguments, MergeConfigArguments, Paths, TemplateArguments, WaitArguments};
-use crate::source::location::Location;
-use crate::source::helm::{Chart, Release};
 use super::kind::{Kind, Rule};
-use crate::source::manifests::{self, Documents, Tally, in_order};
-use crate::template::scope::Scope;
-use crate::source::Context;
-use crate::source::kustomize;
-use crate::source::normalise;
-use crate::source::openshift;
 use crate::inventory::{self, Entry};
 use crate::kube::names;
 use crate::model::{
     Component, Edit, InputError, Intent, Key, Object, Patience, Place, Task, Until, Wait, parse_duration,
 };
+use crate::source::Context;
+use crate::source::helm::{Chart, Release};
+use crate::source::kustomize;
+use crate::source::location::Location;
+use crate::source::manifests::{self, Documents, Tally, in_order};
+use crate::source::normalise;
+use crate::source::openshift;
+use crate::template::scope::Scope;
 use crate::yaml::{Content, Node};
 
 /// What a `wait` does when it names only one of `retries` and `delay`.

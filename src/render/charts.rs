@@ -8,12 +8,12 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::draft::Draft;
+use super::namespaces::Scopes;
+use crate::model::{Component, InputError, Intent, Object, Task, digest};
+use crate::source::Context;
 use crate::source::helm::{self, Attempt, Past, Rendering};
 use crate::source::manifests::{Tally, in_order};
-use super::namespaces::Scopes;
-use crate::source::Context;
 use crate::source::normalise;
-use crate::model::{Component, InputError, Intent, Object, Task, digest};
 
 pub fn render(drafts: &mut [Draft], context: &Context, tally: &Tally) -> Result<(), InputError> {
     let charts: Vec<_> =

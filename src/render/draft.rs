@@ -4,17 +4,17 @@ use std::collections::HashSet;
 
 use rayon::prelude::*;
 
-use crate::source::Context;
-use crate::component::definition::Definition;
-use crate::source::location::Location;
-use crate::source::helm::Release;
-use crate::source::manifests::{self, Tally, in_order};
-use crate::component::order::{self, Needs};
-use crate::template::scope::{Names, Scope};
 use super::load::{Body, Loaded};
+use crate::component::definition::Definition;
+use crate::component::order::{self, Needs};
 use crate::component::tasks::{Job, Output};
 use crate::inventory::{Entry, Inventory};
 use crate::model::{Component, Facts, InputError, Intent};
+use crate::source::Context;
+use crate::source::helm::Release;
+use crate::source::location::Location;
+use crate::source::manifests::{self, Tally, in_order};
+use crate::template::scope::{Names, Scope};
 use crate::yaml::TextOr;
 
 /// The task of a component that has no definition.

@@ -7,16 +7,16 @@ use serde_json::Value;
 
 use crate::component::declared::Declared;
 use crate::component::definition::Definition;
-use crate::source::location::Location;
-use crate::source::manifests::{self, ManifestFile, Tally};
-use crate::source::helm;
-use crate::source::kustomize;
-use crate::source::openshift;
-use crate::template::manifest;
-use crate::component::variables;
 use crate::component::tasks::without_nulls;
+use crate::component::variables;
 use crate::inventory::{Chart, Entry, Inventory, Resolver, Source};
 use crate::model::{Fields, InputError, Place};
+use crate::source::helm;
+use crate::source::kustomize;
+use crate::source::location::Location;
+use crate::source::manifests::{self, ManifestFile, Tally};
+use crate::source::openshift;
+use crate::template::manifest;
 
 pub struct Loaded {
     /// The references in its overrides are resolved.

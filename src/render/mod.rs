@@ -152,4 +152,3 @@ fn add_namespaces(drafts: &mut [Draft], context: &Context) {
 fn vault_secrets(inventory: &Inventory) -> Vec<String> {
     inventory.ansible.as_ref().map(|ansible| ansible.variables.secrets()).unwrap_or_default()
 }
-

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use crate::source::normalise;
 use crate::inventory::{Match, Override};
 use crate::model::{Facts, InputError, Intent, Key, Object};
+use crate::source::normalise;
 
 /// The objects are normalised, and their namespaces settled.
 pub fn apply(overrides: &[Override], intents: &mut [&mut Intent], facts: &Facts) -> Result<(), InputError> {

@@ -2,16 +2,16 @@
 
 use serde_json::Value;
 
-use crate::source::manifests::Tally;
-use super::load::{self, Body, Loaded};
-use crate::component::declare;
 use super::draft;
 use super::in_pool;
-use crate::component::variables;
+use super::load::{self, Body, Loaded};
 use super::vault_secrets;
-use crate::source::without_secrets;
+use crate::component::declare;
+use crate::component::variables;
 use crate::inventory::Inventory;
 use crate::model::{Facts, InputError};
+use crate::source::manifests::Tally;
+use crate::source::without_secrets;
 use crate::template::jinja;
 
 /// A variable that a native inventory must set to get the same objects.

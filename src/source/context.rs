@@ -11,4 +11,3 @@ pub struct Context<'a> {
     /// `None` when there is no cluster.
     pub access: Option<&'a Access>,
 }
-

@@ -7,9 +7,9 @@ use rayon::prelude::*;
 use serde_json::Value;
 
 use super::location::Location;
-use crate::template::scope::Scope;
-use crate::template::manifest;
 use crate::model::{Fields, InputError, Place};
+use crate::template::manifest;
+use crate::template::scope::Scope;
 use crate::yaml;
 
 pub type Documents = Vec<(Value, Place)>;

@@ -14,10 +14,10 @@ use minijinja::{Error, Output, State, Value as Jinja};
 use regex::Regex;
 use serde_json::Value;
 
-use crate::component::definition::RESERVED;
-use crate::source::location::Location;
 use super::scope::Scope;
+use crate::component::definition::RESERVED;
 use crate::model::{InputError, Place};
+use crate::source::location::Location;
 use crate::template::jinja;
 use crate::yaml::{self, Content, Node, Reader};
 

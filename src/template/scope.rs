@@ -11,11 +11,11 @@ use minijinja::value::{Enumerator, Object, ObjectRepr, Rest, ValueOrKwargs};
 use minijinja::{Environment, Value as Jinja, context};
 use serde_json::Value;
 
-use crate::source::location::Location;
-use crate::component::kind::Rule;
 use super::manifest;
+use crate::component::kind::Rule;
 use crate::inventory::{Ansible, Mirrors};
 use crate::model::{Facts, InputError, KubeVersion};
+use crate::source::location::Location;
 use crate::template::jinja;
 use crate::yaml::{Content, Node};
 

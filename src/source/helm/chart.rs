@@ -8,8 +8,8 @@ use regex::Regex;
 use walkdir::WalkDir;
 
 use super::command;
-use crate::source::location::walk_fault;
 use crate::model::{InputError, digest};
+use crate::source::location::walk_fault;
 use crate::{cache, inventory};
 
 static EXACT_VERSION: LazyLock<Regex> =

@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use super::Release;
 use super::chart::Remote;
-use crate::source::program::{self, Output};
 use crate::model::{Access, Fields, InputError, KubeVersion};
+use crate::source::program::{self, Output};
 use crate::yaml;
 
 /// Each of these would have Helm look at another cluster, or as another user, than fitout does.
