@@ -6,6 +6,7 @@
 mod cache;
 mod cli;
 mod client;
+mod command;
 mod component;
 mod inventory;
 mod kube;

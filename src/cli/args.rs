@@ -5,7 +5,10 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use crate::model::{KubeVersion, Platform, parse_duration};
+use crate::command::{self, Flags, graph, schema};
+use crate::component::Tags;
+use crate::inventory;
+use crate::model::{Command, KubeVersion, Platform, parse_duration};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -222,4 +225,91 @@ pub struct Shared {
     /// Skip the waits that no write depends on
     #[arg(long, help_heading = "Run")]
     pub no_wait: bool,
+}
+
+impl Subcommands {
+    pub fn kind(&self) -> Command {
+        match self {
+            Self::Install { .. } => Command::Install,
+            Self::Plan { .. } => Command::Plan,
+            Self::Status { .. } => Command::Status,
+            Self::Uninstall { .. } => Command::Uninstall,
+            Self::History { .. } => Command::History,
+            Self::Rollback { .. } => Command::Rollback,
+            _ => Command::Other,
+        }
+    }
+
+    pub fn shared(&self) -> Option<&Shared> {
+        match self {
+            Self::Install { shared, .. }
+            | Self::Plan { shared, .. }
+            | Self::Status { shared, .. }
+            | Self::Uninstall { shared, .. }
+            | Self::History { shared }
+            | Self::Rollback { shared, .. }
+            | Self::Render { shared, .. }
+            | Self::Images { shared }
+            | Self::Graph { shared, .. }
+            | Self::Components { shared, .. }
+            | Self::Init { shared, .. } => Some(shared),
+            Self::Schema { .. } | Self::Completions { .. } | Self::Sandbox { .. } => None,
+        }
+    }
+}
+
+impl Shared {
+    pub fn flags(&self) -> Flags {
+        let shared = self.clone();
+        Flags {
+            inventory: inventory::Request {
+                files: shared.inventory,
+                extra: shared.extra,
+                vault_password_file: shared.vault_password_file,
+            },
+            tags: Tags { only: shared.tags, skip: shared.skip_tags },
+            name: shared.name,
+            record_namespace: shared.record_namespace,
+            kubeconfig: shared.kubeconfig,
+            context: shared.context,
+            impersonate: shared.impersonate,
+            sandbox: shared.sandbox,
+            platform: shared.platform,
+            kube_version: shared.kube_version,
+            timeout: shared.timeout,
+            concurrency: shared.concurrency.into(),
+            no_wait: shared.no_wait,
+        }
+    }
+}
+
+impl From<Consent> for command::Consent {
+    fn from(Consent { adopt, prune, delete_data }: Consent) -> Self {
+        Self { adopt, prune, delete_data }
+    }
+}
+
+impl From<Removal> for command::Removal {
+    fn from(Removal { yes, delete_data }: Removal) -> Self {
+        Self { yes, delete_data }
+    }
+}
+
+impl From<GraphFormat> for graph::Format {
+    fn from(format: GraphFormat) -> Self {
+        match format {
+            GraphFormat::Text => Self::Text,
+            GraphFormat::Dot => Self::Dot,
+            GraphFormat::Mermaid => Self::Mermaid,
+        }
+    }
+}
+
+impl From<SchemaOf> for schema::SchemaOf {
+    fn from(of: SchemaOf) -> Self {
+        match of {
+            SchemaOf::Inventory => Self::Inventory,
+            SchemaOf::Component => Self::Component,
+        }
+    }
 }

@@ -1,28 +1,18 @@
 //! Arguments in, exit code out.
 
 mod args;
-mod components;
-mod deploy;
-mod failure;
-mod graph;
-mod init;
-mod invocation;
-mod print;
-mod recorded;
-mod sandbox;
-mod schema;
+mod call;
 
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Instant;
 
-use clap::{CommandFactory, Parser};
+use clap::Parser;
 use tokio::signal::unix::{SignalKind, signal};
 
-use self::args::{Cli, Shared, Subcommands};
-use self::failure::Failure;
-use self::invocation::Invocation;
-use crate::model::{Command, Ending, Event, Summary};
+use self::args::{Cli, Subcommands};
+use crate::command::{Failure, Invocation};
+use crate::model::{Ending, Event, Summary};
 use crate::run::{Interrupt, Reporter};
 use crate::ui::{self, Ui};
 
@@ -82,21 +72,15 @@ fn ended(result: Ending) -> Summary {
     Summary { result, ..Summary::default() }
 }
 
-/// Without `--check`, a difference is only news.
-fn checked(summary: Summary, check: bool) -> Summary {
-    let result = if summary.result == Ending::Differs && !check { Ending::Done } else { summary.result };
-    Summary { result, ..summary }
-}
-
 async fn run(command: &Subcommands, ui: &Arc<Ui>, reporter: &Reporter) -> Result<Summary, Failure> {
-    let Some(shared) = command.shared() else { return run_alone(command).await.map(|()| ended(Ending::Done)) };
-    let invocation = Invocation::new(shared, ui, reporter);
+    let Some(shared) = command.shared() else { return call::alone(command).await.map(|()| ended(Ending::Done)) };
+    let invocation = Invocation::new(shared.flags(), reporter.clone(), Interrupt::default(), call::question(ui));
     listen_for_signals(&invocation.interrupt)
         .map_err(|error| Failure::new(format!("cannot listen for signals: {error}")))?;
     let Interrupt { asked, writing } = &invocation.interrupt;
     tokio::select! {
         biased;
-        result = dispatch(command, &invocation) => match result {
+        result = call::dispatch(command, &invocation, ui) => match result {
             // A terminal's Ctrl-C also reaches Helm or a credential plugin, whose death is then no fault.
             Err(_) if asked.is_cancelled() => Ok(ended(Ending::Interrupted)),
             result => result,
@@ -119,84 +103,4 @@ fn listen_for_signals(interrupt: &Interrupt) -> std::io::Result<()> {
         });
     }
     Ok(())
-}
-
-async fn run_alone(command: &Subcommands) -> Result<(), Failure> {
-    match command {
-        Subcommands::Schema { of } => ui::print(&schema::schema(*of)),
-        Subcommands::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(*shell, &mut Cli::command(), "fitout", &mut script);
-            ui::print(&String::from_utf8_lossy(&script));
-        }
-        Subcommands::Sandbox { platform } => sandbox::serve(*platform).await?,
-        _ => {}
-    }
-    Ok(())
-}
-
-async fn dispatch(command: &Subcommands, invocation: &Invocation) -> Result<Summary, Failure> {
-    let json = invocation.shared.json;
-    let output = match command {
-        Subcommands::Install { consent, rollback_on_failure, report, .. } => {
-            return deploy::install(invocation, *consent, *rollback_on_failure, report.as_deref()).await;
-        }
-        Subcommands::Plan { consent, check, .. } => {
-            return Ok(checked(deploy::plan(invocation, *consent).await?, *check));
-        }
-        Subcommands::Status { check, .. } => return Ok(checked(recorded::status(invocation).await?, *check)),
-        Subcommands::Uninstall { components, removal, .. } => {
-            return recorded::uninstall(invocation, components, *removal).await;
-        }
-        Subcommands::History { .. } => return recorded::history(invocation).await,
-        Subcommands::Rollback { revision, removal, .. } => {
-            return recorded::rollback(invocation, *revision, *removal).await;
-        }
-        Subcommands::Render { show_secrets, .. } => print::manifests(invocation, *show_secrets).await?,
-        Subcommands::Images { .. } => print::images(invocation).await?,
-        Subcommands::Graph { format, .. } => print::graph(invocation, *format).await?,
-        Subcommands::Components { component, .. } => {
-            let text = components::describe(&invocation.request(), component.as_deref(), json)?;
-            // As JSON, its lines are events already.
-            ui::print(&text);
-            return Ok(ended(Ending::Done));
-        }
-        Subcommands::Init { from, .. } => {
-            init::init(from.as_deref(), &invocation.request(), &invocation.with_flags(&Default::default())?)?
-        }
-        Subcommands::Schema { .. } | Subcommands::Completions { .. } | Subcommands::Sandbox { .. } => String::new(),
-    };
-    invocation.ui.print(&output);
-    Ok(ended(Ending::Done))
-}
-
-impl Subcommands {
-    fn kind(&self) -> Command {
-        match self {
-            Self::Install { .. } => Command::Install,
-            Self::Plan { .. } => Command::Plan,
-            Self::Status { .. } => Command::Status,
-            Self::Uninstall { .. } => Command::Uninstall,
-            Self::History { .. } => Command::History,
-            Self::Rollback { .. } => Command::Rollback,
-            _ => Command::Other,
-        }
-    }
-
-    fn shared(&self) -> Option<&Shared> {
-        match self {
-            Self::Install { shared, .. }
-            | Self::Plan { shared, .. }
-            | Self::Status { shared, .. }
-            | Self::Uninstall { shared, .. }
-            | Self::History { shared }
-            | Self::Rollback { shared, .. }
-            | Self::Render { shared, .. }
-            | Self::Images { shared }
-            | Self::Graph { shared, .. }
-            | Self::Components { shared, .. }
-            | Self::Init { shared, .. } => Some(shared),
-            Self::Schema { .. } | Self::Completions { .. } | Self::Sandbox { .. } => None,
-        }
-    }
 }

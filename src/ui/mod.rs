@@ -4,6 +4,7 @@
 //! each event prints as, and writes that to the [`screen`], so a slow reader holds up no run.
 //! All the other modules are pure: state, size and time in, [`text::Line`]s out.
 
+pub mod components;
 mod diff;
 mod findings;
 mod live;
@@ -25,7 +26,6 @@ use std::thread;
 
 use crate::model::Event;
 use printer::{Message, Printer};
-pub use tables::in_columns;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options {

@@ -4,10 +4,15 @@ use schemars::SchemaGenerator;
 use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
-use super::args::SchemaOf;
 use crate::component::{Definition, DefinitionFile, Kind, built_in_names};
 use crate::inventory::{EntryFile, InventoryFile, Reference};
 use crate::template::jinja;
+
+#[derive(Clone, Copy)]
+pub enum SchemaOf {
+    Inventory,
+    Component,
+}
 
 pub fn schema(of: SchemaOf) -> String {
     // The draft that editors' YAML support knows best.

@@ -1,10 +1,25 @@
-//! Draws a target's steps and edges.
+//! `fitout graph`: draws a target's steps and edges.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::args::GraphFormat;
-use crate::plan::{Layout, Part};
+use super::failure::Failure;
+use super::invocation::Invocation;
+use crate::plan::{Declarations, Layout, Part};
 use crate::secret::mask::Mask;
+
+#[derive(Clone, Copy)]
+pub enum Format {
+    Text,
+    Dot,
+    Mermaid,
+}
+
+pub async fn run(invocation: &Invocation, format: Format) -> Result<String, Failure> {
+    let (rendered, facts) = invocation.render_to_print().await?;
+    let target = &rendered.target;
+    let layout = Layout::new(target.components.iter(), &Declarations::of(target)?, &facts.apis);
+    Ok(draw(&layout, format, &invocation.reporter.mask()))
+}
 
 struct Shown<'a> {
     id: usize,
@@ -40,7 +55,8 @@ fn shown<'a>(layout: &Layout<'a>, mask: &Mask) -> Vec<Shown<'a>> {
         let mut after: BTreeSet<usize> = graph.before(id).flat_map(|first| &stands_for[first]).copied().collect();
         let node = &layout.nodes[id];
         if let Some(label) = label(node.part) {
-            (stands_for[id], direct[id]) = ([id].into(), after.clone());
+            stands_for[id] = [id].into();
+            direct[id] = after.clone();
             steps.push(Shown { id, label: mask.text(&label), after, component: node.component });
         } else {
             let implied: BTreeSet<usize> = after.iter().flat_map(|step| &direct[*step]).copied().collect();
@@ -52,7 +68,7 @@ fn shown<'a>(layout: &Layout<'a>, mask: &Mask) -> Vec<Shown<'a>> {
     steps
 }
 
-pub fn draw(layout: &Layout, format: GraphFormat, mask: &Mask) -> String {
+fn draw(layout: &Layout, format: Format, mask: &Mask) -> String {
     let steps = shown(layout, mask);
     let by_id: BTreeMap<usize, &Shown> = steps.iter().map(|step| (step.id, step)).collect();
     let mut components: indexmap::IndexMap<&str, Vec<&Shown>> = indexmap::IndexMap::new();
@@ -64,7 +80,7 @@ pub fn draw(layout: &Layout, format: GraphFormat, mask: &Mask) -> String {
     };
     let mut lines = Vec::new();
     match format {
-        GraphFormat::Text => {
+        Format::Text => {
             for (component, steps) in components {
                 lines.push(component.to_owned());
                 for step in steps {
@@ -76,7 +92,7 @@ pub fn draw(layout: &Layout, format: GraphFormat, mask: &Mask) -> String {
                 }
             }
         }
-        GraphFormat::Dot => {
+        Format::Dot => {
             let quoted = |text: &str| serde_json::Value::from(text).to_string();
             lines.push("digraph fitout {\n  rankdir=LR\n  node [shape=box]".into());
             for (index, (component, steps)) in components.into_iter().enumerate() {
@@ -86,7 +102,7 @@ pub fn draw(layout: &Layout, format: GraphFormat, mask: &Mask) -> String {
             }
             lines.extend(edges("->").into_iter().chain(["}".into()]));
         }
-        GraphFormat::Mermaid => {
+        Format::Mermaid => {
             let plain = |c: char| c.is_alphanumeric() || " /.-_=:".contains(c);
             let escaped = |text: &str| {
                 text.chars().map(|c| if plain(c) { c.into() } else { format!("#{};", c as u32) }).collect::<String>()

@@ -1,0 +1,119 @@
+//! Turns a subcommand's arguments into the call of its command, and hands the result to the terminal.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use clap::CommandFactory;
+use futures::FutureExt;
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::args::{Cli, Subcommands};
+use crate::command::install::OnFailure;
+use crate::command::{self, Failure, Invocation};
+use crate::inventory::Settings;
+use crate::model::{Ending, InputError, Place, Platform, Summary};
+use crate::run::{Question, Reporter};
+use crate::sandbox;
+use crate::ui::{self, Ui};
+
+/// None where there is nobody to ask.
+pub fn question(ui: &Arc<Ui>) -> Option<Question> {
+    if !ui.can_ask() {
+        return None;
+    }
+    let ui = ui.clone();
+    Some(Arc::new(move |text| {
+        let ui = ui.clone();
+        tokio::task::spawn_blocking(move || ui.confirm(&text)).map(|answer| answer.unwrap_or(false)).boxed()
+    }))
+}
+
+/// The commands that take no inventory.
+pub async fn alone(subcommand: &Subcommands) -> Result<(), Failure> {
+    match subcommand {
+        Subcommands::Schema { of } => ui::print(&command::schema::schema((*of).into())),
+        Subcommands::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(*shell, &mut Cli::command(), "fitout", &mut script);
+            ui::print(&String::from_utf8_lossy(&script));
+        }
+        Subcommands::Sandbox { platform } => {
+            let listen = |kind| signal(kind).map_err(sandbox::Error::cannot("listen for signals"));
+            let mut interrupt = listen(SignalKind::interrupt())?;
+            let mut terminate = listen(SignalKind::terminate())?;
+            tokio::select! {
+                failure = serve_sandbox(*platform) => failure?,
+                _ = interrupt.recv() => {}
+                _ = terminate.recv() => {}
+            }
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+/// Returns only with an error. Stdout gets the kubeconfig's path and nothing else.
+async fn serve_sandbox(platform: Platform) -> Result<(), sandbox::Error> {
+    let ui = Ui::new(ui::Options::default());
+    let reporter = Reporter::new(Arc::new(move |event| ui.handle(event)));
+    let sandbox = command::sandbox::start(platform, &reporter).await?;
+    // Clears the progress line, which would otherwise spin for as long as the sandbox runs.
+    drop(reporter);
+    ui::print(&sandbox.kubeconfig().to_string_lossy());
+    Err(sandbox.failure().await)
+}
+
+pub async fn dispatch(subcommand: &Subcommands, invocation: &Invocation, ui: &Ui) -> Result<Summary, Failure> {
+    let flags = &invocation.flags;
+    let output = match subcommand {
+        Subcommands::Install { consent, rollback_on_failure, report, .. } => {
+            if let Some(path) = report {
+                check_report_path(path)?;
+            }
+            let on_failure = if *rollback_on_failure { OnFailure::RollBack } else { OnFailure::Stop };
+            return command::install::run(invocation, (*consent).into(), on_failure).await;
+        }
+        Subcommands::Plan { consent, check, .. } => {
+            return Ok(checked(command::plan::run(invocation, (*consent).into()).await?, *check));
+        }
+        Subcommands::Status { check, .. } => return Ok(checked(command::status::run(invocation).await?, *check)),
+        Subcommands::Uninstall { components, removal, .. } => {
+            return command::uninstall::run(invocation, components, (*removal).into()).await;
+        }
+        Subcommands::History { .. } => return command::history::run(invocation).await,
+        Subcommands::Rollback { revision, removal, .. } => {
+            return command::rollback::run(invocation, *revision, (*removal).into()).await;
+        }
+        Subcommands::Render { show_secrets, .. } => command::render::run(invocation, *show_secrets).await?,
+        Subcommands::Images { .. } => command::images::run(invocation).await?,
+        Subcommands::Graph { format, .. } => command::graph::run(invocation, (*format).into()).await?,
+        Subcommands::Components { component, shared } => {
+            let listing = command::components::run(&flags.inventory, component.as_deref())?;
+            // As JSON, its lines are events already.
+            ui::print(&if shared.json { ui::components::as_json(&listing) } else { ui::components::as_text(&listing) });
+            return Ok(Summary::default());
+        }
+        Subcommands::Init { from, .. } => {
+            command::init::init(from.as_deref(), &flags.inventory, &flags.over(&Settings::default())?)?
+        }
+        Subcommands::Schema { .. } | Subcommands::Completions { .. } | Subcommands::Sandbox { .. } => String::new(),
+    };
+    ui.print(&output);
+    Ok(Summary::default())
+}
+
+/// Without `--check`, a difference is only news.
+fn checked(summary: Summary, check: bool) -> Summary {
+    let result = if summary.result == Ending::Differs && !check { Ending::Done } else { summary.result };
+    Summary { result, ..summary }
+}
+
+/// The report is written after the run, which is too late to learn that it cannot be.
+fn check_report_path(path: &Path) -> Result<(), InputError> {
+    let lacks_folder = path.parent().is_some_and(|folder| folder != "" && !folder.is_dir());
+    if path.is_dir() || lacks_folder {
+        let error = InputError::new(format!("cannot write the file {}", path.display()));
+        return Err(error.help("name a file in a folder that exists").at(Place::file("--report")));
+    }
+    Ok(())
+}

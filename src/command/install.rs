@@ -1,0 +1,72 @@
+//! `fitout install`: makes the cluster match the inventory.
+
+use std::collections::BTreeSet;
+
+use super::failure::Failure;
+use super::flags::Consent;
+use super::invocation::Invocation;
+use super::{goal, restore};
+use crate::model::{Command, Ending, Key, Summary};
+use crate::plan::{Options, revisions};
+use crate::run::{self, Ask, Job, Session};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum OnFailure {
+    Stop,
+    RollBack,
+}
+
+pub async fn run(invocation: &Invocation, consent: Consent, on_failure: OnFailure) -> Result<Summary, Failure> {
+    let inventory = invocation.inventory().await?;
+    let (selection, session, stored) = invocation.select_and_open(&inventory).await?;
+    let ask = match &invocation.question {
+        Some(question) if !consent.prune => Ask::BeforePruning(question.clone()),
+        _ => Ask::Never,
+    };
+    let job = Job {
+        command: Command::Install,
+        description: "install".into(),
+        options: consent.options(&invocation.flags),
+        ask,
+        revisions: inventory.settings.revisions,
+    };
+    let mut unused_selection = Some(selection);
+    let mut older = BTreeSet::new();
+    let summary = run::reconcile(&session, stored, &job, async |session, stored| {
+        if on_failure == OnFailure::RollBack {
+            older = stored.record.ledger.objects.keys().cloned().collect();
+        }
+        let selection = match unused_selection.take() {
+            Some(selection) => selection,
+            None => invocation.select(&inventory).await?,
+        };
+        Ok(goal::from_inventory(invocation, selection, session, stored).await?)
+    });
+    let summary = summary.await?;
+    if on_failure == OnFailure::RollBack && summary.result == Ending::Failed {
+        return roll_back(&session, job, &older, summary).await;
+    }
+    Ok(summary)
+}
+
+/// The install has failed whatever comes of this, and its counts are the ones reported. Nobody is asked,
+/// so only what that run created is deleted, and none of the `older` objects.
+async fn roll_back(session: &Session, job: Job, older: &BTreeSet<Key>, failed: Summary) -> Result<Summary, Failure> {
+    let stored = session.store().load().await.map_err(run::Error::from)?;
+    let good = revisions::last_good(&stored.record.revisions).filter(|good| Some(*good) != failed.revision);
+    let Some((good, description)) = good.and_then(|good| revisions::to_restore(&stored.record.revisions, Some(good)))
+    else {
+        session.reporter.note("there is no earlier good revision to roll back to");
+        return Ok(failed);
+    };
+    session.reporter.note(format!("the run failed; rolling back to revision {good}"));
+    let options = Options { delete_data: false, ..job.options };
+    let job = Job { ask: Ask::Never, description, options, ..job };
+    let rolled = restore::put_back(session, stored, good, older, job).await?;
+    let note = match rolled.result {
+        Ending::Done => format!("rolled back to revision {good}"),
+        _ => format!("the rollback to revision {good} did not succeed either"),
+    };
+    let result = if rolled.result == Ending::Interrupted { rolled.result } else { failed.result };
+    Ok(Summary { result, revision: rolled.revision, notes: vec![note], ..failed })
+}

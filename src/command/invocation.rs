@@ -1,0 +1,197 @@
+//! One command's way from its flags to an inventory, a cluster and a rendered target.
+//!
+//! Reading and rendering do not yield, so they get threads of their own: an interrupt is still heard, and the
+//! cluster is reached meanwhile.
+
+use std::sync::{Arc, OnceLock};
+
+use futures::FutureExt;
+
+use super::failure::Failure;
+use super::flags::{Flags, Removal};
+use crate::client::{self, ApiError, Limits};
+use crate::component::{self, Rendered, Selection};
+use crate::inventory::{self, Inventory, Settings};
+use crate::kube::known_apis;
+use crate::model::{Access, Event, Facts, InputError, Platform, Record};
+use crate::record::{Store, StoreError, Stored};
+use crate::run::{self, Ask, Interrupt, Question, Reporter, Session};
+use crate::sandbox::{self, Sandbox};
+
+/// With those of the first requests, enough to list each kind of a usual installation at once.
+const SPARE_CONNECTIONS: usize = 11;
+
+pub struct Invocation {
+    pub flags: Flags,
+    pub reporter: Reporter,
+    pub interrupt: Interrupt,
+    /// None where there is nobody to ask.
+    pub(super) question: Option<Question>,
+    /// It runs until the command ends.
+    sandbox: OnceLock<Sandbox>,
+    /// How Helm reaches the cluster, once there is one.
+    access: OnceLock<Access>,
+}
+
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, InputError> + Send + 'static,
+) -> Result<T, InputError> {
+    tokio::task::spawn_blocking(work)
+        .await
+        .unwrap_or_else(|crash| Err(InputError::new(format!("a fault in fitout: {crash}"))))
+}
+
+impl Invocation {
+    pub fn new(flags: Flags, reporter: Reporter, interrupt: Interrupt, question: Option<Question>) -> Self {
+        Self { flags, reporter, interrupt, question, sandbox: OnceLock::new(), access: OnceLock::new() }
+    }
+
+    /// How a command that removes things gets its consent.
+    pub(super) fn ask_first(&self, removal: Removal) -> Result<Ask, InputError> {
+        if removal.yes {
+            return Ok(Ask::Never);
+        }
+        let Some(question) = self.question.clone() else {
+            let error = InputError::new("this command asks before it acts, and there is no terminal to ask on");
+            return Err(error.help("pass --yes"));
+        };
+        Ok(Ask::BeforeAnything(question))
+    }
+
+    pub(super) async fn inventory(&self) -> Result<Arc<Inventory>, InputError> {
+        let request = self.flags.inventory.clone();
+        blocking(move || inventory::load(&request).map(Arc::new)).await
+    }
+
+    pub(super) async fn select(&self, inventory: &Arc<Inventory>) -> Result<Selection, InputError> {
+        let inventory = inventory.clone();
+        let tags = self.flags.tags.clone();
+        blocking(move || component::load(&inventory, &tags)).await
+    }
+
+    pub(super) async fn render(
+        &self,
+        mut selection: Selection,
+        facts: &Arc<Facts>,
+        record: Option<&Record>,
+    ) -> Result<Rendered, InputError> {
+        let notes = std::mem::take(&mut selection.notes);
+        let warnings = std::mem::take(&mut selection.warnings);
+        let facts = facts.clone();
+        let record = record.cloned();
+        let access = self.access.get().cloned();
+        self.reporter.progress("Rendering");
+        let rendered = blocking(move || {
+            let previous = record.as_ref().map(|record| &record.current);
+            let ledger = record.as_ref().map(|record| &record.ledger);
+            let context = component::Context { facts: &facts, previous, ledger, access: access.as_ref() };
+            component::render(selection, &context)
+        });
+        let rendered = rendered.await?;
+        self.reporter.hide(&[&rendered.target], []);
+        for note in notes.iter().chain(&rendered.notes) {
+            self.reporter.note(note);
+        }
+        for warning in warnings.iter().chain(&rendered.warnings) {
+            self.reporter.emit(Event::Warning { message: warning.clone() });
+        }
+        Ok(rendered)
+    }
+
+    /// For the commands that only print the target. With a platform given, no cluster is asked.
+    pub(super) async fn render_to_print(&self) -> Result<(Rendered, Arc<Facts>), Failure> {
+        let inventory = self.inventory().await?;
+        if let Some(platform) = self.offline_platform(&inventory.settings) {
+            let version = self.flags.kube_version.unwrap_or(known_apis::default_version(platform));
+            let apis = known_apis::assume(platform, version);
+            let facts = Arc::new(Facts { platform, version, multitenant: false, sandbox: false, apis });
+            let selection = self.select(&inventory).await?;
+            return Ok((self.render(selection, &facts, None).await?, facts));
+        }
+        let (selection, session, stored) = self.select_and_open(&inventory).await.map_err(|mut failure| {
+            if failure.lacks_cluster {
+                failure.help = Some("with --platform, this command needs no cluster".into());
+            }
+            failure
+        })?;
+        Ok((self.render(selection, &session.facts, Some(&stored.record)).await?, session.facts))
+    }
+
+    fn offline_platform(&self, settings: &Settings) -> Option<Platform> {
+        if self.flags.names_cluster() { self.flags.platform } else { self.flags.platform.or(settings.platform) }
+    }
+
+    /// Reads the components while the cluster is being reached. A fault in them is the one reported.
+    pub(super) async fn select_and_open(
+        &self,
+        inventory: &Arc<Inventory>,
+    ) -> Result<(Selection, Session, Stored), Failure> {
+        let (selection, opened) = tokio::try_join!(self.select(inventory), self.open(&inventory.settings).map(Ok))?;
+        let (session, stored) = opened?;
+        Ok((selection, session, stored))
+    }
+
+    /// For the commands that work from the record alone, and read only the inventory's settings.
+    pub(super) async fn open_record(&self) -> Result<(Settings, Session, Stored), Failure> {
+        let settings = inventory::settings(&self.flags.inventory)?;
+        let (session, stored) = self.open(&settings).await?;
+        Ok((settings, session, stored))
+    }
+
+    /// Connects, and reads the cluster's facts and the record. It shows no progress, so that the first line
+    /// names the cluster and a credential plugin has the terminal to itself.
+    async fn open(&self, settings: &Settings) -> Result<(Session, Stored), Failure> {
+        let Self { flags, reporter, .. } = self;
+        let installation = flags.installation(settings)?;
+        let access = self.access(settings).await?;
+        let limits = Limits { concurrency: flags.concurrency, timeout: flags.timeout };
+        let client::Connection { client, context, server } =
+            client::connect(&access, limits, reporter.events()).map_err(Failure::no_cluster)?;
+
+        client.open_connections(SPARE_CONNECTIONS);
+        let store = Store::new(&client, &installation);
+        let platform = if flags.sandbox.is_some() { None } else { flags.platform.or(settings.platform) };
+        let stored = store.load().map(Ok::<Result<_, StoreError>, _>);
+        let (facts, stored) = tokio::try_join!(client::facts(&client, platform), stored)
+            .map_err(|error| unusable(&server, context.as_deref(), &error))?;
+        reporter.emit(Event::Cluster {
+            context: context.clone().unwrap_or_else(|| "in-cluster".into()),
+            server,
+            platform: facts.platform,
+            version: facts.version.to_string(),
+            sandbox: facts.sandbox,
+            installation: installation.name.clone(),
+        });
+        self.access.get_or_init(|| Access { context, ..access });
+        let session = Session {
+            client,
+            facts: Arc::new(facts),
+            installation,
+            reporter: reporter.clone(),
+            interrupt: self.interrupt.clone(),
+            may_do_anything: Arc::default(),
+        };
+        Ok((session, stored.map_err(run::Error::from)?))
+    }
+
+    async fn access(&self, settings: &Settings) -> Result<Access, Failure> {
+        let Flags { kubeconfig, context, impersonate, sandbox, .. } = self.flags.clone();
+        let Some(platform) = sandbox else {
+            return Ok(Access { kubeconfig, context: context.or(settings.context.clone()), impersonate });
+        };
+        let started =
+            Sandbox::start(sandbox::Options::new(platform), |message| self.reporter.progress(message)).await?;
+        let kubeconfig = Some(self.sandbox.get_or_init(|| started).kubeconfig().to_owned());
+        Ok(Access { kubeconfig, context: None, impersonate })
+    }
+}
+
+fn unusable(server: &str, context: Option<&str>, error: &ApiError) -> Failure {
+    let place = context.map(|name| format!(" (context {name})")).unwrap_or_default();
+    let help = match error {
+        ApiError::Credentials(_) | ApiError::Untrusted(_) => error.help().unwrap_or_default(),
+        _ => "check that `kubectl version` reaches it, or choose another with --context",
+    };
+    let error = InputError::new(format!("cannot use the cluster at {server}{place}: {error}"));
+    Failure::no_cluster(error.help(format!("{help}; nothing was written")))
+}

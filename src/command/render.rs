@@ -1,0 +1,35 @@
+//! `fitout render`: the target's manifests, in the order of their steps.
+
+use super::failure::Failure;
+use super::invocation::Invocation;
+use crate::component::Rendered;
+use crate::model::Edit;
+use crate::plan::{Declarations, Layout};
+use crate::policy::edit;
+use crate::yaml;
+
+pub async fn run(invocation: &Invocation, show_secrets: bool) -> Result<String, Failure> {
+    let (Rendered { target, .. }, facts) = invocation.render_to_print().await?;
+    let layout = Layout::new(target.components.iter(), &Declarations::of(&target)?, &facts.apis);
+    let mask = invocation.reporter.mask();
+    let print = |manifest: &serde_json::Value| {
+        if show_secrets { yaml::to_string(manifest) } else { yaml::to_string(&mask.object(manifest)) }
+    };
+    let mut text = String::new();
+    for placed in &layout.objects {
+        text += &format!("---\n# {}\n{}", placed.component, print(&placed.object.manifest));
+    }
+    // An edit is no manifest, and applied as one it would overwrite what others wrote, so it is a comment.
+    for (component, edit) in edit::declared(&target) {
+        let Edit { key, document, values, .. } = edit;
+        let mut values = values.clone();
+        let within = document.as_ref().map(|name| format!("the key {name} of ")).unwrap_or_default();
+        if key.is_secret() {
+            json_patch::merge(&mut values, &serde_json::json!({"apiVersion": "v1", "kind": "Secret"}));
+        }
+        let place = if show_secrets { format!("{within}{key}") } else { mask.text(&format!("{within}{key}")) };
+        let comment = format!("{component} merges this into {place}:\n{}", print(&values));
+        text.extend(comment.lines().map(|line| format!("# {line}\n")));
+    }
+    Ok(text)
+}

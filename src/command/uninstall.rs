@@ -1,0 +1,83 @@
+//! `fitout uninstall`: removes recorded components, in reverse order.
+
+use std::collections::BTreeSet;
+
+use super::failure::Failure;
+use super::flags::Removal;
+use super::invocation::Invocation;
+use super::tags::{self, has_any};
+use crate::component::Tags;
+use crate::model::{Command, InputError, Record, Summary};
+use crate::plan::Goal;
+use crate::run::{self, Job};
+
+pub async fn run(invocation: &Invocation, names: &[String], removal: Removal) -> Result<Summary, Failure> {
+    let ask = invocation.ask_first(removal)?;
+    let (settings, session, stored) = invocation.open_record().await?;
+    if !stored.exists() {
+        session.reporter.note(format!("nothing is installed as {}", session.installation.name));
+    }
+    // An uninstall was killed while it cleared away the record, and this one is to finish that.
+    let is_half_cleared = stored.exists() && stored.record.revisions.is_empty();
+    let chosen = if is_half_cleared { None } else { chosen(&stored.record, names, &invocation.flags.tags)? };
+    let mut words = vec!["uninstall"];
+    words.extend(chosen.iter().flatten().map(String::as_str));
+    let job = Job {
+        command: Command::Uninstall,
+        description: words.join(" "),
+        options: removal.options(&invocation.flags),
+        ask,
+        revisions: settings.revisions,
+    };
+    let summary =
+        run::reconcile(&session, stored, &job, async |_, stored| Ok(Goal::uninstall(&stored.record, chosen.clone())));
+    Ok(summary.await?)
+}
+
+/// The components to uninstall; None for all. Names are taken as names, and not as tags that others may have.
+fn chosen(record: &Record, names: &[String], tags: &Tags) -> Result<Option<BTreeSet<String>>, InputError> {
+    let Record { current, ledger, .. } = record;
+    let is_known = |name: &str| current.component(name).is_some() || ledger.components().any(|owner| owner == name);
+    if let Some(unknown) = names.iter().find(|name| !is_known(name)) {
+        let installed = current.components.iter().map(|component| &component.name);
+        return Err(InputError::unknown("installed component", unknown, installed));
+    }
+    let by_tag = tags::pick(current, tags)?;
+    if names.is_empty() {
+        return Ok(by_tag);
+    }
+    let is_skipped = |name: &str| current.component(name).is_some_and(|component| has_any(component, &tags.skip));
+    let mut chosen: BTreeSet<String> = names.iter().filter(|name| !is_skipped(name)).cloned().collect();
+    if !tags.only.is_empty() {
+        chosen.extend(by_tag.unwrap_or_default());
+    }
+    Ok(Some(chosen))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Component, Target};
+
+    #[test]
+    fn names_and_tags_add_up_and_a_skipped_component_is_never_removed() {
+        let list = |text: &str| text.split_whitespace().map(String::from).collect::<Vec<_>>();
+        let component =
+            |(name, tags): (&str, _)| Component { name: name.into(), tags: list(tags), ..Default::default() };
+        let components = [("db", "data"), ("shop", "web db"), ("blog", "web")].map(component).into();
+        let record = Record { current: Target { components }, ..Record::default() };
+        for (names, only, skip, expected) in [
+            ("", "", "", None),
+            ("db", "", "", Some("db")),
+            ("", "db", "", Some("db shop")),
+            ("", "", "web", Some("db")),
+            ("db", "web", "", Some("blog db shop")),
+            ("db shop", "", "data", Some("shop")),
+            ("db", "web", "data", Some("blog shop")),
+            ("db", "", "data", Some("")),
+        ] {
+            let chosen = chosen(&record, &list(names), &Tags { only: list(only), skip: list(skip) }).unwrap();
+            assert_eq!(chosen.map(Vec::from_iter), expected.map(list), "{names} -t {only} --skip-tags {skip}");
+        }
+    }
+}
