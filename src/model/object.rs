@@ -36,6 +36,12 @@ pub struct Object {
     pub generated: BTreeSet<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hook: Option<Hook>,
+    /// If fields were dropped to make the manifest fit its kind's schema, a digest of it as it was declared.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trimmed_from: Option<String>,
+    /// It follows from the source, and is neither recorded nor compared.
+    #[serde(skip)]
+    pub unknown_fields: UnknownFields,
     /// Where it was read, for messages. It is neither recorded nor compared.
     #[serde(skip)]
     pub place: Option<Place>,
@@ -49,6 +55,8 @@ impl Object {
             ignore_managers: Vec::new(),
             generated: BTreeSet::new(),
             hook: None,
+            trimmed_from: None,
+            unknown_fields: UnknownFields::default(),
             place: None,
         }
     }
@@ -70,8 +78,18 @@ impl Object {
 impl PartialEq for Object {
     fn eq(&self, other: &Self) -> bool {
         let same = Arc::ptr_eq(&self.manifest, &other.manifest) || self.manifest == other.manifest;
-        same && self.ignore == other.ignore && self.ignore_managers == other.ignore_managers && self.hook == other.hook
+        same && self.ignore == other.ignore && self.ignore_managers == other.ignore_managers && self.hook == other.hook && self.trimmed_from == other.trimmed_from
     }
+}
+
+/// What becomes of a field that the object's kind does not have.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum UnknownFields {
+    /// As by `kubectl apply`.
+    Refuse,
+    /// With a warning, for what its user cannot simply correct: a chart, a Template, or a recorded revision.
+    #[default]
+    Drop,
 }
 
 /// Makes an object a Helm hook: it is made afresh whenever it or `inputs` changes, and is never drift.
