@@ -78,7 +78,10 @@ impl Object {
 impl PartialEq for Object {
     fn eq(&self, other: &Self) -> bool {
         let same = Arc::ptr_eq(&self.manifest, &other.manifest) || self.manifest == other.manifest;
-        same && self.ignore == other.ignore && self.ignore_managers == other.ignore_managers && self.hook == other.hook && self.trimmed_from == other.trimmed_from
+        same && self.ignore == other.ignore
+            && self.ignore_managers == other.ignore_managers
+            && self.hook == other.hook
+            && self.trimmed_from == other.trimmed_from
     }
 }
 
