@@ -9,6 +9,7 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 
 use super::pace::{CrdQueue, cost};
+use super::perform::perform;
 use super::step::{Run, Running, Stop};
 use crate::client::Watches;
 use crate::kube::readiness::Verdict;
@@ -52,7 +53,7 @@ pub async fn drive(
         journal,
         committing: tokio::sync::Mutex::default(),
         replies: parking_lot::Mutex::default(),
-        lookouts: Semaphore::new(8),
+        polls: Semaphore::new(8),
         going,
         delete_data,
         waiting,
@@ -109,7 +110,7 @@ struct Driver<'a> {
 }
 
 /// The end of a step that needs no request.
-fn foregone(step: &Step) -> Option<Outcome> {
+fn outcome_without_work(step: &Step) -> Option<Outcome> {
     match &step.action {
         Action::Wait(waiting) => (waiting.verdict == Some(Verdict::Ready)).then_some(Outcome::Ready),
         _ if step.writes() => None,
@@ -157,7 +158,7 @@ impl<'a> Driver<'a> {
             && let Some(id) = self.scheduler.start()
         {
             let step = &self.run.plan.steps[id];
-            if let Some(outcome) = foregone(step) {
+            if let Some(outcome) = outcome_without_work(step) {
                 self.report(id, outcome, step.reason.clone(), None);
                 self.scheduler.succeed(id);
                 continue;
@@ -168,7 +169,7 @@ impl<'a> Driver<'a> {
             self.progress[id] = Progress { started: Some(Instant::now()), holds_slot: true, ..Progress::default() };
             self.emit(id, |step, at_ms| Event::Started { step, at_ms });
             let run = self.run.clone();
-            let task = self.tasks.spawn(async move { Running { run: &run, id }.perform().await });
+            let task = self.tasks.spawn(async move { perform(Running { run: &run, id }).await });
             self.step_of.insert(task.id(), id);
         }
     }
@@ -215,7 +216,7 @@ impl<'a> Driver<'a> {
         for blocked in self.scheduler.fail(id) {
             self.withdraw(blocked);
             let step = &self.run.plan.steps[blocked];
-            match (foregone(step), &step.action) {
+            match (outcome_without_work(step), &step.action) {
                 (Some(outcome), _) => self.report(blocked, outcome, step.reason.clone(), None),
                 // Its write has been reported as failed or blocked, and once is enough.
                 (None, Action::Wait(Await { own: Some(_), .. })) => self.report(blocked, Outcome::Skipped, None, None),

@@ -3,6 +3,7 @@
 pub mod drive;
 pub mod edit;
 pub mod pace;
+mod perform;
 pub mod recreate;
 pub mod remove;
 pub mod step;

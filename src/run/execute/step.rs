@@ -11,13 +11,17 @@ use tokio::sync::Semaphore;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::time::{Instant, sleep};
 
-use super::{edit, remove, wait, write};
 use crate::client::{ApiError, Watches, rediscover};
-use crate::model::{Key, Outcome, Receipt, Record, Resource};
-use crate::plan::{Action, Plan, Write};
+use crate::model::{Key, Receipt, Record, Resource};
+use crate::plan::{Plan, Write};
 use crate::record::{Journal, StoreError};
 use crate::run::Session;
 use crate::secret::mask::Mask;
+
+/// Such as `5m`.
+pub fn spell(duration: Duration) -> String {
+    format!("{:#}", jiff::SignedDuration::try_from(duration).unwrap_or_default())
+}
 
 /// What all the steps of a run share.
 pub struct Run {
@@ -31,8 +35,8 @@ pub struct Run {
     pub committing: tokio::sync::Mutex<()>,
     /// By step, the reply to a write, until the wait for its readiness takes it.
     pub replies: Mutex<HashMap<usize, Arc<Value>>>,
-    /// Keeps the looks of many waiting steps from crowding out the writes.
-    pub lookouts: Semaphore,
+    /// Keeps the polls of many waiting steps from crowding out the writes.
+    pub polls: Semaphore,
     /// The UIDs that the plan deletes.
     pub going: HashSet<String>,
     pub delete_data: bool,
@@ -67,13 +71,19 @@ impl Stop {
 
 impl From<ApiError> for Stop {
     fn from(error: ApiError) -> Self {
-        let help = match () {
-            () if error.is_fatal() => return Self::Fatal(error),
-            () if error.is_denial() => "change the object to satisfy that policy",
-            () if error.is_invalid() => "correct the manifest, and run again",
-            () if error.is_webhook_down() => "check that the webhook's backend runs",
-            () if error.is_forbidden() => "check the account's permissions, and the namespace's quotas and policies",
-            () => "run again: what is done is not repeated",
+        if error.is_fatal() {
+            return Self::Fatal(error);
+        }
+        let help = if error.is_denial() {
+            "change the object to satisfy that policy"
+        } else if error.is_invalid() {
+            "correct the manifest, and run again"
+        } else if error.is_webhook_down() {
+            "check that the webhook's backend runs"
+        } else if error.is_forbidden() {
+            "check the account's permissions, and the namespace's quotas and policies"
+        } else {
+            "run again: what is done is not repeated"
         };
         Self::failed(error.to_string(), help)
     }
@@ -103,21 +113,6 @@ pub fn complaint(session: &Session, error: &ApiError, write: &Write) -> String {
 }
 
 impl Running<'_> {
-    pub async fn perform(self) -> Result<Outcome, Stop> {
-        let step = &self.run.plan.steps[self.id];
-        match &step.action {
-            Action::Write(planned) => write::write(self, planned).await,
-            Action::Wait(planned) => wait::wait(self, planned).await,
-            Action::Edit { edit, .. } => edit::edit(self, &step.component, edit).await,
-            Action::Revert(fields) => edit::revert(self, fields).await,
-            Action::JoinGlobalNetwork { namespace, .. } => edit::join_global_network(self, namespace).await,
-            Action::Delete(removal) => remove::delete(self, removal).await,
-            Action::Cleanup(hook) => remove::clean_up(self, hook).await.map(|()| Outcome::Deleted),
-            Action::Keep { removal, .. } => remove::release(self, removal).await,
-            Action::Gate | Action::RequireNodes(_) => Ok(Outcome::Ready),
-        }
-    }
-
     pub fn timeout(self) -> Duration {
         self.run.session.client.limits().timeout
     }
@@ -194,7 +189,7 @@ impl<'a> Patience<'a> {
     /// Pauses, or fails once the timeout has passed.
     pub async fn wait(&mut self, reason: String, help: &str) -> Result<(), Stop> {
         if self.since.get_or_insert_with(Instant::now).elapsed() > self.step.timeout() {
-            return Err(Stop::failed(format!("gave up after {}: {reason}", wait::spell(self.step.timeout())), help));
+            return Err(Stop::failed(format!("gave up after {}: {reason}", spell(self.step.timeout())), help));
         }
         // A hiccup is not worth a line of output.
         if self.elapsed() > Duration::from_millis(300) {

@@ -8,7 +8,7 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep_until};
 
 use super::remove;
-use super::step::{Running, Stop};
+use super::step::{Running, Stop, spell};
 use crate::client::{ApiError, Listing, Sighting};
 use crate::kube::readiness::{self, Trouble, Verdict};
 use crate::kube::workload;
@@ -16,10 +16,6 @@ use crate::model::{CORE, Fields, Key, Object, Outcome, Resource, digest};
 use crate::plan::{Action, Await};
 use crate::policy::data;
 use crate::run::Session;
-
-pub fn spell(duration: Duration) -> String {
-    format!("{:#}", jiff::SignedDuration::try_from(duration).unwrap_or_default())
-}
 
 pub async fn wait(step: Running<'_>, planned: &Await) -> Result<Outcome, Stop> {
     let result = until_true(step, planned).await;
@@ -206,7 +202,7 @@ impl<'a> Watcher<'a> {
 
     async fn look(&self, at: Instant) -> (Instant, Result<(Option<Value>, Option<Trouble>), ApiError>) {
         sleep_until(at).await;
-        let _slot = self.step.run.lookouts.acquire().await;
+        let _slot = self.step.run.polls.acquire().await;
         let began = Instant::now();
         match self.step.run.session.client.get(self.resource, self.key).await {
             Ok(live) => {
