@@ -52,7 +52,7 @@ pub(super) fn collection_url(resource: &Resource, namespace: &str) -> String {
     }
 }
 
-fn object_url(resource: &Resource, key: &Key) -> String {
+pub(super) fn object_url(resource: &Resource, key: &Key) -> String {
     format!("{}/{}", collection_url(resource, &key.namespace), escape(&key.name))
 }
 
@@ -69,7 +69,7 @@ fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, ApiError> {
     })
 }
 
-fn or_absent<T>(result: Result<T, ApiError>) -> Result<Option<T>, ApiError> {
+pub(super) fn or_absent<T>(result: Result<T, ApiError>) -> Result<Option<T>, ApiError> {
     match result {
         Err(error) if error.is_not_found() => Ok(None),
         result => result.map(Some),
@@ -95,7 +95,7 @@ impl Client {
         decode(&self.send(request).await?)
     }
 
-    async fn submit(
+    pub(super) async fn submit(
         &self,
         method: Method,
         url: String,
@@ -210,19 +210,6 @@ impl Client {
             if dry_run { "&dryRun=All" } else { "" }
         );
         self.submit(Method::PATCH, url, content_type, body).await
-    }
-
-    /// Deletes the object if it meets `preconditions`. Returns it if it may linger, as with finalizers.
-    pub async fn delete(
-        &self,
-        resource: &Resource,
-        key: &Key,
-        preconditions: Value,
-    ) -> Result<Option<Value>, ApiError> {
-        // Without a policy, a Job leaves its pods behind.
-        let options = json!({"apiVersion": "v1", "kind": "DeleteOptions", "propagationPolicy": "Background", "preconditions": preconditions});
-        let reply = or_absent(self.submit(Method::DELETE, object_url(resource, key), JSON, &options).await)?;
-        Ok(reply.filter(|reply| reply["kind"] != "Status"))
     }
 
     /// Whether the user may do what the `spec` of an access review describes.

@@ -3,6 +3,7 @@
 pub mod api;
 mod connect;
 mod credentials;
+mod delete;
 mod discovery;
 mod error;
 mod origin;

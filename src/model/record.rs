@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{EditedField, Fields, HookPhase, Key, Object, RevisionInfo, Target};
+use super::{EditedField, Fields, HookPhase, Key, Object, RevisionInfo, Target, Ties};
 
 /// The label that every object of an installation carries; its value is the installation's ID.
 pub const STAMP: &str = "fitout.dev/installation";
@@ -77,12 +77,14 @@ pub struct Receipt<O = Object> {
     pub roll: u64,
     /// For a hook, a digest of the object that last ran to its end.
     pub hooks: BTreeMap<HookPhase, String>,
+    #[serde(default, skip_serializing_if = "Ties::is_empty")]
+    pub ties: Ties,
 }
 
 impl<O> Receipt<O> {
     pub fn new(component: &str, origin: Origin) -> Self {
         let component = component.to_owned();
-        Self { component, origin, uid: None, applied: None, attempts: Vec::new(), roll: 0, hooks: BTreeMap::new() }
+        Self { component, origin, uid: None, applied: None, attempts: Vec::new(), roll: 0, hooks: BTreeMap::new(), ties: Ties::default() }
     }
 
     /// Every manifest whose fields the live object may hold on our account, oldest first.

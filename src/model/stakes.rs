@@ -1,7 +1,8 @@
 //! What would be lost with the objects that a plan may delete.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Fields, Key};
@@ -31,5 +32,24 @@ pub struct Resident {
 impl Resident {
     pub fn owners(&self) -> &[Value] {
         self.object.items("/metadata/ownerReferences")
+    }
+}
+
+/// What bears on an object's deletion, and can no longer be read from the cluster when that time comes. It is
+/// stored in the object's receipt: see `docs/record.md`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Ties {
+    /// It bore a mark of the platform when it was adopted, which the adoption may have taken off.
+    pub of_platform: bool,
+    /// The tool that it was adopted from, if that tool's marks stayed on it.
+    pub former_claimant: Option<String>,
+    /// For a Secret, the claims whose data it may be needed to open.
+    pub opens: BTreeSet<Key>,
+}
+
+impl Ties {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
     }
 }

@@ -20,18 +20,20 @@ pub struct Goal {
     pub selected: BTreeSet<String>,
     /// Objects that are not pruned, although nothing declares them.
     pub spared: BTreeSet<Key>,
+    /// Selected components that the user did not name, so that `--delete-data` does not speak for them.
+    pub unnamed: BTreeSet<String>,
 }
 
 impl Goal {
     /// Everything in `target`, as it is.
     pub fn whole(target: Target) -> Self {
-        Self { selected: target.components.iter().map(|it| it.name.clone()).collect(), target, spared: BTreeSet::new() }
+        Self { selected: target.components.iter().map(|it| it.name.clone()).collect(), target, ..Self::default() }
     }
 
     /// The `rendered` components, with the other recorded ones beside them. An object passes to a rendered
     /// component from one that is no longer `declared`, which is how a component is renamed.
     pub fn install(rendered: Target, current: &Target, declared: &[String]) -> Self {
-        let Self { mut target, mut selected, spared } = Self::whole(rendered);
+        let Self { mut target, mut selected, .. } = Self::whole(rendered);
         share_manifests(&mut target, current);
         let taken: HashSet<Key> = target.objects().map(Object::key).collect();
         let edits: Vec<Intent> = target
@@ -62,7 +64,7 @@ impl Goal {
         }
         // A fixed order, so that `--tags` alone makes no new revision.
         target.components.sort_by(|a, b| a.name.cmp(&b.name));
-        Self { target, selected, spared }
+        Self { target, selected, ..Self::default() }
     }
 
     /// An earlier revision with today's CRDs, since an older schema can drop stored fields.
@@ -107,11 +109,12 @@ impl Goal {
         let stays = |it: &&Component| chosen.as_ref().is_some_and(|chosen| !chosen.contains(&it.name));
         let components: Vec<_> = record.current.components.iter().filter(stays).cloned().collect();
         // With the last component goes what earlier ones had to leave in the record.
-        let selected = chosen.filter(|_| !components.is_empty()).unwrap_or_else(|| {
+        let selected = chosen.clone().filter(|_| !components.is_empty()).unwrap_or_else(|| {
             let recorded = record.current.components.iter().map(|it| it.name.as_str());
             recorded.chain(record.ledger.components()).map(String::from).collect()
         });
-        Self { target: Target { components }, selected, spared: BTreeSet::new() }
+        let unnamed = chosen.map(|chosen| &selected - &chosen).unwrap_or_default();
+        Self { target: Target { components }, selected, unnamed, ..Self::default() }
     }
 
     /// The components of the target that are acted on.

@@ -5,8 +5,6 @@ use crate::model::{Fields, Finding, KEEP, Object, RECREATE, Severity};
 use crate::policy::data;
 use crate::policy::write::Desired;
 
-const WOULD_CHANGE: &str = "is immutable, and would change";
-
 /// Whether a hook can be deleted without losing anything.
 pub fn is_disposable(inputs: Inputs, object: &Object) -> bool {
     let key = object.key();
@@ -19,6 +17,7 @@ pub fn recreate(inputs: Inputs, step: &mut Step, field: &str) -> Option<Finding>
     let Action::Write(Write { desired: Desired { object, .. }, change, live: Some(live) }) = &mut step.action else {
         return None;
     };
+    step.immutable_field = Some(field.to_owned());
     let key = object.key();
     // A Job that expires by itself is meant to be thrown away.
     let allowed = object.marked(RECREATE) || object.manifest.number("/spec/ttlSecondsAfterFinished").is_some();
@@ -38,14 +37,13 @@ pub fn recreate(inputs: Inputs, step: &mut Step, field: &str) -> Option<Finding>
             return None;
         }
     };
-    Some(finding(Severity::Refused, step, format!("{field} {WOULD_CHANGE}"), Some(help)))
+    Some(finding(Severity::Refused, step, format!("{field} is immutable, and would change"), Some(help)))
 }
 
 impl Plan {
     /// Acts on the server's word that a step would change an immutable field.
     pub fn found_immutable(&mut self, inputs: Inputs, step: usize, field: &str) {
-        let object = Some(self.steps[step].subject_name());
-        if !self.findings.iter().any(|known| known.object == object && known.message.ends_with(WOULD_CHANGE)) {
+        if self.steps[step].immutable_field.is_none() {
             self.findings.extend(recreate(inputs, &mut self.steps[step], field));
         }
     }

@@ -21,6 +21,8 @@ pub struct Step {
     pub action: Action,
     /// Why, where the manifests alone do not say.
     pub reason: Option<String>,
+    /// The immutable field that its write would change, once the plan has decided what to do about that.
+    pub immutable_field: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -99,7 +101,7 @@ impl Step {
     }
 
     pub fn new(component: &str, action: Action) -> Self {
-        Self { component: component.to_owned(), action, reason: None }
+        Self { component: component.to_owned(), action, reason: None, immutable_field: None }
     }
 
     pub fn because(self, reason: impl Into<String>) -> Self {

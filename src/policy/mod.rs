@@ -2,6 +2,7 @@
 
 pub mod adoption;
 pub mod data;
+pub mod deletion;
 pub mod diff;
 pub mod drift;
 pub mod edit;

@@ -85,6 +85,7 @@ fn convert<A, B>(receipt: &Receipt<A>, convert: impl Fn(&A) -> Option<B>) -> Opt
         attempts,
         roll: receipt.roll,
         hooks,
+        ties: receipt.ties.clone(),
         ..Receipt::new(&receipt.component, receipt.origin)
     })
 }

@@ -39,7 +39,8 @@ pub async fn await_turn(store: &Store, stored: Stored, events: &Events) -> Resul
         let asked = Instant::now();
         let now = store.read_head().await?;
         if now != seen {
-            (seen, since) = (now, Instant::now());
+            seen = now;
+            since = Instant::now();
         } else if asked >= since + TAKE_OVER_AFTER {
             events(Event::Note { message: "the lock's holder has gone silent; taking over".into() });
             break;
@@ -106,19 +107,20 @@ impl Journal {
         let (contents, chunks) = tokio::join!(self.shared.write_chunks(record), store.list_chunks());
         let contents = contents?;
         // The head goes last, since only it tells the next run that there is something to clear away.
-        let head = self
-            .shared
-            .write_head(|head| Head { lock: head.lock.clone().filter(|_| remove), ..contents.onto(head) })
-            .await?;
+        let last = |head: &Head| Head { lock: if remove { head.lock.clone() } else { None }, ..contents.onto(head) };
+        let head = self.shared.write_head(last).await?;
         let chunks = chunks?;
         // They were listed before that write, so another run that made any of them can no longer commit.
-        store.delete_chunks(chunks.iter().filter(|name| !head.chunks().any(|used| used == *name))).await?;
+        let unused = chunks.iter().filter(|chunk| !head.chunks().any(|used| used == chunk.text("/metadata/name")));
+        try_join_all(unused.map(|chunk| store.delete(chunk))).await?;
         if remove {
             let mut version = self.shared.version.lock().await;
-            store
-                .client
-                .delete(&secrets(), &store.head_key(), json!({"resourceVersion": version.resource_version}))
-                .await?;
+            // A head that another run has written since is that run's to clear away.
+            if let Some(secret) = store.client.get(&secrets(), &store.head_key()).await?
+                && Some(secret.resource_version()) == version.resource_version.as_deref()
+            {
+                store.delete(&secret).await?;
+            }
             *version = Version::default();
         }
         Ok(())
@@ -140,7 +142,7 @@ impl Contents {
 impl Shared {
     async fn write_chunks(&self, record: &Record) -> Result<Contents, StoreError> {
         let known = self.version.lock().await.head.revisions.clone();
-        let chunks_of = |number| known.iter().find(|it| it.info.revision == number).map(|it| it.chunks.clone());
+        let chunks_of = |number| known.iter().find(|stored| stored.info.revision == number).map(|stored| stored.chunks.clone());
         let Some(newest) = record.revisions.last() else {
             return Ok(Contents { ledger: Vec::new(), revisions: Vec::new() });
         };
@@ -217,7 +219,7 @@ impl Shared {
                     let cause = found
                         .head
                         .lock
-                        .map_or("its record was changed or deleted".into(), |it| format!("{} has taken it", it.holder));
+                        .map_or("its record was changed or deleted".into(), |lock| format!("{} has taken it", lock.holder));
                     return Err(ApiError::LockLost(cause).into());
                 }
             }

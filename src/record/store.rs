@@ -1,4 +1,7 @@
 //! Reads and writes the Secrets that hold an installation's record.
+//!
+//! One head names immutable chunks. Reading takes no lock: a chunk that is missing is damage only if the head still
+//! names it, since a run that commits meanwhile collects the old ones. [`Journal`](super::Journal) orders the writes.
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -9,6 +12,7 @@ use serde_json::{Value, json};
 use super::format::{FORMAT, Head, StoredLedger, unpack};
 use crate::client::{ApiError, Client, Listing};
 use crate::model::{CORE, Fields, Installation, Key, RECORD_OF, Record, Resource, Target};
+use crate::policy::deletion;
 
 const EPOCH: &str = "fitout.dev/epoch";
 
@@ -130,7 +134,7 @@ impl Store {
         let head: Head = serde_json::from_value(head).map_err(|error| self.damaged(format!("its head: {error}")))?;
         // Such a head would read as one that owns nothing.
         let lacks_chunks =
-            head.revisions.iter().any(|it| it.chunks.is_empty()) || head.ledger.is_empty() != head.revisions.is_empty();
+            head.revisions.iter().any(|revision| revision.chunks.is_empty()) || head.ledger.is_empty() != head.revisions.is_empty();
         if lacks_chunks {
             return Err(self.damaged("its head does not name all of its chunks"));
         }
@@ -145,12 +149,12 @@ impl Store {
         let (current, ledger) = tokio::try_join!(self.read::<Target>(newest), self.read::<StoredLedger>(&head.ledger))?;
         let ledger =
             ledger.open(&current).ok_or_else(|| self.damaged("its ledger does not fit its newest revision"))?;
-        Ok(Record { revisions: head.revisions.iter().map(|it| it.info.clone()).collect(), current, ledger })
+        Ok(Record { revisions: head.revisions.iter().map(|revision| revision.info.clone()).collect(), current, ledger })
     }
 
     /// None if there is no such revision.
     pub async fn revision(&self, stored: &Stored, number: u64) -> Result<Option<Target>, StoreError> {
-        match stored.version.head.revisions.iter().find(|it| it.info.revision == number) {
+        match stored.version.head.revisions.iter().find(|revision| revision.info.revision == number) {
             Some(revision) => self.read(&revision.chunks).await.map(Some),
             None => Ok(None),
         }
@@ -203,8 +207,8 @@ impl Store {
         self.client.create(&secrets(), &self.installation.record_namespace, &secret, true).await.map(drop)
     }
 
-    /// The name of every chunk, referenced or not.
-    pub(super) async fn list_chunks(&self) -> Result<Vec<String>, ApiError> {
+    /// The metadata of every chunk, referenced or not.
+    pub(super) async fn list_chunks(&self) -> Result<Vec<Value>, ApiError> {
         let labels = format!("{RECORD_OF}={}", self.installation.id);
         let listing = Listing {
             namespace: &self.installation.record_namespace,
@@ -212,8 +216,7 @@ impl Store {
             metadata_only: true,
             cached: false,
         };
-        let found = self.client.list(&secrets(), listing, Some).await?;
-        Ok(found.iter().filter(|it| it.label(EPOCH).is_some()).map(|it| it.text("/metadata/name").to_owned()).collect())
+        self.client.list(&secrets(), listing, |secret| secret.label(EPOCH).is_some().then_some(secret)).await
     }
 
     /// Whether a run that was killed before it wrote a head has left chunks.
@@ -221,8 +224,14 @@ impl Store {
         Ok(!self.list_chunks().await?.is_empty())
     }
 
-    pub(super) async fn delete_chunks(&self, names: impl Iterator<Item = &String>) -> Result<(), ApiError> {
-        let delete = async |name: &String| self.client.delete(&secrets(), &self.key(name), json!({})).await;
-        try_join_all(names.map(delete)).await.map(drop)
+    /// Deletes a Secret of the record, if it is still as `secret` shows it.
+    pub(super) async fn delete(&self, secret: &Value) -> Result<(), ApiError> {
+        let key = self.key(secret.text("/metadata/name"));
+        let Some(clearance) = deletion::judge_record(&self.installation, &key, secret) else { return Ok(()) };
+        match self.client.delete(&secrets(), &clearance).await {
+            // Someone has touched it. The next run that writes collects it.
+            Err(error) if error.is_conflict() => Ok(()),
+            result => result.map(drop),
+        }
     }
 }

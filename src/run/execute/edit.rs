@@ -102,9 +102,9 @@ pub async fn revert(step: Running<'_>, edited: &[EditedField]) -> Result<Outcome
                 session.client.patch(resource, key, Patch::Merge, &guarded_patch(&live, &after), false).await.map(drop)
             }
             Reverted::Deleted => {
-                outcome = Outcome::Deleted;
-                let unchanged = json!({"uid": live.uid(), "resourceVersion": live.resource_version()});
-                session.client.delete(resource, key, unchanged).await.map(drop)
+                let Some(ended) = super::remove::delete_emptied(step, resource, key, &live).await? else { continue };
+                outcome = ended;
+                break;
             }
         };
         let Err(error) = result else { break };

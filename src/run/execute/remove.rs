@@ -10,7 +10,7 @@ use crate::client::Patch;
 use crate::kube::readiness::Verdict;
 use crate::model::{Fields, KEEP, Key, Object, Outcome, Resource, STAMP};
 use crate::plan::Removal;
-use crate::policy::data;
+use crate::policy::{data, deletion};
 use crate::run::survey::census;
 
 pub async fn delete(step: Running<'_>, removal: &Removal) -> Result<Outcome, Stop> {
@@ -58,7 +58,11 @@ async fn newcomers(step: Running<'_>, key: &Key, live: &Value) -> Result<Option<
 pub async fn remove(step: Running<'_>, resource: &Resource, key: &Key, uid: &str) -> Result<(), Stop> {
     let (client, mut patience) = (&step.run.session.client, Patience::new(step));
     let lingering = loop {
-        match client.delete(resource, key, json!({"uid": uid})).await {
+        let Some(live) = client.get(resource, key).await?.filter(|live| live.uid() == uid) else { return Ok(()) };
+        let Some(clearance) = deletion::judge(key, &live) else {
+            return Err(Stop::failed(format!("it was not deleted, since it is now marked {KEEP}"), "run again to plan anew"));
+        };
+        match client.delete(resource, &clearance).await {
             Ok(lingering) => break lingering,
             // Either another object has the name now, or an old server objects to deleting twice.
             Err(error) if error.is_conflict() => {
@@ -115,6 +119,17 @@ pub async fn clean_up(step: Running<'_>, hook: &Object) -> Result<(), Stop> {
         }
         _ => Ok(()),
     }
+}
+
+/// Deletes a ConfigMap that an edit made, and in which `live` shows nothing but what is being reverted. None if it
+/// has changed since.
+pub async fn delete_emptied(step: Running<'_>, resource: &Resource, key: &Key, live: &Value) -> Result<Option<Outcome>, Stop> {
+    let now = step.run.session.client.get(resource, key).await?;
+    if now.is_some_and(|now| now.resource_version() != live.resource_version()) {
+        return Ok(None);
+    }
+    remove(step, resource, key, live.uid()).await?;
+    Ok(Some(Outcome::Deleted))
 }
 
 /// Takes our stamp off an object that stays, so that any tool may take it over.
