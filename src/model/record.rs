@@ -84,7 +84,16 @@ pub struct Receipt<O = Object> {
 impl<O> Receipt<O> {
     pub fn new(component: &str, origin: Origin) -> Self {
         let component = component.to_owned();
-        Self { component, origin, uid: None, applied: None, attempts: Vec::new(), roll: 0, hooks: BTreeMap::new(), ties: Ties::default() }
+        Self {
+            component,
+            origin,
+            uid: None,
+            applied: None,
+            attempts: Vec::new(),
+            roll: 0,
+            hooks: BTreeMap::new(),
+            ties: Ties::default(),
+        }
     }
 
     /// Every manifest whose fields the live object may hold on our account, oldest first.

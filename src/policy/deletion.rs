@@ -36,7 +36,11 @@ impl Clearance {
 
 pub fn judge(key: &Key, live: &Value) -> Option<Clearance> {
     let preconditions = json!({"uid": live.uid()});
-    (!data::is_marked_keep(live)).then(|| Clearance { key: key.clone(), preconditions, propagation: Propagation::Background })
+    (!data::is_marked_keep(live)).then(|| Clearance {
+        key: key.clone(),
+        preconditions,
+        propagation: Propagation::Background,
+    })
 }
 
 /// Clears a Secret of the installation's own record, unless someone has marked it to be kept.

@@ -142,7 +142,8 @@ impl Contents {
 impl Shared {
     async fn write_chunks(&self, record: &Record) -> Result<Contents, StoreError> {
         let known = self.version.lock().await.head.revisions.clone();
-        let chunks_of = |number| known.iter().find(|stored| stored.info.revision == number).map(|stored| stored.chunks.clone());
+        let chunks_of =
+            |number| known.iter().find(|stored| stored.info.revision == number).map(|stored| stored.chunks.clone());
         let Some(newest) = record.revisions.last() else {
             return Ok(Contents { ledger: Vec::new(), revisions: Vec::new() });
         };
@@ -216,10 +217,9 @@ impl Shared {
                 // Someone has only labelled the Secret.
                 found if found.head == old.head => resource_version = found.resource_version,
                 found => {
-                    let cause = found
-                        .head
-                        .lock
-                        .map_or("its record was changed or deleted".into(), |lock| format!("{} has taken it", lock.holder));
+                    let cause = found.head.lock.map_or("its record was changed or deleted".into(), |lock| {
+                        format!("{} has taken it", lock.holder)
+                    });
                     return Err(ApiError::LockLost(cause).into());
                 }
             }

@@ -133,8 +133,8 @@ impl Store {
         }
         let head: Head = serde_json::from_value(head).map_err(|error| self.damaged(format!("its head: {error}")))?;
         // Such a head would read as one that owns nothing.
-        let lacks_chunks =
-            head.revisions.iter().any(|revision| revision.chunks.is_empty()) || head.ledger.is_empty() != head.revisions.is_empty();
+        let lacks_chunks = head.revisions.iter().any(|revision| revision.chunks.is_empty())
+            || head.ledger.is_empty() != head.revisions.is_empty();
         if lacks_chunks {
             return Err(self.damaged("its head does not name all of its chunks"));
         }

@@ -60,7 +60,10 @@ pub async fn remove(step: Running<'_>, resource: &Resource, key: &Key, uid: &str
     let lingering = loop {
         let Some(live) = client.get(resource, key).await?.filter(|live| live.uid() == uid) else { return Ok(()) };
         let Some(clearance) = deletion::judge(key, &live) else {
-            return Err(Stop::failed(format!("it was not deleted, since it is now marked {KEEP}"), "run again to plan anew"));
+            return Err(Stop::failed(
+                format!("it was not deleted, since it is now marked {KEEP}"),
+                "run again to plan anew",
+            ));
         };
         match client.delete(resource, &clearance).await {
             Ok(lingering) => break lingering,
@@ -123,7 +126,12 @@ pub async fn clean_up(step: Running<'_>, hook: &Object) -> Result<(), Stop> {
 
 /// Deletes a ConfigMap that an edit made, and in which `live` shows nothing but what is being reverted. None if it
 /// has changed since.
-pub async fn delete_emptied(step: Running<'_>, resource: &Resource, key: &Key, live: &Value) -> Result<Option<Outcome>, Stop> {
+pub async fn delete_emptied(
+    step: Running<'_>,
+    resource: &Resource,
+    key: &Key,
+    live: &Value,
+) -> Result<Option<Outcome>, Stop> {
     let now = step.run.session.client.get(resource, key).await?;
     if now.is_some_and(|now| now.resource_version() != live.resource_version()) {
         return Ok(None);
