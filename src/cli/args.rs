@@ -1,9 +1,10 @@
-//! The command line.
+//! The command line, as clap reads it, and its translation into the commands' own types.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
+use tracing::level_filters::LevelFilter;
 
 use crate::command::{self, Flags, graph, schema};
 use crate::component::Tags;
@@ -225,6 +226,9 @@ pub struct Shared {
     /// Skip the waits that no write depends on
     #[arg(long, help_heading = "Run")]
     pub no_wait: bool,
+    /// Log each decision on stderr; twice, each request too
+    #[arg(short, long, action = ArgAction::Count, help_heading = "Run")]
+    pub verbose: u8,
 }
 
 impl Subcommands {
@@ -237,6 +241,13 @@ impl Subcommands {
             Self::History { .. } => Command::History,
             Self::Rollback { .. } => Command::Rollback,
             _ => Command::Other,
+        }
+    }
+
+    pub fn report(&self) -> Option<&Path> {
+        match self {
+            Self::Install { report, .. } => report.as_deref(),
+            _ => None,
         }
     }
 
@@ -279,6 +290,11 @@ impl Shared {
             timeout: shared.timeout,
             concurrency: shared.concurrency.into(),
             no_wait: shared.no_wait,
+            log: match shared.verbose {
+                0 => LevelFilter::OFF,
+                1 => LevelFilter::DEBUG,
+                _ => LevelFilter::TRACE,
+            },
         }
     }
 }

@@ -5,15 +5,13 @@ use std::sync::Arc;
 
 use clap::CommandFactory;
 use futures::FutureExt;
-use tokio::signal::unix::{SignalKind, signal};
 
 use super::args::{Cli, Subcommands};
 use crate::command::install::OnFailure;
 use crate::command::{self, Failure, Invocation};
 use crate::inventory::Settings;
-use crate::model::{Ending, InputError, Place, Platform, Summary};
+use crate::model::{Ending, InputError, Place, Summary};
 use crate::run::{Question, Reporter};
-use crate::sandbox;
 use crate::ui::{self, Ui};
 
 /// None where there is nobody to ask.
@@ -29,38 +27,25 @@ pub fn question(ui: &Arc<Ui>) -> Option<Question> {
 }
 
 /// The commands that take no inventory.
-pub async fn alone(subcommand: &Subcommands) -> Result<(), Failure> {
+pub async fn alone(subcommand: &Subcommands, ui: &Ui, reporter: &Reporter) -> Result<(), Failure> {
     match subcommand {
-        Subcommands::Schema { of } => ui::print(&command::schema::schema((*of).into())),
+        Subcommands::Schema { of } => ui.print(&command::schema::schema((*of).into())),
         Subcommands::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(*shell, &mut Cli::command(), "fitout", &mut script);
-            ui::print(&String::from_utf8_lossy(&script));
+            ui.print(&String::from_utf8_lossy(&script));
         }
         Subcommands::Sandbox { platform } => {
-            let listen = |kind| signal(kind).map_err(sandbox::Error::cannot("listen for signals"));
-            let mut interrupt = listen(SignalKind::interrupt())?;
-            let mut terminate = listen(SignalKind::terminate())?;
-            tokio::select! {
-                failure = serve_sandbox(*platform) => failure?,
-                _ = interrupt.recv() => {}
-                _ = terminate.recv() => {}
+            let sandbox = command::sandbox::start(*platform, reporter).await?;
+            ui.print(&sandbox.kubeconfig().to_string_lossy());
+            // Without its kubeconfig it is of no use to anyone.
+            if ui.flush().is_ok() {
+                return Err(sandbox.failure().await.into());
             }
         }
         _ => {}
     }
     Ok(())
-}
-
-/// Returns only with an error. Stdout gets the kubeconfig's path and nothing else.
-async fn serve_sandbox(platform: Platform) -> Result<(), sandbox::Error> {
-    let ui = Ui::new(ui::Options::default());
-    let reporter = Reporter::new(Arc::new(move |event| ui.handle(event)));
-    let sandbox = command::sandbox::start(platform, &reporter).await?;
-    // Clears the progress line, which would otherwise spin for as long as the sandbox runs.
-    drop(reporter);
-    ui::print(&sandbox.kubeconfig().to_string_lossy());
-    Err(sandbox.failure().await)
 }
 
 pub async fn dispatch(subcommand: &Subcommands, invocation: &Invocation, ui: &Ui) -> Result<Summary, Failure> {
@@ -89,9 +74,11 @@ pub async fn dispatch(subcommand: &Subcommands, invocation: &Invocation, ui: &Ui
         Subcommands::Graph { format, .. } => command::graph::run(invocation, (*format).into()).await?,
         Subcommands::Components { component, shared } => {
             let listing = command::components::run(&flags.inventory, component.as_deref())?;
-            // As JSON, its lines are events already.
-            ui::print(&if shared.json { ui::components::as_json(&listing) } else { ui::components::as_text(&listing) });
-            return Ok(Summary::default());
+            if shared.json {
+                ui.print_events(&ui::components::as_json(&listing));
+                return Ok(Summary::default());
+            }
+            ui::components::as_text(&listing)
         }
         Subcommands::Init { from, .. } => {
             command::init::init(from.as_deref(), &flags.inventory, &flags.over(&Settings::default())?)?

@@ -1,19 +1,24 @@
 //! Arguments in, exit code out.
+//!
+//! This is all that belongs to the process and not to a run: the arguments, the threads, the signals and the
+//! terminal. Whatever becomes of a command, its last event is a summary, and that decides the exit code.
 
 mod args;
 mod call;
+mod signals;
 
+use std::io;
+use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Instant;
 
 use clap::Parser;
-use tokio::signal::unix::{SignalKind, signal};
 
 use self::args::{Cli, Subcommands};
 use crate::command::{Failure, Invocation};
-use crate::model::{Ending, Event, Summary};
-use crate::run::{Interrupt, Reporter};
+use crate::model::{Ending, Event, RunId, Summary};
+use crate::run::Reporter;
 use crate::ui::{self, Ui};
 
 /// Room to recurse through the deepest object that the limits allow.
@@ -21,40 +26,10 @@ const STACK_BYTES: usize = 16 << 20;
 
 /// Runs the `fitout` program with the process's arguments.
 pub fn main() -> ExitCode {
-    let (started, command) = (Instant::now(), Cli::parse().command);
-    let report = if let Subcommands::Install { report, .. } = &command { report.clone() } else { None };
-    let json = command.shared().is_some_and(|shared| shared.json);
-    let ui = Arc::new(Ui::new(ui::Options { json, keep_timeline: report.is_some() }));
-    let sink = ui.clone();
-    let reporter = Reporter::new(Arc::new(move |event| sink.handle(event)));
-
-    // This fails only if the pool exists already, in a program that embeds this one.
-    let _ = rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build_global();
-    let runtime = tokio::runtime::Builder::new_multi_thread().thread_stack_size(STACK_BYTES).enable_all().build();
-    let result = runtime.map_err(|error| Failure::new(format!("cannot start: {error}"))).and_then(|runtime| {
-        let result = runtime.block_on(run(&command, &ui, &reporter));
-        // A prompt or a chart may still be blocking a thread.
-        runtime.shutdown_background();
-        result
-    });
-    let summary = result.unwrap_or_else(|Failure { message, help, ending, .. }| {
-        reporter.emit(Event::Error { message, help });
-        ended(ending)
-    });
-    let mut ending = summary.result;
-    reporter.emit(Event::Summary(Summary {
-        command: command.kind(),
-        elapsed_ms: started.elapsed().as_millis() as u64,
-        ..summary
-    }));
-    if let Some(path) = report.filter(|_| ending != Ending::BadInput)
-        && let Err(error) = std::fs::write(&path, ui.report())
-    {
-        // The summary is the last event, so this goes to a terminal view of its own.
-        Ui::new(ui::Options::default())
-            .handle(Event::Error { message: format!("cannot write {}: {error}", path.display()), help: None });
-        ending = Ending::Failed;
-    }
+    let ending = match Cli::try_parse() {
+        Ok(cli) => perform(&cli.command),
+        Err(error) => print_usage(&error),
+    };
     ExitCode::from(exit_code(ending))
 }
 
@@ -68,39 +43,77 @@ fn exit_code(ending: Ending) -> u8 {
     }
 }
 
-fn ended(result: Ending) -> Summary {
-    Summary { result, ..Summary::default() }
+/// To clap, `--help` and `--version` are errors too.
+fn print_usage(usage: &clap::Error) -> Ending {
+    let printed = usage.print();
+    if usage.use_stderr() {
+        return Ending::BadInput;
+    }
+    match printed {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => fail_to_write("the output", &error),
+        _ => Ending::Done,
+    }
 }
 
-async fn run(command: &Subcommands, ui: &Arc<Ui>, reporter: &Reporter) -> Result<Summary, Failure> {
-    let Some(shared) = command.shared() else { return call::alone(command).await.map(|()| ended(Ending::Done)) };
-    let invocation = Invocation::new(shared.flags(), reporter.clone(), Interrupt::default(), call::question(ui));
-    listen_for_signals(&invocation.interrupt)
+fn perform(subcommand: &Subcommands) -> Ending {
+    let started = Instant::now();
+    let report = subcommand.report();
+    let json = subcommand.shared().is_some_and(|shared| shared.json);
+    let ui = Arc::new(Ui::new(ui::Options { json, keep_timeline: report.is_some() }));
+    let reporter = Reporter::new(ui.clone(), RunId(1));
+
+    let summary = on_runtime(run(subcommand, &ui, &reporter)).unwrap_or_else(|failure| {
+        let result = failure.ending();
+        reporter.emit(failure.into_event());
+        Summary { result, ..Summary::default() }
+    });
+    let ending = summary.result;
+    let elapsed_ms = started.elapsed().as_millis() as u64;
+    reporter.emit(Event::Summary(Summary { command: subcommand.kind(), elapsed_ms, ..summary }));
+    deliver(&ui, report, ending)
+}
+
+fn on_runtime(work: impl Future<Output = Result<Summary, Failure>>) -> Result<Summary, Failure> {
+    // This fails only if the pool exists already, in a program that embeds this one.
+    let _ = rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build_global();
+    let runtime = tokio::runtime::Builder::new_multi_thread().thread_stack_size(STACK_BYTES).enable_all().build();
+    let runtime = runtime.map_err(|error| Failure::new(format!("cannot start: {error}")))?;
+    let result = runtime.block_on(work);
+    // A prompt or a chart may still be blocking a thread.
+    runtime.shutdown_background();
+    result
+}
+
+async fn run(subcommand: &Subcommands, ui: &Arc<Ui>, reporter: &Reporter) -> Result<Summary, Failure> {
+    let stop = signals::listen(exit_code(Ending::Interrupted))
         .map_err(|error| Failure::new(format!("cannot listen for signals: {error}")))?;
-    let Interrupt { asked, writing } = &invocation.interrupt;
-    tokio::select! {
-        biased;
-        result = call::dispatch(command, &invocation, ui) => match result {
-            // A terminal's Ctrl-C also reaches Helm or a credential plugin, whose death is then no fault.
-            Err(_) if asked.is_cancelled() => Ok(ended(Ending::Interrupted)),
-            result => result,
-        },
-        _ = async { asked.cancelled().await; writing.lock().await } => Ok(ended(Ending::Interrupted)),
-    }
+    let Some(shared) = subcommand.shared() else {
+        stop.run_until_cancelled(call::alone(subcommand, ui, reporter)).await.transpose()?;
+        return Ok(Summary::default());
+    };
+    let invocation = Invocation::new(shared.flags(), reporter.clone(), stop, call::question(ui));
+    invocation.supervise(call::dispatch(subcommand, &invocation, ui)).await
 }
 
-/// The first signal lets the run drain; a second ends it as a kill would, which is safe too.
-fn listen_for_signals(interrupt: &Interrupt) -> std::io::Result<()> {
-    for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
-        let (mut signals, asked) = (signal(kind)?, interrupt.asked.clone());
-        tokio::spawn(async move {
-            while signals.recv().await.is_some() {
-                if asked.is_cancelled() {
-                    std::process::exit(exit_code(Ending::Interrupted).into());
-                }
-                asked.cancel();
-            }
-        });
+/// Writes the report, and sees that the output has arrived: a result that nobody got is no success.
+fn deliver(ui: &Ui, report: Option<&Path>, mut ending: Ending) -> Ending {
+    if let Some(path) = report
+        && ending != Ending::BadInput
+        && let Err(error) = std::fs::write(path, ui.report())
+    {
+        ending = fail_to_write(&path.display().to_string(), &error);
     }
-    Ok(())
+    if matches!(ending, Ending::Done | Ending::Differs)
+        && let Err(error) = ui.flush()
+    {
+        ending = fail_to_write("the output", &error);
+    }
+    ending
+}
+
+/// The summary is the last event, so this goes to a terminal view of its own.
+fn fail_to_write(what: &str, error: &io::Error) -> Ending {
+    let message = format!("cannot write {what}: {error}");
+    Ui::new(ui::Options::default()).handle(Event::Error { message, help: None });
+    Ending::Failed
 }

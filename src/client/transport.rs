@@ -9,8 +9,10 @@ use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, RETRY_AFTER, USER_AGENT,
 use http::{Method, Response};
 use kube::client::Body;
 use parking_lot::Mutex;
+use percent_encoding::percent_decode_str;
 use tokio::sync::{Semaphore, watch};
 use tokio::time::{Instant, sleep, timeout};
+use tracing::{Dispatch, dispatcher};
 
 use super::credentials::{Credentials, Pass};
 use super::retry::{Contact, Manner, Tries};
@@ -41,6 +43,12 @@ impl Request {
     pub fn get(url: impl Into<String>) -> Self {
         Self { method: Method::GET, url: url.into(), accept: JSON, body: None }
     }
+
+    /// Decoded, so that the mask finds a secret in a name, and without a list's token, which encodes one.
+    fn readable_url(&self) -> String {
+        let parts: Vec<_> = self.url.split('&').filter(|part| !part.starts_with("continue=")).collect();
+        percent_decode_str(&parts.join("&")).decode_utf8_lossy().into_owned()
+    }
 }
 
 #[derive(Clone)]
@@ -55,6 +63,8 @@ struct Shared {
     limits: Limits,
     slots: Semaphore,
     events: Events,
+    /// That of the run which made the client, since requests are sent from tasks of their own.
+    log: Dispatch,
     warned: Mutex<HashSet<String>>,
     mentioned: Once,
     contact: Mutex<Contact>,
@@ -69,6 +79,7 @@ impl Client {
             limits,
             slots: Semaphore::new(limits.concurrency),
             events,
+            log: dispatcher::get_default(Dispatch::clone),
             warned: Mutex::default(),
             mentioned: Once::new(),
             contact: Mutex::default(),
@@ -100,7 +111,8 @@ impl Client {
     /// spent beside other work. Only a request can open one, so each asks for the version.
     pub fn open_connections(&self, count: usize) {
         for _ in 0..count.min(self.limits().concurrency) {
-            let (client, deadline) = (self.brief(), self.limits().probe_deadline());
+            let client = self.brief();
+            let deadline = self.limits().probe_deadline();
             tokio::spawn(async move { client.attempt(&Request::get("/version"), deadline, Body::collect_bytes).await });
         }
     }
@@ -114,7 +126,8 @@ impl Client {
                 Err(error) => error,
             };
             drop(slot);
-            let (now, contact) = (Instant::now(), *self.shared.contact.lock());
+            let now = Instant::now();
+            let contact = *self.shared.contact.lock();
             if !contact.is_worth_retrying(&error, now) {
                 return Err(error);
             }
@@ -131,12 +144,15 @@ impl Client {
 
     /// Tells a server that is away from one that fails only this request, as when one of its APIs is down.
     async fn give_up(&self, error: ApiError, tries: &Tries) -> ApiError {
-        let (after, contact) = (tries.failing_for(Instant::now()), *self.shared.contact.lock());
+        let after = tries.failing_for(Instant::now());
+        let contact = *self.shared.contact.lock();
         if !tries.has_run_out_of_time(&error, contact, Instant::now()) {
             return error;
         }
-        for _ in (0..PROBES).filter(|_| contact.is_established()) {
-            let (probe, deadline) = (Request::get("/version"), self.shared.limits.probe_deadline());
+        let probes = if contact.is_established() { PROBES } else { 0 };
+        for _ in 0..probes {
+            let probe = Request::get("/version");
+            let deadline = self.shared.limits.probe_deadline();
             // Its outcome is noted with every other request's.
             let _ = self.attempt(&probe, deadline, Body::collect_bytes).await;
             if self.shared.contact.lock().has_answered_within(after / 2, Instant::now()) {
@@ -166,11 +182,16 @@ impl Client {
             // A plugin may take long, so it runs outside the deadline and before the lease is checked.
             let pass = credentials.pass().await?;
             let leased = self.await_lease(request).await;
-            away.get().cloned().map_or(leased, Err)?;
+            // A lease is lost when its server is away, and then that is the better explanation.
+            if let Some(error) = away.get() {
+                return Err(error.clone());
+            }
+            leased?;
             let exchange =
                 async { read(self.open(request, &pass).await?).await.map_err(|error| ApiError::from_client(&error)) };
             let sent = Instant::now();
             let result = timeout(deadline, exchange).await.unwrap_or(Err(ApiError::Timeout(deadline)));
+            self.log(request, result.as_ref().err(), sent.elapsed());
             contact.lock().note(result.as_ref().err(), Instant::now());
             if result.is_ok() {
                 contact.lock().note_reply_time(sent.elapsed());
@@ -189,8 +210,23 @@ impl Client {
         })
     }
 
+    /// Never a header or a body, nor the server's message, which may quote one.
+    fn log(&self, request: &Request, error: Option<&ApiError>, took: Duration) {
+        let outcome = || match error {
+            None => "ok".to_owned(),
+            Some(ApiError::Status { code, .. }) => code.to_string(),
+            Some(error) => error.to_string(),
+        };
+        dispatcher::with_default(&self.shared.log, || {
+            tracing::trace!("{} {}: {} in {} ms", request.method, request.readable_url(), outcome(), took.as_millis());
+        });
+    }
+
     async fn await_lease(&self, request: &Request) -> Result<(), ApiError> {
-        let Some(mut lease) = self.lease.clone().filter(|_| request.method != Method::GET) else { return Ok(()) };
+        if request.method == Method::GET {
+            return Ok(());
+        }
+        let Some(mut lease) = self.lease.clone() else { return Ok(()) };
         let settled = lease.wait_for(|lease| !matches!(lease, Lease::Until(end) if *end <= Instant::now())).await;
         match settled.as_deref() {
             Ok(Lease::Until(_)) => Ok(()),
@@ -214,15 +250,21 @@ impl Client {
             return Ok(response.into_body());
         }
         let (head, body) = response.into_parts();
-        let retry_after =
-            head.headers.get(RETRY_AFTER).and_then(|it| it.to_str().ok()?.parse().ok()).map(Duration::from_secs);
+        let retry_after = head
+            .headers
+            .get(RETRY_AFTER)
+            .and_then(|seconds| seconds.to_str().ok()?.parse().ok())
+            .map(Duration::from_secs);
         let body = body.collect_bytes().await.map_err(|error| ApiError::from_client(&error))?;
         Err(ApiError::from_reply(head.status.as_u16(), &body, retry_after))
     }
 
     /// A read's warnings are about kinds that fitout chose to look at, and are no concern of the user's.
     fn pass_on_warnings(&self, request: &Request, response: &Response<Body>) {
-        for header in response.headers().get_all(WARNING).iter().filter(|_| request.method != Method::GET) {
+        if request.method == Method::GET {
+            return;
+        }
+        for header in response.headers().get_all(WARNING) {
             // The form is `299 - "text"`.
             let header = String::from_utf8_lossy(header.as_bytes());
             let quoted = header.find('"').map_or(&*header, |start| &header[start..]);

@@ -1,35 +1,54 @@
-//! What ends a command early, as the user is told of it.
+//! What ends a command early, and how the user is told of it.
 
-use crate::model::{Ending, InputError};
+use crate::model::{Ending, Event, Finding, InputError};
 use crate::{run, sandbox};
 
-pub struct Failure {
-    pub message: String,
-    pub help: Option<String>,
-    pub ending: Ending,
+#[derive(Debug)]
+pub enum Failure {
+    BadInput(InputError),
     /// No cluster could be reached, which some commands can do without.
-    pub lacks_cluster: bool,
+    NoCluster(InputError),
+    /// What preflight would have found, had the command got that far.
+    Refused(Box<Finding>),
+    Other {
+        message: String,
+        help: Option<String>,
+    },
 }
 
 impl Failure {
     pub fn new(message: String) -> Self {
-        Self { message, help: None, ending: Ending::Failed, lacks_cluster: false }
+        Self::Other { message, help: None }
     }
 
-    pub fn no_cluster(error: InputError) -> Self {
-        Self { lacks_cluster: true, ..error.into() }
+    pub fn ending(&self) -> Ending {
+        match self {
+            Self::BadInput(_) | Self::NoCluster(_) => Ending::BadInput,
+            Self::Refused(_) => Ending::Refused,
+            Self::Other { .. } => Ending::Failed,
+        }
+    }
+
+    pub fn into_event(self) -> Event {
+        match self {
+            Self::BadInput(error) | Self::NoCluster(error) => {
+                Event::Error { message: error.to_string(), help: error.help }
+            }
+            Self::Refused(finding) => Event::Finding(*finding),
+            Self::Other { message, help } => Event::Error { message, help },
+        }
     }
 }
 
 impl From<InputError> for Failure {
     fn from(error: InputError) -> Self {
-        Self { message: error.to_string(), help: error.help, ending: Ending::BadInput, lacks_cluster: false }
+        Self::BadInput(error)
     }
 }
 
 impl From<sandbox::Error> for Failure {
     fn from(error: sandbox::Error) -> Self {
-        Self { help: error.help, ..Self::new(error.message) }
+        Self::Other { message: error.message, help: error.help }
     }
 }
 
@@ -37,10 +56,10 @@ impl From<run::Error> for Failure {
     fn from(error: run::Error) -> Self {
         match error {
             run::Error::Input(error) => error.into(),
-            run::Error::Store(error) => Self { help: error.help(), ..Self::new(error.to_string()) },
-            run::Error::Api(error) => Self {
+            run::Error::Store(error) => Self::Other { message: error.to_string(), help: error.help() },
+            run::Error::Api(error) => Self::Other {
+                message: error.to_string(),
                 help: Some(error.help().unwrap_or("run again: what is done is not repeated").into()),
-                ..Self::new(error.to_string())
             },
         }
     }

@@ -3,6 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use tracing::level_filters::LevelFilter;
+
 use crate::component::Tags;
 use crate::inventory::{self, Settings};
 use crate::kube::names;
@@ -25,6 +27,8 @@ pub struct Flags {
     pub timeout: Duration,
     pub concurrency: usize,
     pub no_wait: bool,
+    /// How much is logged: `DEBUG` for decisions, `TRACE` for requests too.
+    pub log: LevelFilter,
 }
 
 /// What `install` and `plan` may do without asking.

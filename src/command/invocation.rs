@@ -6,6 +6,7 @@
 use std::sync::{Arc, OnceLock};
 
 use futures::FutureExt;
+use tokio_util::sync::CancellationToken;
 
 use super::failure::Failure;
 use super::flags::{Flags, Removal};
@@ -13,7 +14,7 @@ use crate::client::{self, ApiError, Limits};
 use crate::component::{self, Rendered, Selection};
 use crate::inventory::{self, Inventory, Settings};
 use crate::kube::known_apis;
-use crate::model::{Access, Event, Facts, InputError, Platform, Record};
+use crate::model::{Access, Ending, Event, Facts, InputError, Platform, Record, Summary};
 use crate::record::{Store, StoreError, Stored};
 use crate::run::{self, Ask, Interrupt, Question, Reporter, Session};
 use crate::sandbox::{self, Sandbox};
@@ -24,7 +25,7 @@ const SPARE_CONNECTIONS: usize = 11;
 pub struct Invocation {
     pub flags: Flags,
     pub reporter: Reporter,
-    pub interrupt: Interrupt,
+    interrupt: Interrupt,
     /// None where there is nobody to ask.
     pub(super) question: Option<Question>,
     /// It runs until the command ends.
@@ -42,8 +43,23 @@ async fn blocking<T: Send + 'static>(
 }
 
 impl Invocation {
-    pub fn new(flags: Flags, reporter: Reporter, interrupt: Interrupt, question: Option<Question>) -> Self {
+    pub fn new(flags: Flags, reporter: Reporter, stop: CancellationToken, question: Option<Question>) -> Self {
+        let interrupt = Interrupt::new(stop);
         Self { flags, reporter, interrupt, question, sandbox: OnceLock::new(), access: OnceLock::new() }
+    }
+
+    /// Runs a command of this invocation with its log, until it ends or may be dropped for an interrupt.
+    pub async fn supervise(&self, command: impl Future<Output = Result<Summary, Failure>>) -> Result<Summary, Failure> {
+        let interrupted = Summary { result: Ending::Interrupted, ..Summary::default() };
+        tokio::select! {
+            biased;
+            result = run::logged(&self.reporter, self.flags.log, command) => match result {
+                // A terminal's Ctrl-C also reaches Helm or a credential plugin, whose death is then no fault.
+                Err(_) if self.interrupt.asked.is_cancelled() => Ok(interrupted),
+                result => result,
+            },
+            () = self.interrupt.may_drop_run() => Ok(interrupted),
+        }
     }
 
     /// How a command that removes things gets its consent.
@@ -108,11 +124,11 @@ impl Invocation {
             let selection = self.select(&inventory).await?;
             return Ok((self.render(selection, &facts, None).await?, facts));
         }
-        let (selection, session, stored) = self.select_and_open(&inventory).await.map_err(|mut failure| {
-            if failure.lacks_cluster {
-                failure.help = Some("with --platform, this command needs no cluster".into());
+        let (selection, session, stored) = self.select_and_open(&inventory).await.map_err(|failure| match failure {
+            Failure::NoCluster(error) => {
+                Failure::NoCluster(error.help("with --platform, this command needs no cluster"))
             }
-            failure
+            failure => failure,
         })?;
         Ok((self.render(selection, &session.facts, Some(&stored.record)).await?, session.facts))
     }
@@ -146,7 +162,9 @@ impl Invocation {
         let access = self.access(settings).await?;
         let limits = Limits { concurrency: flags.concurrency, timeout: flags.timeout };
         let client::Connection { client, context, server } =
-            client::connect(&access, limits, reporter.events()).map_err(Failure::no_cluster)?;
+            client::connect(&access, limits, reporter.events()).map_err(Failure::NoCluster)?;
+        let name = context.clone().unwrap_or_else(|| "in-cluster".into());
+        reporter.name_cluster(&name);
 
         client.open_connections(SPARE_CONNECTIONS);
         let store = Store::new(&client, &installation);
@@ -155,7 +173,7 @@ impl Invocation {
         let (facts, stored) = tokio::try_join!(client::facts(&client, platform), stored)
             .map_err(|error| unusable(&server, context.as_deref(), &error))?;
         reporter.emit(Event::Cluster {
-            context: context.clone().unwrap_or_else(|| "in-cluster".into()),
+            context: name,
             server,
             platform: facts.platform,
             version: facts.version.to_string(),
@@ -193,5 +211,5 @@ fn unusable(server: &str, context: Option<&str>, error: &ApiError) -> Failure {
         _ => "check that `kubectl version` reaches it, or choose another with --context",
     };
     let error = InputError::new(format!("cannot use the cluster at {server}{place}: {error}"));
-    Failure::no_cluster(error.help(format!("{help}; nothing was written")))
+    Failure::NoCluster(error.help(format!("{help}; nothing was written")))
 }

@@ -3,6 +3,7 @@
 mod access;
 mod digest;
 mod edited;
+mod envelope;
 mod event;
 mod facts;
 mod input;
@@ -18,6 +19,7 @@ mod text;
 pub use access::*;
 pub use digest::*;
 pub use edited::*;
+pub use envelope::*;
 pub use event::*;
 pub use facts::*;
 pub use input::*;

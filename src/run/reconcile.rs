@@ -9,7 +9,7 @@ use super::execute::drive;
 use super::preflight::rehearse::Rehearsal;
 use super::preflight::{self, access};
 use super::survey::snapshot;
-use super::{Error, Session, preview};
+use super::{Error, Session, log, preview};
 use crate::model::{Command, Ending, Event, Record, RevisionState, Snapshot, Summary};
 use crate::plan::{self, Action, Declarations, Goal, Inputs, Options, Plan, Step, revisions};
 use crate::record::{Journal, Stored, await_turn};
@@ -75,6 +75,7 @@ impl Survey {
         let mut plan = plan::plan(self.inputs(session, options))?;
         session.reporter.progress("Checking before the first write");
         let rehearsals = preflight::check(session, self.inputs(session, options), &mut plan, previewing).await?;
+        log::decisions(&plan);
         Ok((plan, rehearsals))
     }
 
@@ -209,7 +210,7 @@ async fn carry_out(session: &Session, survey: Survey, mut plan: Plan, job: &Job)
         begin(&mut record);
     }
 
-    let _writing = session.interrupt.writing.lock().await;
+    let _draining = session.interrupt.defer();
     if must_record && lacks_home {
         store.create_namespace().await?;
     }

@@ -1,22 +1,26 @@
-//! The one way out for events, where secrets are hidden.
+//! The one way out for a run's events and log lines, where its secrets are hidden.
+//!
+//! The mask only grows: what was once secret in a run stays so, even if the run plans again or rolls back.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::RwLock;
 use serde_json::Value;
 
-use crate::model::{Event, Events, Target};
+use crate::model::{Envelope, Event, Events, LogLine, RunId, Sink, Target};
 use crate::secret::mask::Mask;
 
 #[derive(Clone)]
 pub struct Reporter {
-    sink: Events,
+    sink: Arc<dyn Sink>,
+    run: RunId,
+    cluster: Arc<OnceLock<Arc<str>>>,
     mask: Arc<RwLock<Arc<Mask>>>,
 }
 
 impl Reporter {
-    pub fn new(sink: Events) -> Self {
-        Self { sink, mask: Arc::default() }
+    pub fn new(sink: Arc<dyn Sink>, run: RunId) -> Self {
+        Self { sink, run, cluster: Arc::default(), mask: Arc::default() }
     }
 
     /// From now on, hides the secrets of these targets and live objects.
@@ -46,7 +50,21 @@ impl Reporter {
         for text in free_texts(&mut event) {
             *text = mask.text(text);
         }
-        (self.sink)(event);
+        self.sink.event(self.enclose(event));
+    }
+
+    pub(super) fn log(&self, line: LogLine) {
+        let text = self.mask().text(&line.text);
+        self.sink.log(self.enclose(LogLine { text, ..line }));
+    }
+
+    /// From now on, envelopes name this cluster. The first name stays.
+    pub fn name_cluster(&self, name: &str) {
+        self.cluster.get_or_init(|| name.into());
+    }
+
+    fn enclose<T>(&self, content: T) -> Envelope<T> {
+        Envelope { run: self.run, cluster: self.cluster.get().cloned(), content }
     }
 }
 

@@ -30,6 +30,7 @@ pub async fn status(session: &Session, stored: Stored, goal: Goal) -> Result<Sum
     let survey = Survey::take(session, stored, goal, false).await?;
     let inputs = survey.inputs(session, Options { no_hooks: true, ..Options::default() });
     let plan = plan::plan(inputs)?;
+    super::log::decisions(&plan);
 
     let mut rows: BTreeMap<&str, ComponentStatus> = BTreeMap::new();
     for name in inputs.goal.components().map(|component| &component.name) {

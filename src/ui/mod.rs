@@ -20,20 +20,14 @@ mod tests;
 mod text;
 mod transcript;
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::sync::mpsc::{self, Sender};
 use std::thread;
 
-use crate::model::Event;
+use crate::model::{Envelope, Event, LogLine, Sink};
+pub use printer::Options;
 use printer::{Message, Printer};
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Options {
-    /// Print each event as a line of JSON, and nothing else.
-    pub json: bool,
-    /// [`Ui::report`] will be called.
-    pub keep_timeline: bool,
-}
+use text::{Line, Tone};
 
 pub struct Ui {
     queue: Sender<Message>,
@@ -73,10 +67,25 @@ impl Ui {
         read.is_ok() && matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
     }
 
-    /// Prints a command's result as [`print`] does, clear of the view. With `--json` it becomes an `output` event.
+    /// Prints a command's result on stdout, clear of the view, and ends its last line. Control characters other
+    /// than newline and tab are escaped. With `--json` it becomes an `output` event.
     pub fn print(&self, text: &str) {
         self.send(Message::Output(text.to_owned()));
         self.request(Message::Flush);
+    }
+
+    /// Prints lines that are JSON events already.
+    pub fn print_events(&self, lines: &str) {
+        self.send(Message::Events(lines.to_owned()));
+    }
+
+    /// Waits until everything has been written. It fails if anything could not be written to stdout, ever,
+    /// unless that is because its reader has gone.
+    pub fn flush(&self) -> io::Result<()> {
+        match self.request(Message::Flush).flatten() {
+            Some(error) => Err(io::Error::other(error)),
+            None => Ok(()),
+        }
     }
 
     /// The timeline as an HTML page. Call it after the summary.
@@ -102,9 +111,15 @@ impl Drop for Ui {
     }
 }
 
-/// Writes a result to stdout and ends its last line. Control characters other than newline and tab
-/// are escaped, and a reader that has gone is ignored.
-pub fn print(text: &str) {
-    let mut stdout = io::stdout().lock();
-    let _ = stdout.write_all(text::document(text).as_bytes()).and_then(|()| stdout.flush());
+impl Sink for Ui {
+    /// It shows one run, so it has no use for the envelope.
+    fn event(&self, event: Envelope<Event>) {
+        self.handle(event.content);
+    }
+
+    fn log(&self, Envelope { run, cluster, content }: Envelope<LogLine>) {
+        let level = content.level.as_str().to_lowercase();
+        let origin = cluster.map_or(run.to_string(), |cluster| format!("{cluster}, {run}"));
+        self.send(Message::Log(Line::new(Tone::Faint, format!("{level} [{origin}] {}", content.text))));
+    }
 }

@@ -1,26 +1,40 @@
 //! The thread that does all the writing.
 
+use std::io;
+use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
 use super::live::FRAME_MS;
+use super::report;
 use super::screen::{self, Screen};
 use super::text::{self, Line, Tone};
 use super::transcript::{Stream, Transcript};
-use super::{Options, report};
 use crate::model::Event;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    /// Print each event as a line of JSON, and nothing else.
+    pub json: bool,
+    /// The HTML report will be asked for.
+    pub keep_timeline: bool,
+}
 
 pub enum Message {
     Event(Event),
+    /// Lines of JSON.
+    Events(String),
+    /// For stderr, with `--json` too.
+    Log(Line),
     /// A command's result.
     Output(String),
     Ask(String),
     /// The user ended the question's line.
     Answered,
-    /// Replies once all before it has been written.
-    Flush(Sender<()>),
+    /// Replies once all before it has been written, with the first error in writing to stdout.
+    Flush(Sender<Option<Arc<io::Error>>>),
     Report(Sender<String>),
     Close(Sender<()>),
 }
@@ -81,11 +95,16 @@ impl Printer {
                 self.write_lines();
                 self.screen.write(Stream::Results, &text::document(&text));
             }
+            Message::Events(lines) => self.screen.write(Stream::Results, &text::document(&lines)),
+            Message::Log(line) => {
+                self.write_lines();
+                self.screen.write(Stream::Diagnostics, &(screen::render(Stream::Diagnostics, &line) + "\n"));
+            }
             Message::Ask(question) => self.ask(&question),
             Message::Answered => self.asking = false,
             Message::Flush(done) => {
                 self.refresh();
-                let _ = done.send(());
+                let _ = done.send(self.screen.lost_results.clone());
             }
             Message::Report(page) => drop(page.send(report::page(&self.transcript.story))),
             Message::Close(done) => {

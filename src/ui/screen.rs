@@ -1,7 +1,8 @@
-//! The two streams and the live view below them. Write errors are ignored: a reader that has gone
+//! The two streams and the live view below them. A write that fails stops nothing: lost output
 //! is no reason to leave a cluster half changed.
 
 use std::io::{self, IsTerminal, Write};
+use std::sync::Arc;
 
 use console::Term;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
@@ -15,11 +16,13 @@ pub struct Screen {
     /// Text for one stream only, so that the two keep their order where they share a file.
     buffer: String,
     stream: Stream,
+    /// The first error on stdout. A reader that has gone, as `head` does, is none.
+    pub lost_results: Option<Arc<io::Error>>,
 }
 
 impl Screen {
     pub fn new() -> Self {
-        Self { view: None, buffer: String::new(), stream: Stream::Results }
+        Self { view: None, buffer: String::new(), stream: Stream::Results, lost_results: None }
     }
 
     /// The terminal's present size, if it can show a live view.
@@ -59,7 +62,12 @@ impl Screen {
             Stream::Results => Box::new(io::stdout().lock()),
             Stream::Diagnostics => Box::new(io::stderr().lock()),
         };
-        let _ = out.write_all(self.buffer.as_bytes()).and_then(|()| out.flush());
+        if let Err(error) = out.write_all(self.buffer.as_bytes()).and_then(|()| out.flush())
+            && self.stream == Stream::Results
+            && error.kind() != io::ErrorKind::BrokenPipe
+        {
+            self.lost_results.get_or_insert(Arc::new(error));
+        }
         self.buffer.clear();
     }
 

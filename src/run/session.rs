@@ -1,0 +1,54 @@
+//! One run's hold on one installation in one cluster. All that a run needs is in this value, and nothing of it
+//! is the process's, so any number can go on at once.
+
+use std::sync::Arc;
+
+use tokio::sync::{OnceCell, watch};
+use tokio_util::sync::CancellationToken;
+
+use super::reporter::Reporter;
+use crate::client::Client;
+use crate::model::{Facts, Installation};
+use crate::record::Store;
+
+#[derive(Clone)]
+pub struct Session {
+    pub client: Client,
+    pub facts: Arc<Facts>,
+    pub installation: Installation,
+    pub reporter: Reporter,
+    pub interrupt: Interrupt,
+    /// The server's answer, once it has been asked.
+    pub may_do_anything: Arc<OnceCell<bool>>,
+}
+
+impl Session {
+    pub fn store(&self) -> Store {
+        Store::new(&self.client, &self.installation)
+    }
+}
+
+/// Ctrl-C, as one run meets it. Before its first write a run is simply dropped; after it, it is left to drain.
+#[derive(Clone)]
+pub struct Interrupt {
+    /// Several runs may share it.
+    pub asked: CancellationToken,
+    /// It has a receiver for as long as this run has something to drain.
+    draining: watch::Sender<()>,
+}
+
+impl Interrupt {
+    pub fn new(asked: CancellationToken) -> Self {
+        Self { asked, draining: watch::Sender::new(()) }
+    }
+
+    /// Holds off [`Self::may_drop_run`] until the result is dropped.
+    pub(super) fn defer(&self) -> impl Send + use<> {
+        self.draining.subscribe()
+    }
+
+    pub async fn may_drop_run(&self) {
+        self.asked.cancelled().await;
+        self.draining.closed().await;
+    }
+}
