@@ -26,6 +26,8 @@ pub enum Patch {
     Merge,
     /// A merge that prepares an apply.
     Interim,
+    /// A JSON patch. A server that can refuses it for a field that the kind lacks.
+    Json,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -199,13 +201,14 @@ impl Client {
         body: &Value,
         dry_run: bool,
     ) -> Result<Value, ApiError> {
-        let (content_type, manager, force) = match patch {
+        let (content_type, manager, options) = match patch {
             Patch::Apply => ("application/apply-patch+yaml", MANAGER, "&force=true"),
             Patch::Merge => (MERGE_PATCH, MANAGER, ""),
             Patch::Interim => (MERGE_PATCH, INTERIM_MANAGER, ""),
+            Patch::Json => ("application/json-patch+json", MANAGER, "&fieldValidation=Strict"),
         };
         let url = format!(
-            "{}?fieldManager={manager}{force}{}",
+            "{}?fieldManager={manager}{options}{}",
             object_url(resource, key),
             if dry_run { "&dryRun=All" } else { "" }
         );

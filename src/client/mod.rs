@@ -6,6 +6,7 @@ mod credentials;
 mod delete;
 mod discovery;
 mod error;
+mod json_patch;
 mod origin;
 mod proxy;
 mod retry;

@@ -4,7 +4,9 @@ use std::fs::OpenOptions;
 use std::io::{ErrorKind, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde_json::{Value, json};
 
 use crate::component::{self, Definition, Setting, Tags};
@@ -86,31 +88,52 @@ impl Draft {
     fn add_setting(&mut self, component: &str, setting: &Setting, ansible: &Ansible) -> Result<(), InputError> {
         let Setting { variable, origin, .. } = setting;
         let mut value = setting.value.clone();
+        let path = format!("{component}.{variable}");
         if origin.as_ref().map_or(Ok(false), |origin| ansible.variables.is_vaulted(origin))? {
-            self.hide(&mut value, &format!("{component}.{variable}"));
-        } else if setting.secret {
-            self.remarks.push(format!(
-                "It holds {component}.{variable}, a secret, in clear. Before you commit it, replace that with $file, $env or $sops."
-            ));
+            self.hide(&mut value, &path, "was in a vault", &|text| {
+                !text.is_empty() && jinja::read_bool(text).is_none()
+            });
+        } else {
+            self.hide(&mut value, &path, "holds a password", &has_url_credentials);
+            if setting.secret && value == setting.value {
+                self.remarks.push(format!(
+                    "It holds {path}, a secret, in clear. Before you commit it, replace that with $file, $env or $sops."
+                ));
+            }
         }
         self.add("      # ", &format!("From {}", origin.as_deref().unwrap_or("the rest of the inventory")));
         self.add("      ", &yaml::to_string(&json!({variable: value})));
         Ok(())
     }
 
-    /// Replaces each text within a vaulted value by a reference to an environment variable.
-    fn hide(&mut self, value: &mut Value, path: &str) {
+    /// Replaces each secret text within a value by a reference to an environment variable, and says `why`.
+    fn hide(&mut self, value: &mut Value, path: &str, why: &str, is_secret: &dyn Fn(&str) -> bool) {
         match value {
-            Value::Array(items) => (0..).zip(items).for_each(|(at, item)| self.hide(item, &format!("{path}.{at}"))),
-            Value::Object(map) => map.iter_mut().for_each(|(key, item)| self.hide(item, &format!("{path}.{key}"))),
-            Value::String(text) if !text.is_empty() && jinja::read_bool(text).is_none() => {
+            Value::Array(items) => {
+                for (index, item) in items.iter_mut().enumerate() {
+                    self.hide(item, &format!("{path}.{index}"), why, is_secret);
+                }
+            }
+            Value::Object(map) => {
+                for (key, item) in map {
+                    self.hide(item, &format!("{path}.{key}"), why, is_secret);
+                }
+            }
+            Value::String(text) if is_secret(text) => {
                 let name = path.to_ascii_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-                self.remarks.push(format!("{path} was in a vault, so it is not written: export it as {name}."));
+                self.remarks.push(format!("{path} {why}, so it is not written: export it as {name}."));
                 *value = json!({"$secret": {"$env": name}});
             }
             _ => {}
         }
     }
+}
+
+/// Whether a text holds `scheme://user:password@host`, or is `user:password@host`, as a proxy may be given.
+fn has_url_credentials(text: &str) -> bool {
+    static URL: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"(^|://)[^\s:/]*:[^\s/]\S*@\S").ok());
+    // An image's `name:tag@sha256:…` looks the same.
+    !text.contains("@sha256:") && URL.as_ref().is_some_and(|url| url.is_match(text))
 }
 
 fn starter(settings: &Settings) -> Result<Draft, InputError> {

@@ -1,4 +1,7 @@
 //! `$file`, `$env`, `$secret` and `$sops`: values that stand for others.
+//!
+//! They are resolved only for the selected components. Until a reference has been read, no mask knows its value,
+//! so an error about one that is mistyped quotes nothing that could be part of a secret.
 
 use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap};
@@ -62,6 +65,7 @@ impl Resolver {
             Content::List(items) => {
                 Content::List(items.iter().map(|item| self.resolve(item)).collect::<Result<_, _>>()?)
             }
+            Content::Plain(text) if text.starts_with("$secret:") => return Err(missing_space(node)),
             scalar => scalar.clone(),
         };
         Ok(node.with(content))
@@ -132,6 +136,9 @@ fn reference_in(node: &Node) -> Result<(&'static str, &Node), InputError> {
     let (kind, argument) = found.ok_or_else(|| InputError::new("not a reference"))?;
     let allowed: &[&str] = if kind == "$sops" { &[kind, "key"] } else { &[kind] };
     match node.entries().iter().find(|(key, _)| !allowed.contains(&key.as_str())) {
+        // In `{$secret: ab,cd}` the other key is the rest of the secret.
+        Some(_) if kind == "$secret" => Err(InputError::new("`$secret` has another key beside it")
+            .help("put the secret in quotes: within braces, a comma ends it")),
         Some((key, _)) => Err(InputError::unknown("key", key, allowed).within(format_args!("beside `{kind}`"))),
         None => Ok((kind, argument)),
     }
@@ -139,13 +146,29 @@ fn reference_in(node: &Node) -> Result<(&'static str, &Node), InputError> {
 
 /// Other keys that start with `$`, such as `$ref`, are data; but `$secrets` must not pass unmasked.
 fn check_spelling(entries: &[(String, Node)]) -> Result<(), InputError> {
-    let is_slip = |key: &str| {
-        key.starts_with('$') && REFERENCES.iter().any(|known| strsim::osa_distance(&key.to_lowercase(), known) <= 1)
-    };
-    match entries.iter().find(|(key, _)| is_slip(key)) {
+    if let Some((_, node)) = entries.iter().find(|(key, _)| is_run_together(key)) {
+        return Err(missing_space(node));
+    }
+    match entries.iter().find(|(key, _)| resembles_reference(key)) {
         Some((key, node)) => Err(InputError::unknown("reference", key, REFERENCES).at(node.place())),
         None => Ok(()),
     }
+}
+
+/// Whether YAML has read a reference and its value as one word, as in `{$secret:abcd}` or `{$secret abcd}`.
+fn is_run_together(text: &str) -> bool {
+    text.split_once([':', ' ', '=']).is_some_and(|(name, _)| resembles_reference(name))
+}
+
+fn resembles_reference(key: &str) -> bool {
+    key.starts_with('$') && REFERENCES.iter().any(|known| strsim::osa_distance(&key.to_lowercase(), known) <= 1)
+}
+
+/// Quotes nothing, since the word holds the secret.
+fn missing_space(node: &Node) -> InputError {
+    InputError::new("a reference and its value are run together")
+        .at(node.place())
+        .help("part them with a colon and a space, as in {$secret: VALUE}")
 }
 
 /// As a number, the password `012345` would become another one, which no mask knows.

@@ -6,6 +6,7 @@ pub mod fields;
 pub mod immutable;
 pub mod known_apis;
 pub mod names;
+pub mod quantity;
 pub mod readiness;
 pub mod webhook;
 pub mod workload;

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Key, Segment};
+use super::{Fields, Key, Segment};
 
 /// One field that a `patch` or `merge_config` has set, and what it held before.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -11,6 +11,9 @@ pub struct EditedField {
     pub component: String,
     pub api_version: String,
     pub key: Key,
+    /// None until an object that the edit makes is seen, and in a record from before UIDs were kept.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub uid: Option<String>,
     pub document: Option<String>,
     pub path: Vec<Segment>,
     /// In this and the next two, null means absent.
@@ -23,6 +26,16 @@ pub struct EditedField {
     /// How many segments of the path existed; empty parents beyond them go with the field.
     pub found: usize,
     pub made: Made,
+}
+
+impl EditedField {
+    /// Whether it is about this object, and not an earlier one of that name. `live` is null if there is none.
+    pub fn is_on(&self, live: &Value) -> bool {
+        match &self.uid {
+            Some(uid) => uid == live.uid(),
+            None => !live.is_null() || (self.made == Made::Object && !self.confirmed),
+        }
+    }
 }
 
 /// What an edit had to make before it could set a field.

@@ -1,6 +1,6 @@
 //! What fitout remembers of an installation. These types are stored in clusters: see `docs/record.md`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -46,6 +46,8 @@ pub struct Record {
 pub struct Ledger {
     pub objects: BTreeMap<Key, Receipt>,
     pub edits: Vec<EditedField>,
+    /// Secrets of earlier revisions that the cluster may still hold, and so must still be masked.
+    pub retired_secrets: BTreeSet<String>,
     /// For each component, the revision that last changed it.
     pub changed_in: BTreeMap<String, u64>,
 }

@@ -14,7 +14,7 @@ use crate::template::expression;
 /// What a command wants.
 #[derive(Clone, Debug, Default)]
 pub struct Goal {
-    /// The whole installation, as it will be recorded.
+    /// The whole installation.
     pub target: Target,
     /// The components to act on. One that is not in `target` is removed.
     pub selected: BTreeSet<String>,
@@ -22,12 +22,23 @@ pub struct Goal {
     pub spared: BTreeSet<Key>,
     /// Selected components that the user did not name, so that `--delete-data` does not speak for them.
     pub unnamed: BTreeSet<String>,
+    /// Set once edits have been folded into `target`.
+    pub(super) folded: Option<Folded>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Folded {
+    /// The target as it was before.
+    pub revision: Target,
+    /// Of the components that are not selected, the objects that a selected one edits or has edited.
+    pub borrowed: Vec<Component>,
 }
 
 impl Goal {
     /// Everything in `target`, as it is.
     pub fn whole(target: Target) -> Self {
-        Self { selected: target.components.iter().map(|it| it.name.clone()).collect(), target, ..Self::default() }
+        let selected = target.components.iter().map(|component| component.name.clone()).collect();
+        Self { target, selected, ..Self::default() }
     }
 
     /// The `rendered` components, with the other recorded ones beside them. An object passes to a rendered
@@ -40,13 +51,14 @@ impl Goal {
             .components
             .iter()
             .flat_map(Component::intents)
-            .filter(|it| matches!(it, Intent::Edit(_)))
+            .filter(|intent| matches!(intent, Intent::Edit(_)))
             .cloned()
             .collect();
-        let has_moved =
-            |intent: &Intent| intent.as_object().map_or_else(|| edits.contains(intent), |it| taken.contains(&it.key()));
+        let has_moved = |intent: &Intent| {
+            intent.as_object().map_or_else(|| edits.contains(intent), |object| taken.contains(&object.key()))
+        };
         let owned = |component: &Component| {
-            component.intents().filter(|it| matches!(it, Intent::Object(_) | Intent::Edit(_))).count()
+            component.intents().filter(|intent| matches!(intent, Intent::Object(_) | Intent::Edit(_))).count()
         };
         for recorded in &current.components {
             if selected.contains(&recorded.name) {
@@ -71,7 +83,7 @@ impl Goal {
     pub fn rollback(mut earlier: Target, current: &Target) -> Self {
         let is_crd = |intent: &Intent| intent.as_object().is_some_and(|object| object.key().is_crd());
         let today: HashMap<Key, &Object> =
-            current.objects().map(|it| (it.key(), it)).filter(|(key, _)| key.is_crd()).collect();
+            current.objects().map(|object| (object.key(), object)).filter(|(key, _)| key.is_crd()).collect();
         let then: HashSet<Key> = earlier.objects().map(Object::key).collect();
         for component in &mut earlier.components {
             for intent in component.tasks.iter_mut().flat_map(|task| &mut task.intents) {
@@ -79,10 +91,15 @@ impl Goal {
                     *intent = Intent::Object((*newer).clone());
                 }
             }
-            let since =
-                current.component(&component.name).into_iter().flat_map(Component::intents).filter(|it| is_crd(it));
-            let intents: Vec<_> =
-                since.filter(|it| it.as_object().is_some_and(|it| !then.contains(&it.key()))).cloned().collect();
+            let since = current
+                .component(&component.name)
+                .into_iter()
+                .flat_map(Component::intents)
+                .filter(|intent| is_crd(intent));
+            let intents: Vec<_> = since
+                .filter(|intent| intent.as_object().is_some_and(|crd| !then.contains(&crd.key())))
+                .cloned()
+                .collect();
             if !intents.is_empty() {
                 component.tasks.push(Task {
                     name: format!("(CRDs {})", component.tasks.len()),
@@ -100,35 +117,46 @@ impl Goal {
         let spared = ledger
             .objects
             .iter()
-            .filter(|(key, it)| key.is_crd() || it.origin == Origin::Adopted || older.contains(key));
+            .filter(|(key, receipt)| key.is_crd() || receipt.origin == Origin::Adopted || older.contains(key));
         Self { spared: spared.map(|(key, _)| key.clone()).collect(), ..self }
     }
 
     /// The current revision less the `chosen` components; with none chosen, less everything.
     pub fn uninstall(record: &Record, chosen: Option<BTreeSet<String>>) -> Self {
-        let stays = |it: &&Component| chosen.as_ref().is_some_and(|chosen| !chosen.contains(&it.name));
+        let stays = |component: &&Component| chosen.as_ref().is_some_and(|chosen| !chosen.contains(&component.name));
         let components: Vec<_> = record.current.components.iter().filter(stays).cloned().collect();
         // With the last component goes what earlier ones had to leave in the record.
-        let selected = chosen.clone().filter(|_| !components.is_empty()).unwrap_or_else(|| {
-            let recorded = record.current.components.iter().map(|it| it.name.as_str());
-            recorded.chain(record.ledger.components()).map(String::from).collect()
-        });
+        let selected = match &chosen {
+            Some(chosen) if !components.is_empty() => chosen.clone(),
+            _ => {
+                let recorded = record.current.components.iter().map(|component| component.name.as_str());
+                recorded.chain(record.ledger.components()).map(String::from).collect()
+            }
+        };
         let unnamed = chosen.map(|chosen| &selected - &chosen).unwrap_or_default();
         Self { target: Target { components }, selected, unnamed, ..Self::default() }
     }
 
     /// The components of the target that are acted on.
     pub fn components(&self) -> impl Iterator<Item = &Component> {
-        self.target.components.iter().filter(|component| self.selected.contains(&component.name))
+        let selected = self.target.components.iter().filter(|component| self.selected.contains(&component.name));
+        selected.chain(self.folded.iter().flat_map(|folded| &folded.borrowed))
+    }
+
+    /// The target as it will be recorded.
+    pub fn revision(&self) -> &Target {
+        self.folded.as_ref().map_or(&self.target, |folded| &folded.revision)
     }
 }
 
 /// Has each unchanged object point to its recorded manifest, so that the many later comparisons cost nothing.
 fn share_manifests(target: &mut Target, current: &Target) {
-    let recorded: HashMap<Key, &Object> = current.objects().map(|it| (it.key(), it)).collect();
-    for intent in target.components.iter_mut().flat_map(|it| &mut it.tasks).flat_map(|task| &mut task.intents) {
+    let recorded: HashMap<Key, &Object> = current.objects().map(|object| (object.key(), object)).collect();
+    for intent in
+        target.components.iter_mut().flat_map(|component| &mut component.tasks).flat_map(|task| &mut task.intents)
+    {
         if let Intent::Object(object) = intent
-            && let Some(same) = recorded.get(&object.key()).filter(|it| it.manifest == object.manifest)
+            && let Some(same) = recorded.get(&object.key()).filter(|known| known.manifest == object.manifest)
         {
             object.manifest = same.manifest.clone();
         }
@@ -207,15 +235,18 @@ fn check_expressions(target: &Target) -> Result<(), InputError> {
 
 /// Two edits that disagree would undo each other on every run.
 fn check_edits(target: &Target) -> Result<(), InputError> {
-    let mut set = HashMap::new();
+    let fields = edit::declared_fields(target);
     for (component, edit) in edit::declared(target) {
-        for (path, value) in fields::leaves(&edit.values) {
-            let field = fields::describe(&path);
-            if let Some((other, _)) =
-                set.insert((&edit.key, &edit.document, path), (component, value)).filter(|it| it.1 != value)
-            {
-                let message = format!("{component} and {other} set {field} of {} to different values", edit.key);
-                return Err(InputError::new(message).help("set it in one place"));
+        for (path, value) in edit::leaves(edit) {
+            for end in 1..=path.len() {
+                let id = (&edit.key, edit.document.as_deref(), path[..end].to_vec());
+                let Some((other, theirs)) = fields.get(&id) else { continue };
+                let agrees = if end == path.len() { *theirs == value } else { theirs.is_object() || value.is_null() };
+                if !agrees {
+                    let field = fields::describe(&path[..end]);
+                    let message = format!("{other} and {component} set {field} of {} to different values", edit.key);
+                    return Err(InputError::new(message).help("set it in one place"));
+                }
             }
         }
     }

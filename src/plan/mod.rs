@@ -2,6 +2,8 @@
 //! nothing here does I/O.
 
 mod compose;
+mod edits;
+mod fold;
 mod infer;
 mod layout;
 mod objects;
@@ -32,7 +34,6 @@ use crate::kube::readiness::{self, Verdict};
 use crate::model::{
     Facts, Fields, Finding, InputError, Installation, Key, Ledger, Object, Record, Resource, Severity, Snapshot, Wait,
 };
-use crate::policy::edit;
 use crate::scheduler::Graph;
 
 /// What the user has allowed or asked for.
@@ -74,20 +75,26 @@ pub fn plan(inputs: Inputs) -> Result<Plan, InputError> {
 
     let mut steps: Vec<Step> = layout.nodes.iter().map(|node| Step::gate(node.component)).collect();
     planner.follow_moves(&declarations);
-    planner.plan_writes(&layout, &mut steps);
-    for (index, node) in
-        layout.nodes.iter().enumerate().filter(|(_, node)| !matches!(node.part, Part::Write(_) | Part::Gate))
-    {
-        steps[index].action = planner.action(node.component, node.part, &layout, &steps);
-    }
+    planner.follow_edits(&declarations);
     let mut edges: Vec<_> = layout.graph().edges().collect();
+    let reconfigured = planner.plan_writes(&layout, &mut steps, &edges);
+    for (index, node) in layout
+        .nodes
+        .iter()
+        .enumerate()
+        .filter(|(_, node)| !matches!(node.part, Part::Write(_) | Part::Edit(_) | Part::Gate))
+    {
+        steps[index].action = planner.action(node.part, &layout, &steps);
+    }
     planner.plan_removals(&layout, &declarations, &mut steps, &mut edges);
+    planner.plan_late_rolls(&layout, reconfigured, &mut steps, &mut edges);
 
     let crds = layout.objects.iter().filter(|placed| placed.key.is_crd());
     let defined = crds.flat_map(|placed| crd::resources(&placed.object.manifest)).collect();
     let graph = Graph::new(steps.len(), &edges, &[]);
     let mut plan = Plan { steps, graph, findings: planner.findings, ledger: planner.ledger, defined };
     plan.settle_waits(inputs.options);
+    plan.recheck_edits();
     plan.check_prerequisites(inputs);
     Ok(plan)
 }
@@ -127,8 +134,8 @@ impl<'a> Inputs<'a> {
 }
 
 impl Planner<'_> {
-    /// The action of a node other than a write. `steps` already has the writes.
-    fn action(&mut self, component: &str, part: Part, layout: &Layout, steps: &[Step]) -> Action {
+    /// The action of a node other than a write or an edit. `steps` already has the writes.
+    fn action(&self, part: Part, layout: &Layout, steps: &[Step]) -> Action {
         let inputs = self.inputs;
         let written = |object: &Object| {
             let at = layout.placed(object)?.write;
@@ -155,22 +162,12 @@ impl Planner<'_> {
             Part::Wait(wait) => {
                 Action::Wait(Await { wait: wait.clone(), own: None, verdict: Some(inputs.verdict(wait)) })
             }
-            Part::Edit(edit) => {
-                let live = inputs.live(&edit.key).map_or(&Value::Null, Arc::as_ref);
-                let outcome = edit::apply(component, edit, &self.ledger.edits, live);
-                let action = Action::Edit { edit: edit.clone(), needed: !matches!(outcome, Ok(None)) };
-                if let Err(cause) = outcome {
-                    let help = Some("mend that document first; fitout does not overwrite what it cannot read".into());
-                    self.findings.push(finding(Severity::Refused, &Step::new(component, action.clone()), cause, help));
-                }
-                action
-            }
             Part::RequireNodes(selector) => Action::RequireNodes(selector.clone()),
             Part::JoinGlobalNetwork(namespace) => {
                 let joined = inputs.live(&net_namespace(namespace)).is_some_and(|live| live["netid"] == 0);
                 Action::JoinGlobalNetwork { namespace: namespace.to_owned(), needed: !joined }
             }
-            Part::Gate | Part::Write(_) | Part::Ready(_) | Part::Cleanup(_) => Action::Gate,
+            Part::Gate | Part::Write(_) | Part::Edit(_) | Part::Ready(_) | Part::Cleanup(_) => Action::Gate,
         }
     }
 

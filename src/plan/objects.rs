@@ -6,10 +6,10 @@ use serde_json::Value;
 
 use super::recreate::{is_disposable, recreate};
 use super::{Action, Change, Declarations, Inputs, Planner, Step, Write, finding};
-use crate::kube::{fields, immutable, workload};
+use crate::kube::{immutable, workload};
 use crate::model::{Fields, Finding, IF_ABSENT, KEEP, Key, Object, Origin, Receipt, Severity, digest};
 use crate::policy::write::{Desired, live_roll};
-use crate::policy::{adoption, data, drift, edit};
+use crate::policy::{adoption, data, drift};
 
 pub const DRIFTED: &str = "changed in the cluster";
 pub const MISSING: &str = "missing from the cluster";
@@ -33,12 +33,6 @@ impl Planner<'_> {
         for (old, new) in &moved {
             if let Some(receipt) = self.ledger.objects.remove(old) {
                 self.ledger.objects.entry(new.clone()).or_insert(receipt);
-            }
-        }
-        for (component, edit) in edit::declared(&goal.target) {
-            for (path, _) in fields::leaves(&edit.values) {
-                let known = self.ledger.edits.iter_mut().filter(|field| edit::is_about(field, edit, &path));
-                known.for_each(|field| field.component = component.to_owned());
             }
         }
     }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use serde_json::Value;
 
 use super::{Action, Declarations, Goal, Inputs, Layout, Part, Planner, Removal, Step};
-use crate::kube::{fields, known_apis, workload};
+use crate::kube::{known_apis, workload};
 use crate::model::{
     ADMISSION, Component, EditedField, Fields, Finding, IF_ABSENT, Intent, KEEP, Key, Ledger, Object, Origin, RBAC,
     Receipt, Severity, Target, Task,
@@ -231,12 +231,9 @@ impl<'a> Planner<'a> {
     /// The recorded fields that no edit sets any more.
     fn stale_edits(&self) -> Reverts {
         let goal = self.inputs.goal;
-        let declared: Vec<_> = edit::declared(&goal.target)
-            .flat_map(|(_, it)| fields::leaves(&it.values).into_iter().map(move |(path, _)| (it, path)))
-            .collect();
+        let declared = edit::declared_fields(&goal.target);
         let is_stale = |field: &&EditedField| {
-            goal.selected.contains(&field.component)
-                && !declared.iter().any(|(edit, path)| edit::is_about(field, edit, path))
+            goal.selected.contains(&field.component) && !declared.contains_key(&edit::field_id(field))
         };
         let mut groups: BTreeMap<_, Vec<EditedField>> = BTreeMap::new();
         for field in self.ledger.edits.iter().filter(is_stale) {

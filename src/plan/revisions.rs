@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::model::{Record, RevisionInfo, RevisionState, Target};
+use crate::secret::mask;
 
 /// Makes `target` the current revision, if it is not already, and keeps the last `keep` and the last good one.
 pub fn begin(record: &mut Record, target: &Target, description: &str, keep: usize, time: jiff::Timestamp) {
@@ -19,6 +20,7 @@ pub fn begin(record: &mut Record, target: &Target, description: &str, keep: usiz
         (component.name.clone(), earlier.copied().unwrap_or(revision))
     };
     record.ledger.changed_in = target.components.iter().map(changed_in).collect::<BTreeMap<_, _>>();
+    record.ledger.retired_secrets = mask::retired(record, target);
     record.current = target.clone();
 
     for earlier in record.revisions.iter_mut().filter(|it| it.state == RevisionState::Pending) {

@@ -33,7 +33,7 @@ pub enum Action {
     Wait(Await),
     Edit {
         edit: Edit,
-        needed: bool,
+        need: Need,
     },
     /// Fields of one object or document.
     Revert(Vec<EditedField>),
@@ -51,6 +51,15 @@ pub enum Action {
         removal: Removal,
         release: bool,
     },
+}
+
+/// What is left to do for an edit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Need {
+    Nothing,
+    /// It holds now, but the steps before it may change that.
+    Recheck,
+    Write,
 }
 
 #[derive(Clone, Debug)]
@@ -120,7 +129,7 @@ impl Step {
                 Change::Recreate => Verb::Recreate,
             },
             Action::Wait(_) => Verb::Wait,
-            Action::Edit { needed: true, .. } | Action::JoinGlobalNetwork { needed: true, .. } => Verb::Edit,
+            Action::Edit { need: Need::Write, .. } | Action::JoinGlobalNetwork { needed: true, .. } => Verb::Edit,
             Action::Edit { .. } | Action::JoinGlobalNetwork { .. } => Verb::None,
             Action::Revert(_) => Verb::Revert,
             Action::Delete(_) | Action::Cleanup(_) => Verb::Delete,

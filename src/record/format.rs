@@ -1,6 +1,6 @@
 //! The record as bytes. `docs/record.md` describes the format, and `tests/fixtures` has one of each version.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io::{self, BufWriter};
 
 use serde::de::DeserializeOwned;
@@ -53,6 +53,8 @@ impl Head {
 pub struct StoredLedger {
     objects: Vec<(Key, Receipt<Held>)>,
     edits: Vec<EditedField>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    retired_secrets: BTreeSet<String>,
     changed_in: BTreeMap<String, u64>,
 }
 
@@ -104,6 +106,7 @@ impl StoredLedger {
         Self {
             objects: ledger.objects.iter().filter_map(stored).collect(),
             edits: ledger.edits.clone(),
+            retired_secrets: ledger.retired_secrets.clone(),
             changed_in: ledger.changed_in.clone(),
         }
     }
@@ -123,6 +126,7 @@ impl StoredLedger {
         Some(Ledger {
             objects: self.objects.into_iter().map(opened).collect::<Option<_>>()?,
             edits: self.edits,
+            retired_secrets: self.retired_secrets,
             changed_in: self.changed_in,
         })
     }

@@ -1,6 +1,7 @@
 //! Tells what a plan would change.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use serde_json::Value;
 
@@ -48,7 +49,9 @@ pub fn show(
 pub fn differences(session: &Session, inputs: Inputs, step: &Step, rehearsal: Option<&Rehearsal>) -> Vec<FieldChange> {
     let Some((key, _)) = step.subject() else { return Vec::new() };
     let live = inputs.live(&key).map_or(&Value::Null, AsRef::as_ref);
-    let compare = |before: &Value, after: &Value| diff::changes(&key, before, after, &session.reporter.mask());
+    let (mask, manifests) = (session.reporter.mask(), manifests_of(inputs, step));
+    let manifests: Vec<&Value> = manifests.iter().map(AsRef::as_ref).collect();
+    let compare = |before: &Value, after: &Value| diff::changes(&key, before, after, &manifests, &mask);
     match (&step.action, rehearsal) {
         (Action::Write(write), _) if write.live.is_none() => Vec::new(),
         (Action::Write(_), Some(Rehearsal::Accepted(Some(after)))) => compare(live, after),
@@ -76,5 +79,17 @@ pub fn differences(session: &Session, inputs: Inputs, step: &Step, rehearsal: Op
             compare(live, &after)
         }
         _ => Vec::new(),
+    }
+}
+
+/// What fitout writes and has written to a step's object, which tells where its secrets are.
+fn manifests_of(inputs: Inputs, step: &Step) -> Vec<Arc<Value>> {
+    let Some((key, _)) = step.subject() else { return Vec::new() };
+    match &step.action {
+        Action::Write(write) => {
+            let recorded = inputs.record.ledger.objects.get(&key).into_iter().flat_map(|receipt| receipt.manifests());
+            recorded.chain([&write.desired.object]).map(|object| object.manifest.clone()).collect()
+        }
+        _ => edit::as_recorded(&key, &inputs.record.ledger.edits).map(Arc::new).collect(),
     }
 }

@@ -45,12 +45,13 @@ pub(super) struct Survey {
 
 impl Survey {
     pub async fn take(session: &Session, stored: Stored, goal: Goal, may_delete: bool) -> Result<Self, Error> {
-        let targets = [&goal.target, &stored.record.current];
+        session.reporter.grow(|mask| mask.with_targets(&[&goal.target], []).with_record(&stored.record));
+        let goal = goal.with_edits_folded(&stored.record)?;
         session.reporter.progress("Reading the cluster");
         let snapshot =
             snapshot::take(session, &stored.record, &goal, &Declarations::of(&goal.target)?, may_delete).await?;
         // What others have put in the Secrets that we are about to change is secret too.
-        session.reporter.hide(&targets, snapshot.live.values().map(AsRef::as_ref));
+        session.reporter.grow(|mask| mask.with_secrets(snapshot.live.values().map(AsRef::as_ref)));
         Ok(Self { stored, goal, snapshot })
     }
 
@@ -196,7 +197,7 @@ async fn carry_out(session: &Session, survey: Survey, mut plan: Plan, job: &Job)
     let (store, uninstalling) = (session.store(), job.command == Command::Uninstall);
     let whole = revisions::is_covered(&stored.record, &goal.selected);
     let begin = |record: &mut Record| {
-        revisions::begin(record, &goal.target, &job.description, job.revisions, jiff::Timestamp::now())
+        revisions::begin(record, goal.revision(), &job.description, job.revisions, jiff::Timestamp::now())
     };
 
     let mut record = Record { ledger: std::mem::take(&mut plan.ledger), ..stored.record.clone() };
@@ -204,7 +205,7 @@ async fn carry_out(session: &Session, survey: Survey, mut plan: Plan, job: &Job)
         || (whole && record.revisions.last().is_some_and(|it| it.state != RevisionState::Succeeded));
     let clears_record =
         uninstalling && goal.target.components.is_empty() && (stored.exists() || store.has_litter().await?);
-    let must_record = plan.writes() || unfinished || clears_record || record.current != goal.target;
+    let must_record = plan.writes() || unfinished || clears_record || record.current != *goal.revision();
     // An uninstall leaves the old revision current until it is done, so that the next one knows the order.
     if must_record && !uninstalling {
         begin(&mut record);

@@ -25,7 +25,13 @@ impl Reporter {
 
     /// From now on, hides the secrets of these targets and live objects.
     pub fn hide<'a>(&self, targets: &[&'a Target], live: impl IntoIterator<Item = &'a Value>) {
-        *self.mask.write() = Arc::new(Mask::new(targets, live));
+        self.grow(|mask| mask.with_targets(targets, live));
+    }
+
+    /// Takes a mask that is made from the present one, and so hides all that it did.
+    pub fn grow(&self, larger: impl FnOnce(&Mask) -> Mask) {
+        let mut mask = self.mask.write();
+        *mask = Arc::new(larger(&mask));
     }
 
     pub fn mask(&self) -> Arc<Mask> {

@@ -14,7 +14,7 @@ use super::step::{Run, Running, Stop};
 use crate::client::Watches;
 use crate::kube::readiness::Verdict;
 use crate::model::{Counts, CriticalStep, Event, Outcome, Record, StepInfo};
-use crate::plan::{Action, Await, Plan, Step};
+use crate::plan::{Action, Await, Need, Plan, Step};
 use crate::record::Journal;
 use crate::run::Session;
 use crate::scheduler::Scheduler;
@@ -113,6 +113,7 @@ struct Driver<'a> {
 fn outcome_without_work(step: &Step) -> Option<Outcome> {
     match &step.action {
         Action::Wait(waiting) => (waiting.verdict == Some(Verdict::Ready)).then_some(Outcome::Ready),
+        Action::Edit { need: Need::Recheck, .. } => None,
         _ if step.writes() => None,
         Action::Keep { .. } => Some(Outcome::Kept),
         Action::Gate | Action::RequireNodes(_) => Some(Outcome::Ready),

@@ -1,5 +1,9 @@
-//! Steps that change someone else's object: read it, change it, and write it back if it has not moved.
+//! Steps that change some fields of an object: read it, record the prior values, and patch those fields.
+//!
+//! The patch tests the UID and the fields that it changes. When it fails, the object is read again: someone was
+//! faster, and the step starts over. Only if the very same patch fails twice is the fault its own.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,14 +11,11 @@ use serde_json::{Value, json};
 
 use super::step::{Patience, Running, Stop};
 use super::wait::Watcher;
-use crate::client::Patch;
-use crate::kube::fields;
+use crate::client::{ApiError, Patch};
 use crate::kube::readiness::Verdict;
 use crate::model::{Edit, EditedField, Fields, Key, Outcome, Resource};
 use crate::plan::{NETWORK_API, net_namespace};
-use crate::policy::edit::{self, Reverted};
-use crate::policy::write::guarded_patch;
-use crate::secret::mask::Mask;
+use crate::policy::edit::{self, Reverted, field_id, guarded_operations};
 
 const CHANGE_NETWORK: &str = "pod.network.openshift.io/multitenant.change-network";
 
@@ -25,10 +26,9 @@ fn unreadable(cause: String) -> Stop {
 pub async fn edit(step: Running<'_>, component: &str, edit: &Edit) -> Result<Outcome, Stop> {
     let (client, key) = (&step.run.session.client, &edit.key);
     let resource = step.resource(&edit.api_version, key).await?;
-    let (mut patience, mut recorded) = (Patience::new(step), Vec::new());
-    let known = step.run.record.lock().ledger.edits.clone();
-    // If nothing is left to do after a write that seemed to fail, it landed and its reply was lost.
-    let mut outcome = Outcome::Unchanged;
+    let mut attempts = Attempts::new(step);
+    // The object as last read, the fields that were sent, and what that write was to be.
+    let mut sent: Option<(Value, Vec<EditedField>, Outcome)> = None;
     loop {
         let live = match client.get(&resource, key).await? {
             None if edit.document.is_none() && step.run.session.facts.sandbox => {
@@ -40,43 +40,88 @@ pub async fn edit(step: Running<'_>, component: &str, edit: &Edit) -> Result<Out
             }
             live => live.unwrap_or_default(),
         };
-        let Some(mut edited) = edit::apply(component, edit, &known, &live).map_err(unreadable)? else {
-            return Ok(outcome);
+        let edited = edit::apply(component, edit, &step.run.record.lock().ledger.edits, &live).map_err(unreadable)?;
+        let Some(mut edited) = edited else {
+            // Nothing is left to do after a write that seemed to fail, so it landed and its reply was lost.
+            return match sent {
+                Some((before, fields, outcome)) if before.is_null() || before.uid() == live.uid() => {
+                    confirm(step, fields, &before, &live).map(|()| outcome)
+                }
+                _ => Ok(Outcome::Unchanged),
+            };
         };
-        outcome = if live.is_null() { Outcome::Created } else { Outcome::Updated };
-        if edited.fields != recorded {
-            recorded.clone_from(&edited.fields);
-            note_fields(step, edit, &recorded);
+        let is_unforeseen = edit::note(&mut step.run.record.lock().ledger.edits, &edited.fields);
+        if is_unforeseen {
             step.commit().await?;
         }
-        let result = if live.is_null() {
+        let outcome = if live.is_null() { Outcome::Created } else { Outcome::Updated };
+        let reply = if live.is_null() {
             let identity = json!({"apiVersion": edit.api_version, "kind": key.kind, "metadata": {"name": key.name}});
             json_patch::merge(&mut edited.object, &identity);
-            client.create(&resource, &key.namespace, &edited.object, false).await
+            let result = client.create(&resource, &key.namespace, &edited.object, false).await;
+            attempts.judge(result, &[&edited.object]).await?
         } else {
-            client.patch(&resource, key, Patch::Merge, &guarded_patch(&live, &edited.object), false).await
+            attempts.patch(&resource, key, &live, &edited.object).await?
         };
-        match result {
-            Ok(reply) => {
-                let view = edit::view(edit.document.as_deref(), &reply).map_err(unreadable)?;
-                for field in &mut recorded {
-                    (field.stored, field.confirmed) = (fields::get(&view, &field.path).clone(), true);
-                }
-                note_fields(step, edit, &recorded);
-                return Ok(outcome);
-            }
-            Err(error) => {
-                let message = Mask::strict([&live, &edited.object]).text(&error.to_string());
-                patience.after(error, message).await?;
-            }
+        match reply {
+            Some(reply) => return confirm(step, edited.fields, &live, &reply).map(|()| outcome),
+            None => sent = Some((live, edited.fields, outcome)),
         }
     }
 }
 
-fn note_fields(step: Running<'_>, edit: &Edit, fields: &[EditedField]) {
-    let edits = &mut step.run.record.lock().ledger.edits;
-    edits.retain(|known| !fields.iter().any(|field| edit::is_about(known, edit, &field.path)));
-    edits.extend_from_slice(fields);
+/// Notes what the server has stored, and fails unless that is all of the edit.
+fn confirm(step: Running<'_>, mut fields: Vec<EditedField>, before: &Value, reply: &Value) -> Result<(), Stop> {
+    let losses = edit::confirm(&mut fields, before, reply).map_err(unreadable)?;
+    edit::note(&mut step.run.record.lock().ledger.edits, &fields);
+    if losses.is_empty() {
+        return Ok(());
+    }
+    let losses: Vec<_> = losses.iter().map(ToString::to_string).collect();
+    Err(Stop::failed(losses.join("; "), "correct the patch, and run again"))
+}
+
+/// The writes of one step. A reply of None means that the step should read the object and try again.
+struct Attempts<'a> {
+    step: Running<'a>,
+    patience: Patience<'a>,
+    /// The last patch whose tests failed.
+    rejected: Option<Value>,
+}
+
+impl<'a> Attempts<'a> {
+    fn new(step: Running<'a>) -> Self {
+        Self { step, patience: Patience::new(step), rejected: None }
+    }
+
+    async fn patch(
+        &mut self,
+        resource: &Resource,
+        key: &Key,
+        live: &Value,
+        after: &Value,
+    ) -> Result<Option<Value>, Stop> {
+        let operations = guarded_operations(live, after);
+        let result = self.step.run.session.client.patch(resource, key, Patch::Json, &operations, false).await;
+        let is_repeated = self.rejected.as_ref().is_some_and(|rejected| *rejected == operations);
+        match result {
+            Err(error) if error.is_failed_test() && !is_repeated => {
+                self.rejected = Some(operations);
+                let reason = "someone else keeps changing the same fields".into();
+                self.patience.wait(reason, "find out what else sets them, and set them there").await.map(|()| None)
+            }
+            result => self.judge(result, &[live, after]).await,
+        }
+    }
+
+    async fn judge<T>(&mut self, result: Result<T, ApiError>, versions: &[&Value]) -> Result<Option<T>, Stop> {
+        let error = match result {
+            Ok(reply) => return Ok(Some(reply)),
+            Err(error) => error,
+        };
+        let message = self.step.run.session.reporter.mask().message(&error.patch_fault(), versions);
+        self.patience.after(error, message).await.map(|()| None)
+    }
 }
 
 async fn await_present(step: Running<'_>, resource: &Resource, key: &Key) -> Result<(), Stop> {
@@ -86,20 +131,21 @@ async fn await_present(step: Running<'_>, resource: &Resource, key: &Key) -> Res
 
 pub async fn revert(step: Running<'_>, edited: &[EditedField]) -> Result<Outcome, Stop> {
     let Some(EditedField { key, api_version, .. }) = edited.first() else { return Ok(Outcome::Unchanged) };
-    let (session, mut patience) = (&step.run.session, Patience::new(step));
+    let session = &step.run.session;
+    let mut attempts = Attempts::new(step);
     if session.facts.apis.unavailable.contains(api_version) {
         return Err(Stop::failed(format!("the API {api_version} does not answer"), "run again once it does"));
     }
-    // As in `edit`, the outcome is that of the last write tried.
+    // The outcome is that of the last write tried, whose reply may have been lost.
     let mut outcome = Outcome::Unchanged;
     while let Some(resource) = session.facts.apis.nearest(api_version, &key.kind)
         && let Some(live) = session.client.get(resource, key).await?
     {
-        let result = match edit::revert(edited, &live).map_err(unreadable)? {
+        let is_done = match edit::revert(edited, &live).map_err(unreadable)? {
             Reverted::Untouched => break,
             Reverted::Object(after) => {
                 outcome = Outcome::Updated;
-                session.client.patch(resource, key, Patch::Merge, &guarded_patch(&live, &after), false).await.map(drop)
+                attempts.patch(resource, key, &live, &after).await?.is_some()
             }
             Reverted::Deleted => {
                 let Some(ended) = super::remove::delete_emptied(step, resource, key, &live).await? else { continue };
@@ -107,14 +153,12 @@ pub async fn revert(step: Running<'_>, edited: &[EditedField]) -> Result<Outcome
                 break;
             }
         };
-        let Err(error) = result else { break };
-        let message = Mask::strict([&live]).text(&error.to_string());
-        patience.after(error, message).await?;
+        if is_done {
+            break;
+        }
     }
-    let is_reverted = |known: &EditedField| {
-        edited.iter().any(|it| (&it.key, &it.document, &it.path) == (&known.key, &known.document, &known.path))
-    };
-    step.run.record.lock().ledger.edits.retain(|known| !is_reverted(known));
+    let reverted: HashSet<_> = edited.iter().map(field_id).collect();
+    step.run.record.lock().ledger.edits.retain(|known| known.key != *key || !reverted.contains(&field_id(known)));
     Ok(outcome)
 }
 

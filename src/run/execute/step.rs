@@ -16,7 +16,6 @@ use crate::model::{Key, Receipt, Record, Resource};
 use crate::plan::{Plan, Write};
 use crate::record::{Journal, StoreError};
 use crate::run::Session;
-use crate::secret::mask::Mask;
 
 /// Such as `5m`.
 pub fn spell(duration: Duration) -> String {
@@ -31,8 +30,8 @@ pub struct Run {
     pub watches: Watches,
     pub record: Mutex<Record>,
     pub journal: Option<Arc<Journal>>,
-    /// Commits go one at a time, so that a later one cannot be overtaken.
-    pub committing: tokio::sync::Mutex<()>,
+    /// Commits go one at a time, so that a later one cannot be overtaken. It holds when the last one read the record.
+    pub committing: tokio::sync::Mutex<Option<Instant>>,
     /// By step, the reply to a write, until the wait for its readiness takes it.
     pub replies: Mutex<HashMap<usize, Arc<Value>>>,
     /// Keeps the polls of many waiting steps from crowding out the writes.
@@ -100,10 +99,9 @@ impl From<StoreError> for Stop {
 
 /// The server's objection to a write. It may quote the object, so a Secret's values are hidden, however short.
 pub fn complaint(session: &Session, error: &ApiError, write: &Write) -> String {
-    let objects = [Some(&write.desired.object.manifest), write.live.as_ref()];
-    let text = Mask::strict(objects.into_iter().flatten().map(AsRef::as_ref)).text(&error.to_string());
-    // No mask knows a part of a secret, so it is hidden before any cut, and an old server's excerpt is left out.
-    let text = session.reporter.mask().text(text.split(", error found in #").next().unwrap_or_default());
+    let versions = write.desired.bases.iter().chain([&write.desired.object.manifest]).chain(&write.live);
+    // No mask knows a part of a secret, so it is hidden before any cut.
+    let text = session.reporter.mask().message(&error.to_string(), &versions.map(AsRef::as_ref).collect::<Vec<_>>());
     // An immutable template is quoted whole, and the cause comes after it.
     let length = text.chars().count();
     match length > 700 {
@@ -132,10 +130,18 @@ impl Running<'_> {
 
     /// Stores the record as it is now, for an intent that the plan could not foresee.
     pub async fn commit(self) -> Result<(), Stop> {
-        let _turn = self.run.committing.lock().await;
+        let asked = Instant::now();
+        let mut last_read = self.run.committing.lock().await;
+        // Steps that queue together share one commit.
+        if last_read.is_some_and(|read| read > asked) {
+            return Ok(());
+        }
+        let read = Instant::now();
         let record = self.run.record.lock().clone();
         let journal = self.run.journal.as_ref().ok_or(ApiError::LockLost("it was never taken".into()))?;
-        Ok(journal.commit(&record).await?)
+        journal.commit(&record).await?;
+        *last_read = Some(read);
+        Ok(())
     }
 
     /// Where a kind is served or is about to be. One that is unknown is looked for until the timeout.

@@ -1,6 +1,7 @@
 //! Everything that can be found out before the first write, in one report.
 
 pub mod access;
+mod edits;
 pub mod rehearse;
 mod trial;
 
@@ -30,13 +31,14 @@ pub async fn check(
     let installed = !inputs.record.revisions.is_empty();
     let steps =
         try_join_all(plan.steps.iter().filter(|step| is_checked(step)).map(|step| check_step(session, inputs, step)));
-    let (mut access, steps, record, trials) = tokio::join!(
+    let (mut access, steps, record, edits, trials) = tokio::join!(
         access::check(session, inputs, plan),
         steps,
         check_record(session, installed),
+        edits::check(session, inputs, plan),
         Trials::make(session, inputs, plan, installed || previewing)
     );
-    plan.findings.extend(steps?.into_iter().flatten().chain(record));
+    plan.findings.extend(steps?.into_iter().flatten().chain(record).chain(edits?));
     let (trials, planned) = (trials?, recreations(plan));
     let rehearsals = trials.judge(session, inputs, plan);
     // To make an object again takes the right to delete it.

@@ -10,7 +10,7 @@ use super::read::{self, Found};
 use super::stakes;
 use crate::client::{ApiError, Listing};
 use crate::model::{
-    Fields, Installation, Intent, Key, Made, Object, READY_WHEN, Receipt, Record, Resource, Snapshot, split_api_version,
+    Fields, Installation, Intent, Key, Object, READY_WHEN, Receipt, Record, Resource, Snapshot, split_api_version,
 };
 use crate::plan::{Declarations, Goal, NETWORK_API, net_namespace, stale_objects};
 use crate::policy::drift;
@@ -127,10 +127,8 @@ fn wants<'a>(
     for (key, receipt) in stale_objects(goal, &record.ledger) {
         want(key.clone(), receipt.latest().map_or("", Object::api_version), None, true);
     }
-    // A ConfigMap that an edit made may go with that edit, and then does not keep its Namespace.
-    for field in
-        record.ledger.edits.iter().filter(|it| it.made == Made::Object && goal.selected.contains(&it.component))
-    {
+    // A revert may roll a workload, or delete a ConfigMap that then does not keep its Namespace.
+    for field in record.ledger.edits.iter().filter(|field| goal.selected.contains(&field.component)) {
         want(field.key.clone(), &field.api_version, None, true);
     }
     let mut namespaces: BTreeSet<String> =
