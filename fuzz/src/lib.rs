@@ -23,8 +23,13 @@ mod ansible {
 }
 
 #[allow(dead_code)]
-#[path = "../../src/source/openshift/mod.rs"]
-mod openshift;
+#[path = "../../src/source/openshift"]
+mod openshift {
+    mod generate;
+    mod process;
+
+    pub use self::process::process;
+}
 
 use std::collections::BTreeMap;
 

@@ -1,6 +1,6 @@
 //! Turns one task's action into intents.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use rayon::prelude::*;
@@ -11,7 +11,7 @@ use super::kind::{Kind, Rule};
 use crate::inventory::{self, Entry};
 use crate::kube::names;
 use crate::model::{
-    Component, Edit, InputError, Intent, Key, Object, Patience, Place, Task, Until, Wait, parse_duration,
+    Edit, InputError, Intent, Key, Object, Patience, Place, Task, UnknownFields, Until, Wait, parse_duration,
 };
 use crate::source::Context;
 use crate::source::helm::{Chart, Release};
@@ -20,6 +20,7 @@ use crate::source::location::Location;
 use crate::source::manifests::{self, Documents, Tally, in_order};
 use crate::source::normalise;
 use crate::source::openshift;
+use crate::source::openshift::kept::{self, Generated, Recorded};
 use crate::template::scope::Scope;
 use crate::yaml::{Content, Node};
 
@@ -82,11 +83,6 @@ impl Job<'_> {
         }
     }
 
-    /// The component as it was last recorded.
-    fn previous(&self) -> Option<&Component> {
-        self.context.previous?.component(&self.entry.name)
-    }
-
     fn output(&self, intents: Vec<Intent>) -> Output {
         let task = Task { name: self.name.to_owned(), needs: self.needs.clone(), intents };
         Output { task, ..Output::default() }
@@ -106,7 +102,8 @@ impl Job<'_> {
     pub fn objects(&self, documents: Documents) -> Result<Output, InputError> {
         let results = in_order(documents.into_par_iter().map(|(mut manifest, place)| {
             let note = normalise::object(&mut manifest, self.context.facts).map_err(|error| error.at(place.clone()))?;
-            Ok((Intent::Object(Object { place: Some(place), ..Object::new(manifest) }), note))
+            let object = Object { place: Some(place), unknown_fields: UnknownFields::Refuse, ..Object::new(manifest) };
+            Ok((Intent::Object(object), note))
         }))?;
         let (objects, notes): (_, Vec<_>) = results.into_iter().unzip();
         Ok(Output { notes: notes.into_iter().flatten().collect(), ..self.output(objects) })
@@ -129,19 +126,33 @@ impl Job<'_> {
         place: &Place,
         params: &BTreeMap<String, String>,
     ) -> Result<Output, InputError> {
-        let prefix = format!("{}/", self.name);
-        let recorded = self.previous().into_iter().flat_map(|component| &component.generated);
-        let kept = recorded.filter_map(|(key, value)| Some((key.strip_prefix(&prefix)?.to_owned(), value.clone())));
-        let processed = openshift::process(template, params, &kept.collect()).map_err(|it| it.at(place.clone()))?;
+        let process =
+            |kept: &Generated| openshift::process(template, params, kept).map_err(|error| error.at(place.clone()));
+        let previous = self.context.previous;
+        let mut recorded = previous.and_then(|previous| Recorded::named(previous, &self.entry.name, self.name));
+        let mut processed = process(&recorded.map(|recorded| recorded.generated()).unwrap_or_default())?;
+        // The component or the task may have been renamed.
+        if let Some(previous) = previous
+            && recorded.is_none()
+            && !processed.generated.is_empty()
+        {
+            let namespace = self.entry.namespace_name().unwrap_or("default");
+            recorded = Recorded::holding(previous, &possible_keys(&processed.objects, namespace));
+            if let Some(recorded) = recorded {
+                processed = process(&recorded.generated())?;
+            }
+        }
         let documents = processed.objects.into_iter().map(|object| (object, place.clone())).collect();
         let output = manifests::objects_in(documents, self.tally).and_then(|documents| self.objects(documents));
         let mut output = output.map_err(|error| crate::source::without_secrets(error, processed.generated.values()))?;
         for intent in &mut output.task.intents {
             if let Intent::Object(object) = intent {
-                object.ignore = openshift::generated_secrets(object, &processed.generated, self.previous());
+                object.unknown_fields = UnknownFields::Drop;
+                kept::mark(object, &processed.generated, recorded);
             }
         }
-        let generated = processed.generated.into_iter().map(|(name, value)| (format!("{prefix}{name}"), value));
+        let generated =
+            processed.generated.into_iter().map(|(name, value)| (kept::record_key(self.name, &name), value));
         Ok(Output { generated: generated.collect(), ..output })
     }
 
@@ -194,6 +205,18 @@ impl Job<'_> {
         };
         wait(expanded.typed()?).map(Intent::Wait)
     }
+}
+
+/// Scopes are not settled yet, so an object that names no namespace is either in `namespace` or in none.
+fn possible_keys(objects: &[Value], namespace: &str) -> HashSet<Key> {
+    let mut keys = HashSet::new();
+    for key in objects.iter().map(Key::of) {
+        if key.namespace.is_empty() {
+            keys.insert(Key { namespace: namespace.to_owned(), ..key.clone() });
+        }
+        keys.insert(key);
+    }
+    keys
 }
 
 pub fn without_nulls<T>(map: BTreeMap<String, Option<T>>) -> BTreeMap<String, T> {

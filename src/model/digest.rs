@@ -2,9 +2,17 @@
 
 use serde::Serialize;
 
+use super::Object;
+
 pub fn digest(value: &impl Serialize) -> String {
     let bytes = serde_json::to_vec(value).unwrap_or_default();
     hex::encode(&ring::digest::digest(&ring::digest::SHA256, &bytes).as_ref()[..16])
+}
+
+/// What a receipt keeps of a hook that has run. [`Object::generated`] is left out: learning more about a Secret is no
+/// reason to run it again.
+pub fn hook_digest(hook: &Object) -> String {
+    digest(&Object { generated: Default::default(), ..hook.clone() })
 }
 
 #[cfg(test)]

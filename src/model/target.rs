@@ -65,6 +65,9 @@ pub struct ChartRender {
     pub objects: Vec<Object>,
     /// Hooks of the first install that the upgrades since then have not replaced.
     pub leftovers: Vec<Object>,
+    /// Whether its Secrets have their [`Object::generated`]. Older records hold renders that do not.
+    #[serde(default)]
+    pub marks_generated: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::recreate::{is_disposable, recreate};
 use super::{Action, Change, Declarations, Inputs, Planner, Step, Write, finding};
 use crate::kube::{immutable, workload};
-use crate::model::{Fields, Finding, IF_ABSENT, KEEP, Key, Object, Origin, Receipt, Severity, digest};
+use crate::model::{Fields, Finding, IF_ABSENT, KEEP, Key, Object, Origin, Receipt, Severity, hook_digest};
 use crate::policy::write::{Desired, live_roll};
 use crate::policy::{adoption, data, drift};
 
@@ -86,11 +86,14 @@ fn decide(
 ) -> (Change, Option<&'static str>) {
     let object = &desired.object;
     if let Some(hook) = &object.hook {
-        let has_run = receipt.and_then(|it| it.hooks.get(&hook.phase)) == Some(&digest(object));
+        let has_run = receipt.and_then(|it| it.hooks.get(&hook.phase)) == Some(&hook_digest(object));
         return match live {
             _ if has_run || inputs.options.no_hooks => (Change::None, None),
             None => (Change::Create, Some("a hook")),
-            Some(_) if is_disposable(inputs, object) => (Change::Recreate, Some("a hook")),
+            // Made again, a Secret would lose a generated key that only the cluster has.
+            Some(_) if object.generated.is_empty() && is_disposable(inputs, object) => {
+                (Change::Recreate, Some("a hook"))
+            }
             Some(_) => (if receipt.is_some() { Change::Update } else { Change::Adopt }, Some("a hook")),
         };
     }

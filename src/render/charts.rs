@@ -9,29 +9,55 @@ use rayon::prelude::*;
 
 use super::draft::Draft;
 use super::namespaces::Scopes;
-use crate::model::{Component, InputError, Intent, Object, Task, digest};
-use crate::source::Context;
-use crate::source::helm::{self, Attempt, Past, Rendering};
+use super::recorded::{self, RecordedChart};
+use crate::model::{InputError, Intent, Object, Task};
+use crate::source::helm::{self, Attempt, Release, Rendering};
 use crate::source::manifests::{Tally, in_order};
-use crate::source::normalise;
+use crate::source::{Context, normalise, without_parts_of_secrets};
+
+/// A release, and where among the drafts its tasks go.
+struct Wanted<'a> {
+    index: usize,
+    draft: &'a Draft,
+    task: &'a str,
+    release: &'a Release,
+}
+
+impl Wanted<'_> {
+    fn is(&self, recorded: &RecordedChart) -> bool {
+        recorded.component.name == self.draft.entry.name && recorded.task == self.task
+    }
+
+    fn blame(&self, error: InputError) -> InputError {
+        self.draft.blame(without_parts_of_secrets(error, &self.draft.component.secrets))
+    }
+}
 
 pub fn render(drafts: &mut [Draft], context: &Context, tally: &Tally) -> Result<(), InputError> {
-    let charts: Vec<_> =
-        drafts.iter().enumerate().flat_map(|(index, draft)| draft.releases.iter().map(move |it| (index, it))).collect();
+    let mut charts = Vec::new();
+    for (index, draft) in drafts.iter().enumerate() {
+        charts.extend(draft.releases.iter().map(|(task, release)| Wanted { index, draft, task, release }));
+    }
     if charts.is_empty() {
         return Ok(());
     }
-    let attempts = in_order(charts.par_iter().map(|&(index, (task, release))| {
-        let draft = &drafts[index];
-        Attempt::start(release, past(&draft.entry.name, task, context), context).map_err(|error| draft.blame(error))
+    let (claimed, unclaimed): (Vec<_>, Vec<_>) =
+        recorded::charts(context).partition(|recorded| charts.iter().any(|chart| chart.is(recorded)));
+    let attempts = in_order(charts.par_iter().map(|chart| {
+        let attempt = match claimed.iter().find(|recorded| chart.is(recorded)) {
+            Some(own) => Attempt::start(chart.release, Some(own.past(context)), context),
+            None => start_under_new_name(chart.release, &unclaimed, context),
+        };
+        attempt.map_err(|error| chart.blame(error))
     }))?;
     let objects =
-        || drafts.iter().flat_map(|it| it.component.objects()).chain(attempts.iter().flat_map(Attempt::objects));
-    let (coming, scopes) = (helm::new_apis(objects(), context.facts), Scopes::new(context.facts, objects()));
+        || drafts.iter().flat_map(|draft| draft.component.objects()).chain(attempts.iter().flat_map(Attempt::objects));
+    let coming = helm::new_apis(objects(), context.facts);
+    let scopes = Scopes::new(context.facts, objects());
 
-    let renderings = in_order(attempts.into_par_iter().zip(&charts).map(|(attempt, &(index, (task, release)))| {
-        let rendering = attempt.finish(&coming).map_err(|error| drafts[index].blame(error))?;
-        Ok((index, task.clone(), release.namespace.clone(), rendering))
+    let renderings = in_order(attempts.into_par_iter().zip(&charts).map(|(attempt, chart)| {
+        let rendering = attempt.finish(&coming).map_err(|error| chart.blame(error))?;
+        Ok((chart.index, chart.task.to_owned(), chart.release.namespace.clone(), rendering))
     }))?;
     for (index, task, namespace, rendering) in renderings {
         let draft = &mut drafts[index];
@@ -41,23 +67,24 @@ pub fn render(drafts: &mut [Draft], context: &Context, tally: &Tally) -> Result<
     Ok(())
 }
 
-fn past<'a>(component: &str, task: &str, context: &Context<'a>) -> Option<Past<'a>> {
-    let component = context.previous?.component(component)?;
-    let prefix = format!("{task}/");
-    let tasks = component.tasks.iter().filter(|it| it.name == task || it.name.starts_with(&prefix));
-    let finished = tasks.flat_map(|it| &it.intents).filter_map(Intent::as_object).all(|it| is_done(it, context));
-    Some(Past { render: component.charts.get(task)?, finished })
-}
-
-/// Whether a recorded object was written or, if it is a hook, has run to its end.
-fn is_done(object: &Object, context: &Context) -> bool {
-    let receipt = context.ledger.and_then(|ledger| ledger.objects.get(&object.key()));
-    match (&object.hook, receipt) {
-        (Some(hook), _) => receipt.and_then(|it| it.hooks.get(&hook.phase)) == Some(&digest(object)),
-        (None, Some(receipt)) => receipt.applied.is_some(),
-        // It was there already, and is someone else's.
-        (None, None) => object.marked(crate::model::IF_ABSENT),
+/// Nothing is recorded under this name, but the component or task may have been renamed. A release is known by its
+/// objects: one that makes most of a recorded one's is that release, and one that makes a few keeps their values.
+fn start_under_new_name<'a>(
+    release: &'a Release,
+    unclaimed: &[RecordedChart<'a>],
+    context: &Context<'a>,
+) -> Result<Attempt<'a>, InputError> {
+    let mut attempt = Attempt::start(release, None, context)?;
+    let keys = attempt.objects().map(|object| helm::key_in(&release.namespace, object)).collect();
+    let overlaps = unclaimed.iter().map(|recorded| (recorded.overlap(&keys), recorded));
+    match overlaps.max_by_key(|(overlap, _)| overlap.shared) {
+        Some((overlap, recorded)) if 2 * overlap.shared > overlap.of => {
+            return Attempt::start(release, Some(recorded.past(context)), context);
+        }
+        Some((overlap, recorded)) if overlap.shared > 0 => attempt.inherit(recorded.render),
+        _ => {}
     }
+    Ok(attempt)
 }
 
 struct Placing<'a> {
@@ -85,7 +112,7 @@ impl Placing<'_> {
                 tasks.push(task);
                 continue;
             }
-            for mut task in helm::tasks(&render, &task.name, &task.needs) {
+            for mut task in helm::tasks(&render, self.namespace, &task.name, &task.needs) {
                 for intent in &mut task.intents {
                     draft.notes.extend(self.normalise(intent)?);
                 }
@@ -102,19 +129,5 @@ impl Placing<'_> {
         let note = normalise::object(Arc::make_mut(manifest), self.context.facts).map_err(|it| it.at(place.clone()))?;
         self.scopes.settle(intent, Some(self.namespace));
         Ok(note)
-    }
-}
-
-/// Any change to a hook runs it again. A new mirror or override is no reason to, so a hook that has
-/// run for the same chart and values stays as it ran.
-pub fn keep_hooks_that_ran(component: &mut Component, context: &Context) {
-    let Some(previous) = context.previous.and_then(|target| target.component(&component.name)) else { return };
-    let ran: Vec<&Object> = previous.objects().filter(|it| it.hook.is_some() && is_done(it, context)).collect();
-    for intent in component.tasks.iter_mut().flat_map(|task| &mut task.intents) {
-        if let Intent::Object(object) = intent
-            && let Some(same) = ran.iter().find(|ran| ran.hook == object.hook && ran.key() == object.key())
-        {
-            *object = Object::clone(same);
-        }
     }
 }

@@ -10,6 +10,7 @@ mod images;
 mod load;
 mod namespaces;
 mod overrides;
+mod recorded;
 mod select;
 #[cfg(test)]
 mod tests;
@@ -22,6 +23,7 @@ use rayon::prelude::*;
 use self::draft::Draft;
 use self::load::Loaded;
 use self::namespaces::Scopes;
+use self::recorded::HooksThatRan;
 use self::select::Candidate;
 use crate::component::{ansible, declare};
 use crate::inventory::{Inventory, Mirrors, Namespace};
@@ -97,12 +99,13 @@ fn render_all(selection: Selection, context: &Context) -> Result<Rendered, Input
     let drafts = in_order(components.into_par_iter().map(|it| draft::render(it, &inventory, context, &tally)));
     // Vaults open as templates read them, so only now are their values known.
     let from_vaults = vault_secrets(&inventory);
-    let rendered = drafts.and_then(|drafts| assemble(drafts, &inventory.mirrors, context, &tally));
-    let mut rendered = rendered.map_err(|error| without_secrets(error, &from_vaults))?;
-    for component in &mut rendered.target.components {
-        component.secrets.extend(from_vaults.iter().cloned());
-    }
-    Ok(rendered)
+    let rendered = drafts.and_then(|mut drafts| {
+        for draft in &mut drafts {
+            draft.component.secrets.extend(from_vaults.iter().cloned());
+        }
+        assemble(drafts, &inventory.mirrors, context, &tally)
+    });
+    rendered.map_err(|error| without_secrets(error, &from_vaults))
 }
 
 /// Does what needs a view of all components, and then what needs each object's final name.
@@ -115,6 +118,7 @@ fn assemble(
     charts::render(&mut drafts, context, tally)?;
     add_namespaces(&mut drafts, context);
     let scopes = Scopes::new(context.facts, drafts.iter().flat_map(|draft| draft.component.objects()));
+    let hooks_that_ran = HooksThatRan::new(context);
     let mut rendered = Rendered::default();
     for mut draft in drafts {
         let intents = draft.component.tasks.iter_mut().flat_map(|task| &mut task.intents);
@@ -123,7 +127,7 @@ fn assemble(
         let images = overrides::apply(&draft.entry.overrides, &mut intents, context.facts)
             .map(|()| images::mirror(intents.into_iter(), &draft.images, mirrors));
         rendered.images.extend(images.map_err(|error| draft.blame(error))?);
-        charts::keep_hooks_that_ran(&mut draft.component, context);
+        hooks_that_ran.keep(&mut draft.component);
         let name = &draft.entry.name;
         rendered.notes.extend(draft.notes.iter().map(|note| format!("{name}: {note}")));
         rendered.warnings.extend(draft.warnings.iter().map(|warning| format!("{name}: {warning}")));

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::inventory::{Match, Override};
 use crate::model::{Facts, InputError, Intent, Key, Object};
@@ -41,6 +41,8 @@ fn misfits<'a>(wanted: &'a Match, key: &'a Key) -> impl Iterator<Item = (&'a str
 
 fn change(object: &mut Object, with: &Override, facts: &Facts) -> Result<(), InputError> {
     let key = object.key();
+    let generated: Vec<(String, Value)> =
+        object.generated.iter().map(|name| (name.clone(), object.manifest["data"][name].clone())).collect();
     let manifest = Arc::make_mut(&mut object.manifest);
     if let Some(patch) = &with.patch {
         json_patch::merge(manifest, &patch.to_value());
@@ -52,6 +54,12 @@ fn change(object: &mut Object, with: &Override, facts: &Facts) -> Result<(), Inp
         return Err(InputError::new(format!("an override cannot change the kind, namespace or name of {key}")));
     }
     normalise::object(manifest, facts)?;
+    for (name, value) in generated {
+        // The user has supplied it after all.
+        if manifest["data"][&name] != value {
+            object.generated.remove(&name);
+        }
+    }
     object.ignore.extend(with.ignore.iter().cloned());
     object.ignore_managers.extend(with.ignore_managers.iter().cloned());
     Ok(())

@@ -11,4 +11,4 @@ mod program;
 mod redact;
 
 pub use self::context::Context;
-pub use self::redact::without_secrets;
+pub use self::redact::{without_parts_of_secrets, without_secrets};

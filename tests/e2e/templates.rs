@@ -103,6 +103,42 @@ objects:
 }
 
 #[test]
+fn a_renamed_component_keeps_its_password_everywhere() {
+    let cluster = support::kubernetes();
+    let project = Project::on(cluster);
+    project.write("inventory.yaml", "components: {db: {source: db.yaml, namespace: @NS@}}").write(
+        "db.yaml",
+        r#"
+apiVersion: v1
+kind: Template
+parameters: [{name: PASSWORD, generate: expression, from: "[a-z]{20}"}]
+objects:
+- {apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {password: "${PASSWORD}"}}
+- apiVersion: apps/v1
+  kind: Deployment
+  metadata: {name: web}
+  spec:
+    selector: {matchLabels: {app: web}}
+    template:
+      metadata: {labels: {app: web}}
+      spec: {containers: [{name: a, image: web, env: [{name: PASSWORD, value: "${PASSWORD}"}]}]}
+"#,
+    );
+    let uses = || {
+        let secret = cluster.get(&project.expand("/api/v1/namespaces/@NS@/secrets/db"));
+        let deployment = cluster.get(&project.expand("/apis/apps/v1/namespaces/@NS@/deployments/web"));
+        [secret["data"].clone(), deployment["spec"].clone()]
+    };
+    project.run("install").succeeds();
+    let before = uses();
+
+    project.write("inventory.yaml", "components: {database: {source: db.yaml, namespace: @NS@}}");
+    project.run("install").succeeds();
+    assert_eq!(uses(), before);
+    project.run("plan --check").succeeds();
+}
+
+#[test]
 fn a_password_that_oc_generated_is_not_replaced() {
     let cluster = support::kubernetes();
     let project = Project::on(cluster);

@@ -12,7 +12,7 @@ use super::step::{Running, Stop, spell};
 use crate::client::{ApiError, Listing, Sighting};
 use crate::kube::readiness::{self, Trouble, Verdict};
 use crate::kube::workload;
-use crate::model::{CORE, Fields, Key, Object, Outcome, Resource, digest};
+use crate::model::{CORE, Fields, Key, Object, Outcome, Resource, hook_digest};
 use crate::plan::{Action, Await};
 use crate::policy::data;
 use crate::run::Session;
@@ -38,7 +38,7 @@ async fn note_ending(step: Running<'_>, object: &Object, result: &Result<Verdict
         {
             applied.succeeded = Some(succeeded);
         }
-        receipt.hooks.extend(object.hook.as_ref().filter(|_| succeeded).map(|hook| (hook.phase, digest(object))));
+        receipt.hooks.extend(object.hook.as_ref().filter(|_| succeeded).map(|hook| (hook.phase, hook_digest(object))));
     });
     if !succeeded && object.hook.as_ref().is_some_and(|hook| hook.delete_on_failure) {
         remove::clean_up(step, object).await?;

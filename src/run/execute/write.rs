@@ -10,7 +10,7 @@ use super::remove;
 use super::step::{Patience, Running, Stop, complaint};
 use crate::client::{ApiError, Patch};
 use crate::kube::{fields, readiness};
-use crate::model::{Fields, IF_ABSENT, Key, Origin, Outcome, Resource, Verb, digest};
+use crate::model::{Fields, IF_ABSENT, Key, Origin, Outcome, Resource, Verb, hook_digest};
 use crate::plan::{Change, Write};
 use crate::policy::write::{Desired, guarded_patch};
 use crate::policy::{adoption, data, drift};
@@ -120,7 +120,7 @@ fn confirm(step: Running<'_>, desired: &Desired, reply: Value) {
     step.amend(&key, |receipt| {
         (receipt.uid, receipt.applied) = (Some(reply.uid().to_owned()), Some(applied));
         receipt.attempts.clear();
-        receipt.hooks.extend(object.hook.as_ref().filter(|_| !waits).map(|hook| (hook.phase, digest(object))));
+        receipt.hooks.extend(object.hook.as_ref().filter(|_| !waits).map(|hook| (hook.phase, hook_digest(object))));
     });
     let is_awaited =
         step.run.plan.graph.after(step.id).any(|next| step.run.plan.steps[next].verb() == Some(Verb::Wait));

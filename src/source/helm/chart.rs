@@ -8,29 +8,13 @@ use regex::Regex;
 use walkdir::WalkDir;
 
 use super::command;
+use super::release::{Chart, Remote};
 use crate::model::{InputError, digest};
 use crate::source::location::walk_fault;
 use crate::{cache, inventory};
 
 static EXACT_VERSION: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^v?\d+\.\d+\.\d+([-+][\w.+-]+)?$").expect("the pattern is valid"));
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Chart {
-    /// A folder or an archive.
-    Local(PathBuf),
-    Remote(Remote),
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Remote {
-    /// A name in `repo`, an `oci://` reference, or `alias/name` after `helm repo add`.
-    pub reference: String,
-    pub repo: Option<String>,
-    /// Only a reference with a digest has none.
-    pub version: Option<String>,
-    pub plain_http: bool,
-}
 
 impl Chart {
     /// Whether the path is a chart's folder or archive.

@@ -3,12 +3,14 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::Command;
+use std::sync::LazyLock;
 
+use regex::{Captures, Regex};
 use serde_json::Value;
 
-use super::Release;
-use super::chart::Remote;
+use super::release::{Release, Remote};
 use crate::model::{Access, Fields, InputError, KubeVersion};
+use crate::secret::mask::HIDDEN;
 use crate::source::program::{self, Output};
 use crate::yaml;
 
@@ -25,6 +27,7 @@ const REDIRECTIONS: [&str; 8] = [
 ];
 
 /// What a chart sees of the cluster.
+#[derive(Clone)]
 pub struct View<'a> {
     /// With a server `lookup` works. Helm 4 then asks it for the rest too, but Helm 3 must still be told.
     pub server: Option<&'a Access>,
@@ -51,10 +54,10 @@ pub fn template(release: &Release, chart: &Path, view: &View, flags: Flags) -> R
         connect(command.args(["--dry-run=server", "--disable-openapi-validation", "--take-ownership"]), access);
     }
     let output = run(command.arg("--").arg(&release.name).arg(chart), &yaml::to_json(&release.values))?;
-    match output.succeeded {
-        true => Ok(output.stdout),
-        false => Err(InputError::new(format!("helm: {}", complaint(&output.stderr)))),
+    if !output.succeeded {
+        return Err(InputError::new(format!("helm: {}", without_rendered_text(complaint(&output.stderr)))));
     }
+    Ok(output.stdout)
 }
 
 /// Against a server, Helm 4 prints nothing unless every kind is served. But a CRD may be yet to come,
@@ -71,28 +74,46 @@ pub struct Deployed {
     pub installed: bool,
 }
 
+/// What Helm has under a release's name.
+pub enum Found {
+    Nothing,
+    Release(Deployed),
+    /// Helm keeps its releases in Secrets, which this account may not list.
+    Forbidden,
+}
+
 /// `helm status` would tell all at once, but fails on a release that holds a removed API version.
-pub fn deployed(release: &Release, access: &Access) -> Result<Option<Deployed>, InputError> {
+pub fn deployed(release: &Release, access: &Access) -> Result<Found, InputError> {
     let unreadable = |why: &str| InputError::new(format!("cannot look for a Helm release `{}`: {why}", release.name));
     let get = |part: &[&str]| {
         let mut command = helm("get");
         connect(command.args(part).args(["--namespace", &release.namespace]), access);
-        let output = run(command.arg("--").arg(&release.name), "")?;
-        match complaint(&output.stderr) {
-            _ if output.succeeded => Ok(Some(output.stdout)),
-            "release: not found" => Ok(None),
-            other => Err(unreadable(other)),
-        }
+        run(command.arg("--").arg(&release.name), "")
     };
-    let Some(metadata) = get(&["metadata", "--output=json"])? else { return Ok(None) };
-    let metadata: Value = serde_json::from_str(&metadata).map_err(|_| unreadable("helm did not print JSON"))?;
+    let metadata = get(&["metadata", "--output=json"])?;
+    if !metadata.succeeded {
+        // Helm ends every failure with the same exit code, so its text is all there is to go by.
+        return match complaint(&metadata.stderr) {
+            "release: not found" => Ok(Found::Nothing),
+            refusal if refusal.contains(" is forbidden: ") => Ok(Found::Forbidden),
+            other => Err(unreadable(other)),
+        };
+    }
+    let metadata: Value = serde_json::from_str(&metadata.stdout).map_err(|_| unreadable("helm did not print JSON"))?;
     if metadata["status"] == "uninstalled" {
-        return Ok(None);
+        return Ok(Found::Nothing);
+    }
+    let mut manifests = String::new();
+    for part in ["manifest", "hooks"] {
+        let output = get(&[part])?;
+        if !output.succeeded {
+            return Err(unreadable(complaint(&output.stderr)));
+        }
+        manifests += &output.stdout;
+        manifests.push('\n');
     }
     let installed = metadata["status"] == "deployed" || metadata.number("/revision") > Some(1);
-    Ok(get(&["manifest"])?
-        .zip(get(&["hooks"])?)
-        .map(|(objects, hooks)| Deployed { manifests: format!("{objects}\n{hooks}"), installed }))
+    Ok(Found::Release(Deployed { manifests, installed }))
 }
 
 pub fn pull(remote: &Remote, folder: &Path) -> Result<(), InputError> {
@@ -101,10 +122,10 @@ pub fn pull(remote: &Remote, folder: &Path) -> Result<(), InputError> {
     command.args(remote.repo.iter().map(|repo| format!("--repo={repo}")));
     command.args(remote.version.iter().map(|version| format!("--version={version}")));
     let output = run(command.arg("--").arg(&remote.reference), "")?;
-    match output.succeeded {
-        true => Ok(()),
-        false => Err(InputError::new(format!("cannot fetch `{}`: {}", remote.reference, complaint(&output.stderr)))),
+    if !output.succeeded {
+        return Err(InputError::new(format!("cannot fetch `{}`: {}", remote.reference, complaint(&output.stderr))));
     }
+    Ok(())
 }
 
 fn helm(verb: &str) -> Command {
@@ -135,4 +156,20 @@ fn run(command: &mut Command, input: &str) -> Result<Output, InputError> {
 fn complaint(stderr: &str) -> &str {
     let error = stderr.strip_prefix("Error: ").or_else(|| Some(stderr.split_once("\nError: ")?.1)).unwrap_or(stderr);
     error.trim().trim_end_matches("Use --debug flag to render out invalid YAML").trim_end()
+}
+
+/// When a chart prints broken YAML, the parser quotes the piece that it stumbled over. That is most often a password
+/// that the chart left unquoted, whether or not anyone declared it secret.
+fn without_rendered_text(complaint: &str) -> String {
+    static QUOTED: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"'[^']*'|"[^"]*"|`[^`]*`"#).expect("the pattern is valid"));
+    let Some(start) = complaint.find("YAML parse error").or(complaint.find("yaml: ")) else {
+        return complaint.to_owned();
+    };
+    let (before, cause) = complaint.split_at(start);
+    let cause = QUOTED.replace_all(cause, |quoted: &Captures| {
+        // What the parser expected is quoted too, but is punctuation.
+        if quoted[0].contains(char::is_alphanumeric) { HIDDEN.to_owned() } else { quoted[0].to_owned() }
+    });
+    format!("{before}{cause}")
 }

@@ -47,10 +47,14 @@ pub fn keep(objects: &mut [Object], again: &[Object], before: &[Object]) -> Outc
         } else if text != field.new {
             outcome.kept.push(title);
         }
-        // A Secret can be live with no render to tell of it: kept from an uninstall, or rotated by hand.
-        if object.key().is_secret() && field.old.as_ref().is_none_or(|old| *old == text) {
-            let name = field.pointer.strip_prefix("/data/").or(field.pointer.strip_prefix("/stringData/"));
-            object.ignore.extend(name.map(|name| format!("/data/{name}")));
+        if object.key().is_secret()
+            && let Some(name) = field.pointer.strip_prefix("/data/").or(field.pointer.strip_prefix("/stringData/"))
+        {
+            object.generated.insert(name.to_owned());
+            // A Secret can be live with no render to tell of it: kept from an uninstall, or rotated by hand.
+            if field.old.as_ref().is_none_or(|old| *old == text) {
+                object.ignore.push(format!("/data/{name}"));
+            }
         }
         if let Some(value) = Arc::make_mut(&mut object.manifest).pointer_mut(&field.pointer) {
             *value = if field.encoded { BASE64_STANDARD.encode(text) } else { text }.into();
@@ -74,7 +78,7 @@ fn generated_fields(objects: &[Object], again: &[Object], before: &[Object]) -> 
             let encoded = key.is_secret()
                 && pointer.starts_with("/data/")
                 && [new, again].into_iter().chain(old).all(|text| decode(text).is_some());
-            let read = |text: &str| decode(text).filter(|_| encoded).unwrap_or_else(|| text.to_owned());
+            let read = |text: &str| if encoded { decode(text).unwrap_or_default() } else { text.to_owned() };
             let (new, again, old) = (read(new), read(again), old.map(read));
             fields.push(Field { object: index, pointer: pointer.to_owned(), new, again, old, encoded });
         });
@@ -141,14 +145,17 @@ impl Field {
         let Some(generated) = self.generated_words() else { return vec![(&self.new, old)] };
         let (new, old) = (words(&self.new), words(old));
         let lengths: BTreeSet<usize> = generated.iter().map(|word| word.len()).collect();
-        let same_length = |length: usize| {
+        let mut renewals = Vec::new();
+        for length in lengths.into_iter().filter(|length| *length >= 2 * MEANINGFUL) {
             let mut seen: BTreeSet<&str> = new.iter().copied().collect();
-            let before: Vec<&str> = old.iter().copied().filter(|it| it.len() == length && seen.insert(it)).collect();
+            let before: Vec<&str> =
+                old.iter().copied().filter(|word| word.len() == length && seen.insert(word)).collect();
             let now: Vec<&str> = generated.iter().copied().filter(|word| word.len() == length).collect();
-            let certain = now.len() == before.len() && length >= 2 * MEANINGFUL;
-            now.into_iter().zip(before).filter(move |_| certain)
-        };
-        lengths.into_iter().flat_map(same_length).collect()
+            if now.len() == before.len() {
+                renewals.extend(now.into_iter().zip(before));
+            }
+        }
+        renewals
     }
 
     /// The text to use, and whether it holds back a change.
@@ -217,6 +224,7 @@ mod tests {
                 let (object, outcome, expected) = upgrade(before.clone(), now.clone(), ALPHANUMERIC, seed);
                 assert_eq!(*object.manifest, expected, "{now}");
                 assert_eq!(object.ignore, ignored);
+                assert!(object.generated.iter().eq(now.as_object().unwrap().keys().filter(|name| *name != "user")));
                 assert!(outcome.frozen.is_empty() && !outcome.kept.is_empty());
             }
         }

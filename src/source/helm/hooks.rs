@@ -1,6 +1,6 @@
 //! Lays a rendered chart out as tasks, in the order in which Helm would work through it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::model::{ChartRender, Fields, Hook, HookPhase, Intent, Key, Object, Task};
 
@@ -78,26 +78,55 @@ pub fn leftovers(previous: &ChartRender, objects: &[Object]) -> Vec<Object> {
     made
 }
 
+/// An object's key if it is of a namespaced kind. A chart need not name its release's `namespace`.
+pub fn key_in(namespace: &str, object: &Object) -> Key {
+    let mut key = object.key();
+    if key.namespace.is_empty() {
+        key.namespace = namespace.to_owned();
+    }
+    key
+}
+
 /// A chain that starts after `needs`. Its last task is called `name`, and the others `name/…`.
-pub fn tasks(render: &ChartRender, name: &str, needs: &[String]) -> Vec<Task> {
-    let one_by_one = |phase| {
-        let hooks = hooks(render, phase).into_iter().zip(1..);
-        hooks.map(move |(hook, number)| (format!("{}-{number}", event(phase, render.upgrade)), vec![hook]))
-    };
-    let mut stages = vec![("crds".to_owned(), render.crds.clone()), ("installed".to_owned(), render.leftovers.clone())];
+///
+/// A chart may have one object both as a hook and as an ordinary one, so that its other hooks can use it. Helm makes
+/// it, deletes it and makes it again. Here the ordinary one takes the pre-hook's turn, and no policy deletes it.
+pub fn tasks(render: &ChartRender, namespace: &str, name: &str, needs: &[String]) -> Vec<Task> {
+    let ordinary = || render.objects.iter().filter(|object| !is_hook(object));
+    let by_key: BTreeMap<Key, &Object> = ordinary().map(|object| (key_in(namespace, object), object)).collect();
+    let mut early = BTreeSet::new();
+
+    let installed = render.leftovers.iter().filter(|hook| !by_key.contains_key(&key_in(namespace, hook)));
+    let mut stages =
+        vec![("crds".to_owned(), render.crds.clone()), ("installed".to_owned(), installed.cloned().collect())];
     stages.retain(|(_, objects)| !objects.is_empty());
-    stages.extend(one_by_one(HookPhase::Pre));
-    stages.push(("objects".to_owned(), render.objects.iter().filter(|it| !is_hook(it)).cloned().collect()));
-    stages.extend(one_by_one(HookPhase::Post));
+    let stage = |phase, number: usize| format!("{}-{number}", event(phase, render.upgrade));
+    for (hook, number) in hooks(render, HookPhase::Pre).into_iter().zip(1..) {
+        let key = key_in(namespace, &hook);
+        match by_key.get(&key) {
+            None => stages.push((stage(HookPhase::Pre, number), vec![hook])),
+            Some(&object) if early.insert(key) => stages.push((stage(HookPhase::Pre, number), vec![object.clone()])),
+            Some(_) => {}
+        }
+    }
+    let rest = ordinary().filter(|object| !early.contains(&key_in(namespace, object)));
+    stages.push(("objects".to_owned(), rest.cloned().collect()));
+    for (hook, number) in hooks(render, HookPhase::Post).into_iter().zip(1..) {
+        if !by_key.contains_key(&key_in(namespace, &hook)) {
+            stages.push((stage(HookPhase::Post, number), vec![hook]));
+        }
+    }
 
     let last = stages.len() - 1;
-    let mut needs = needs.to_vec();
-    let chain = stages.into_iter().enumerate().map(|(index, (stage, objects))| {
-        let name = if index == last { name.to_owned() } else { format!("{name}/{stage}") };
-        let needs = std::mem::replace(&mut needs, vec![name.clone()]);
-        Task { name, needs, intents: objects.into_iter().map(Intent::Object).collect() }
-    });
-    chain.collect()
+    let mut tasks: Vec<Task> = Vec::new();
+    for (index, (stage, objects)) in stages.into_iter().enumerate() {
+        tasks.push(Task {
+            name: if index == last { name.to_owned() } else { format!("{name}/{stage}") },
+            needs: tasks.last().map_or_else(|| needs.to_vec(), |before| vec![before.name.clone()]),
+            intents: objects.into_iter().map(Intent::Object).collect(),
+        });
+    }
+    tasks
 }
 
 #[cfg(test)]
@@ -124,7 +153,7 @@ mod tests {
 
     /// Each object in order, with the inputs that it is a hook for.
     fn order(render: &ChartRender) -> String {
-        let tasks = tasks(render, "chart", &["first".into()]);
+        let tasks = tasks(render, "ns", "chart", &["first".into()]);
         assert_eq!((tasks[0].needs[0].as_str(), tasks.last().unwrap().name.as_str()), ("first", "chart"));
         assert!(tasks.windows(2).all(|pair| pair[1].needs == [pair[0].name.clone()]));
         let objects = tasks.iter().flat_map(|task| &task.intents).filter_map(Intent::as_object);
@@ -135,6 +164,17 @@ mod tests {
     #[test]
     fn an_install_runs_its_hooks_by_weight() {
         assert_eq!(order(&render("@1", false)), "data@1 seed@1 web check@1 migrate@1");
+    }
+
+    #[test]
+    fn an_object_that_is_also_a_hook_is_written_once_and_in_time_for_the_hooks() {
+        let mut render = render("@1", false);
+        for (events, namespace) in [("pre-install", "ns"), ("post-install", "")] {
+            let metadata =
+                json!({"name": "web", "namespace": namespace, "annotations": {EVENTS: events, WEIGHT: "-5"}});
+            render.objects.push(Object::new(json!({"apiVersion": "v1", "kind": "Service", "metadata": metadata})));
+        }
+        assert_eq!(order(&render), "data@1 web seed@1 check@1 migrate@1");
     }
 
     #[test]

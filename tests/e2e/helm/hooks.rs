@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::with_chart;
+use super::{live, with_chart};
 use crate::support::{self, Project};
 
 /// A Job hook for each of the values' `jobs`, around one Deployment.
@@ -131,4 +131,25 @@ fn the_hooks_of_a_later_upgrade_count_for_images_and_overrides() {
     let overrides = "[{match: {name: migrate}, patch: {spec: {backoffLimit: 3}}}]";
     project.write("inventory.yaml", format!("components: {{app: {{source: chart, overrides: {overrides}}}}}"));
     assert_eq!(project.run("images --platform kubernetes").succeeds().stdout, "quay.io/hooks/migrate:1\nweb:1\n");
+}
+
+#[test]
+fn an_account_that_is_both_a_hook_and_an_ordinary_object_stays() {
+    let account = "
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: app
+  annotations: {helm.sh/hook: 'pre-install,pre-upgrade', helm.sh/hook-delete-policy: hook-succeeded}
+---
+{apiVersion: v1, kind: ServiceAccount, metadata: {name: app, namespace: @NS@}}
+";
+    let project = project(Project::on(support::kubernetes()), "{migrate: {events: pre-install, weight: 1}}");
+    project.write("chart/templates/account.yaml", account).run("install").succeeds();
+    let first = live(&project, "serviceaccounts/app");
+    assert!(last_written(&first) < last_written(&jobs(&project)[0]));
+    project.run("plan --check").succeeds();
+    project.run("install -e app.tag=2").succeeds();
+    assert_eq!(live(&project, "serviceaccounts/app"), first);
 }

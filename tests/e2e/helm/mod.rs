@@ -1,6 +1,7 @@
 //! Charts, rendered by the real Helm.
 
 mod hooks;
+mod passwords;
 mod repository;
 
 use std::os::unix::fs::PermissionsExt;
@@ -282,6 +283,32 @@ tasks:
         found,
         [one, json!(["default", "two", {"kept": "a", "dropped": "b"}]), json!(["default", "more", null])]
     );
+}
+
+#[test]
+fn an_account_that_cannot_list_secrets_installs_a_chart() {
+    let cluster = support::kubernetes();
+    let project = with_chart(Project::on(cluster), DATABASE);
+    let everything = json!([{"apiGroups": [""], "resources": ["secrets"], "verbs": ["*"]}]);
+    let all_but_listing = json!([
+        {"apiGroups": [""], "resources": ["configmaps"], "verbs": ["*"]},
+        {"apiGroups": [""], "resources": ["secrets"], "verbs": ["get", "create", "patch"]},
+    ]);
+    for (namespace, rules) in [(project.record_namespace(), everything), (project.namespace(), all_but_listing)] {
+        cluster.create_namespace(&namespace);
+        let rbac = format!("/apis/rbac.authorization.k8s.io/v1/namespaces/{namespace}");
+        cluster.create(&format!("{rbac}/roles"), json!({"metadata": {"name": "given"}, "rules": rules}));
+        let (role, user) = (json!({"kind": "Role", "name": "given"}), json!({"kind": "User", "name": project.id()}));
+        let binding = json!({"metadata": {"name": "given"}, "roleRef": role, "subjects": [user]});
+        cluster.create(&format!("{rbac}/rolebindings"), binding);
+        let absent = format!("/api/v1/namespaces/{namespace}/secrets/absent");
+        support::eventually("the role is in force", || {
+            cluster.request("GET", &absent, &[("impersonate-user", project.id())], None).code == 404
+        });
+    }
+    project.run("install --as @ID@").succeeds().says("may not list Secrets");
+    assert_eq!(secret(&project, "password").len(), 24);
+    project.run("plan --check --as @ID@").succeeds();
 }
 
 #[test]

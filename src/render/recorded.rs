@@ -1,0 +1,89 @@
+//! What the record says of earlier renders of charts, and of the hooks that have run.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::model::{ChartRender, Component, HookPhase, IF_ABSENT, Intent, Key, Object, hook_digest};
+use crate::source::Context;
+use crate::source::helm::Past;
+
+pub struct RecordedChart<'a> {
+    pub component: &'a Component,
+    pub task: &'a str,
+    pub render: &'a ChartRender,
+}
+
+/// How many `of` a recorded chart's namespaced objects another chart makes too.
+pub struct Overlap {
+    pub shared: usize,
+    pub of: usize,
+}
+
+pub fn charts<'a>(context: &Context<'a>) -> impl Iterator<Item = RecordedChart<'a>> + use<'a> {
+    let components = context.previous.into_iter().flat_map(|target| &target.components);
+    components.flat_map(|component| {
+        component.charts.iter().map(move |(task, render)| RecordedChart { component, task, render })
+    })
+}
+
+impl<'a> RecordedChart<'a> {
+    /// As they were installed, with their namespaces settled.
+    fn objects(&self) -> impl Iterator<Item = &'a Object> {
+        let prefix = format!("{}/", self.task);
+        let tasks = self.component.tasks.iter();
+        let stages = tasks.filter(move |task| task.name == self.task || task.name.starts_with(&prefix));
+        stages.flat_map(|task| &task.intents).filter_map(Intent::as_object)
+    }
+
+    pub fn past(&self, context: &Context) -> Past<'a> {
+        Past { render: self.render, finished: self.objects().all(|object| is_done(object, context)) }
+    }
+
+    /// Unrelated charts may have a CRD or a Namespace in common, so only what is in a namespace counts.
+    pub fn overlap(&self, keys: &HashSet<Key>) -> Overlap {
+        let own: Vec<Key> = self.objects().map(Object::key).filter(|key| !key.namespace.is_empty()).collect();
+        Overlap { shared: own.iter().filter(|key| keys.contains(key)).count(), of: own.len() }
+    }
+}
+
+/// Whether a recorded object was written or, if it is a hook, has run to its end.
+fn is_done(object: &Object, context: &Context) -> bool {
+    let Some(receipt) = context.ledger.and_then(|ledger| ledger.objects.get(&object.key())) else {
+        // It was there already, and is someone else's.
+        return object.hook.is_none() && object.marked(IF_ABSENT);
+    };
+    match &object.hook {
+        Some(hook) => receipt.hooks.get(&hook.phase) == Some(&hook_digest(object)),
+        None => receipt.applied.is_some(),
+    }
+}
+
+/// The recorded hooks that have run to their end, in whichever component.
+pub struct HooksThatRan<'a>(HashMap<(Key, HookPhase), &'a Object>);
+
+impl<'a> HooksThatRan<'a> {
+    pub fn new(context: &Context<'a>) -> Self {
+        let mut ran = HashMap::new();
+        for object in context.previous.into_iter().flat_map(|target| target.objects()) {
+            if let Some(hook) = &object.hook
+                && is_done(object, context)
+            {
+                ran.insert((object.key(), hook.phase), object);
+            }
+        }
+        Self(ran)
+    }
+
+    /// Any change to a hook runs it again. A new mirror or override is no reason to, so a hook that has
+    /// run for the same chart and values stays as it ran.
+    pub fn keep(&self, component: &mut Component) {
+        for intent in component.tasks.iter_mut().flat_map(|task| &mut task.intents) {
+            if let Intent::Object(object) = intent
+                && let Some(hook) = &object.hook
+                && let Some(&ran) = self.0.get(&(object.key(), hook.phase))
+                && ran.hook == object.hook
+            {
+                *object = Object { generated: std::mem::take(&mut object.generated), ..ran.clone() };
+            }
+        }
+    }
+}
