@@ -27,7 +27,8 @@ pub fn matches(hook: &Value, request: &Request) -> bool {
     // To the server, `pods/*` covers pods themselves too.
     let with_subresources = format!("{}/*", request.plural);
     let covers = |rule: &Value| {
-        let lists = |pointer, wanted: &[&str]| rule.texts(pointer).any(|it| it == "*" || wanted.contains(&it));
+        let lists =
+            |pointer, wanted: &[&str]| rule.texts(pointer).any(|listed| listed == "*" || wanted.contains(&listed));
         rule.text("/scope") != if request.namespaced { "Cluster" } else { "Namespaced" }
             && lists("/apiGroups", &[request.group])
             && lists("/resources", &[request.plural, &with_subresources, "*/*"])

@@ -41,7 +41,8 @@ pub fn pod_template<'a>(key: &Key, manifest: &'a Value) -> &'a Value {
 
 pub fn service_account(key: &Key, manifest: &Value) -> Key {
     let spec = pod_template(key, manifest).at("/spec");
-    let name = [spec.text("/serviceAccountName"), spec.text("/serviceAccount")].into_iter().find(|it| !it.is_empty());
+    let name =
+        [spec.text("/serviceAccountName"), spec.text("/serviceAccount")].into_iter().find(|name| !name.is_empty());
     Key::new(CORE, "ServiceAccount", &key.namespace, name.unwrap_or("default"))
 }
 

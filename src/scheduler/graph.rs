@@ -23,23 +23,29 @@ impl Graph {
     /// close one with those before it.
     pub fn new(size: usize, firm: &[(usize, usize)], soft: &[(usize, usize)]) -> Self {
         // Only an edge within a strongly connected component can close a cycle, and there rarely is one.
-        let mut knot = vec![0; size];
-        for (index, nodes) in kosaraju_scc(&with_edges(size, firm.iter().chain(soft).copied())).iter().enumerate() {
-            nodes.iter().for_each(|node| knot[node.index()] = index);
-        }
-        let knotted = |(first, then): &(usize, usize)| knot[*first] == knot[*then];
-        let mut tangle = with_edges(size, firm.iter().copied().filter(knotted));
-        let mut space = DfsSpace::new(&tangle);
-        let accepted = soft.iter().filter(|edge| {
-            let (first, then) = (NodeIndex::new(edge.0), NodeIndex::new(edge.1));
-            let closes = knotted(edge) && has_path_connecting(&tangle, then, first, Some(&mut space));
-            if knotted(edge) && !closes {
-                tangle.add_edge(first, then, ());
+        let mut component_of = vec![0; size];
+        for (component, nodes) in kosaraju_scc(&with_edges(size, firm.iter().chain(soft).copied())).iter().enumerate() {
+            for node in nodes {
+                component_of[node.index()] = component;
             }
-            !closes
-        });
+        }
+        let is_in_cycle = |(first, then): &(usize, usize)| component_of[*first] == component_of[*then];
+        let mut within_components = with_edges(size, firm.iter().copied().filter(is_in_cycle));
+        let mut space = DfsSpace::new(&within_components);
+        let mut edges = firm.to_vec();
+        for edge in soft {
+            if is_in_cycle(edge) {
+                let (first, then) = (NodeIndex::new(edge.0), NodeIndex::new(edge.1));
+                if has_path_connecting(&within_components, then, first, Some(&mut space)) {
+                    continue;
+                }
+                within_components.add_edge(first, then, ());
+            }
+            edges.push(*edge);
+        }
         let mut seen = HashSet::new();
-        Self(with_edges(size, firm.iter().chain(accepted).copied().filter(|edge| seen.insert(*edge))))
+        edges.retain(|edge| seen.insert(*edge));
+        Self(with_edges(size, edges))
     }
 
     pub fn len(&self) -> usize {

@@ -1,4 +1,8 @@
 //! Decides which step of a graph may start next. It is synchronous and knows nothing of Kubernetes.
+//!
+//! A step becomes runnable when all that it follows have succeeded, and is handed out once, unless it is offered
+//! again. Of the runnable steps, the one that starts the costliest chain goes first. A failure blocks all that
+//! follows it, and nothing else.
 
 mod graph;
 
@@ -118,7 +122,9 @@ mod tests {
                     continue;
                 }
                 let blocked = scheduler.fail(step);
-                blocked.iter().for_each(|step| assert_eq!(succeeded[*step].replace(false), None));
+                for step in &blocked {
+                    assert_eq!(succeeded[*step].replace(false), None);
+                }
                 assert!(blocked.iter().all(|step| graph.before(*step).any(|need| succeeded[need] == Some(false))));
             }
             assert!(succeeded.iter().all(Option::is_some));

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{Outcome, items_at, map_at, rename, take};
+use super::rewrite::{Outcome, items_at, map_at, rename, take};
 use crate::model::KubeVersion;
 
 /// The old field, then the type and field of the new target. An average wins over a value.

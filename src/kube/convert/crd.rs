@@ -6,7 +6,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{Outcome, default, items_at, map_at, rename, take};
+use super::rewrite::{Outcome, default, items_at, map_at, rename, take};
 use crate::model::{Fields, KubeVersion};
 
 const PRESERVE: &str = "x-kubernetes-preserve-unknown-fields";
@@ -34,8 +34,8 @@ pub fn up(manifest: &mut Value, _: KubeVersion) -> Outcome {
         for column in items_at(version, "/additionalPrinterColumns").filter_map(Value::as_object_mut) {
             rename(column, "JSONPath", "jsonPath");
         }
-        let schema = version.as_object_mut().and_then(|it| default(it, "schema", json!({})).as_object_mut());
-        if let Some(schema) = schema.filter(|_| !prunes) {
+        let schema = version.as_object_mut().and_then(|fields| default(fields, "schema", json!({})).as_object_mut());
+        if !prunes && let Some(schema) = schema {
             open_root(default(schema, "openAPIV3Schema", json!({})))?;
         }
     }
@@ -62,7 +62,8 @@ fn nest_webhook(conversion: &mut Map<String, Value>) {
 
 fn move_into_versions(spec: &mut Map<String, Value>) {
     let only = take(spec, "version").map(|name| json!({"name": name, "served": true, "storage": true}));
-    let listed = take(spec, "versions").and_then(|it| it.as_array().cloned()).filter(|list| !list.is_empty());
+    let listed =
+        take(spec, "versions").and_then(|versions| versions.as_array().cloned()).filter(|list| !list.is_empty());
     let mut versions = listed.unwrap_or_else(|| only.into_iter().collect());
     rename(spec, "validation", "schema");
     for field in ["schema", "subresources", "additionalPrinterColumns"] {
@@ -102,7 +103,7 @@ fn open(schema: &mut Value, path: &str) -> Outcome {
         *schema = json!({});
     }
     let Some(node) = schema.as_object_mut() else { return Err(format!("{path} is not one schema")) };
-    node.retain(|keyword, _| keyword.starts_with("x-kubernetes-") || KEYWORDS.split(' ').any(|it| it == keyword));
+    node.retain(|keyword, _| keyword.starts_with("x-kubernetes-") || KEYWORDS.split(' ').any(|known| known == keyword));
     // Under `true` the keys would be kept, but their values emptied.
     node.retain(|keyword, value| keyword != "additionalProperties" || *value != true);
     settle_junctors(node, path)?;
@@ -159,7 +160,7 @@ fn declare_outside(node: &mut Map<String, Value>, branch: &Value) -> Result<(), 
     }
     for (name, inner) in branch.at("/properties").as_object().into_iter().flatten() {
         let properties = default(node, "properties", json!({})).as_object_mut();
-        if let Some(property) = properties.and_then(|it| default(it, name, json!({})).as_object_mut()) {
+        if let Some(property) = properties.and_then(|properties| default(properties, name, json!({})).as_object_mut()) {
             declare_outside(property, inner)?;
         }
     }

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{Outcome, default, items_at, lacks, map_at, rename, take};
+use super::rewrite::{Outcome, default, items_at, lacks, map_at, rename, take};
 use crate::model::{Fields, KubeVersion};
 
 const CONTROLLER_DECIDES: &str = "ImplementationSpecific";

@@ -8,17 +8,16 @@ mod crd;
 mod ingress;
 mod openshift_rbac;
 mod policy;
+mod rewrite;
 #[cfg(test)]
 mod tests;
 mod workload;
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
+use self::rewrite::{EXTENSIONS, Outcome};
 use super::known_apis;
 use crate::model::{Facts, Fields, InputError, KubeVersion, split_api_version};
-
-/// An error says why the meaning cannot be kept.
-type Outcome = Result<(), String>;
 
 struct Conversion {
     kinds: &'static [&'static str],
@@ -43,7 +42,6 @@ const fn alike(kinds: &'static [&'static str], versions: &'static [&'static str]
     convert(kinds, versions, versions, unchanged)
 }
 
-const EXTENSIONS: &str = "extensions/v1beta1";
 const OPENSHIFT_RBAC: &str = "authorization.openshift.io/v1";
 const RBAC_KINDS: &[&str] = &["Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"];
 const WEBHOOKS: &[&str] = &["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"];
@@ -102,7 +100,8 @@ pub fn to_served(manifest: &mut Value, facts: &Facts) -> Result<Option<String>, 
     // not taken for two, nor pruned when its manifest is brought up to date.
     let alias = from == EXTENSIONS || from == OPENSHIFT_RBAC;
     let served = facts.apis.exact(&from, &kind).is_some();
-    let to = match find(&kind, &from, facts).filter(|_| alias || !served) {
+    let conversion = if alias || !served { find(&kind, &from, facts) } else { None };
+    let to = match conversion {
         Some((conversion, to)) => {
             (conversion.rewrite)(manifest, facts.version).map_err(|why| {
                 InputError::new(format!("{title}: {written} cannot be converted for this cluster: {why}"))
@@ -129,8 +128,15 @@ pub fn to_served(manifest: &mut Value, facts: &Facts) -> Result<Option<String>, 
 }
 
 fn find(kind: &str, from: &str, facts: &Facts) -> Option<(&'static Conversion, &'static str)> {
-    let mut fitting = CONVERSIONS.iter().filter(|it| it.kinds.contains(&kind) && it.from.contains(&from));
-    fitting.find_map(|it| Some((it, *it.to.iter().find(|to| facts.apis.exact(to, kind).is_some())?)))
+    for conversion in CONVERSIONS {
+        if conversion.kinds.contains(&kind)
+            && conversion.from.contains(&from)
+            && let Some(to) = conversion.to.iter().find(|to| facts.apis.exact(to, kind).is_some())
+        {
+            return Some((conversion, to));
+        }
+    }
+    None
 }
 
 /// What to use in place of a built-in kind's version that is neither served nor convertible.
@@ -148,39 +154,4 @@ fn replacement(kind: &str, from: &str, facts: &Facts) -> Option<String> {
 
 fn unchanged(_: &mut Value, _: KubeVersion) -> Outcome {
     Ok(())
-}
-
-fn map_at<'a>(value: &'a mut Value, pointer: &str) -> Option<&'a mut Map<String, Value>> {
-    value.pointer_mut(pointer)?.as_object_mut()
-}
-
-fn items_at<'a>(value: &'a mut Value, pointer: &str) -> impl Iterator<Item = &'a mut Value> + use<'a> {
-    value.pointer_mut(pointer).and_then(Value::as_array_mut).into_iter().flatten()
-}
-
-/// Sets a field that is absent or null, as the server's defaulting does.
-fn default<'a>(fields: &'a mut Map<String, Value>, name: &str, value: impl Into<Value>) -> &'a mut Value {
-    let field = fields.entry(name).or_insert(Value::Null);
-    if field.is_null() {
-        *field = value.into();
-    }
-    field
-}
-
-fn take(fields: &mut Map<String, Value>, name: &str) -> Option<Value> {
-    fields.remove(name).filter(|value| !value.is_null())
-}
-
-fn rename(fields: &mut Map<String, Value>, old: &str, new: &str) {
-    if let Some(value) = take(fields, old) {
-        fields.insert(new.into(), value);
-    }
-}
-
-/// Refuses a field that the target version would drop without a word.
-fn lacks(value: &Value, pointer: &str) -> Outcome {
-    match value.at(pointer) {
-        Value::Null => Ok(()),
-        _ => Err(format!("the served version has no `{}`", pointer.trim_start_matches('/').replace('/', "."))),
-    }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Outcome, items_at, lacks};
+use super::rewrite::{Outcome, items_at, lacks};
 use crate::model::{Fields, KubeVersion, RBAC};
 
 pub fn to_kubernetes(manifest: &mut Value, _: KubeVersion) -> Outcome {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Outcome, default, items_at, lacks, map_at};
+use super::rewrite::{Outcome, default, items_at, lacks, map_at};
 use crate::model::{Fields, KubeVersion};
 
 /// No pod has this label. The API server uses it for the same purpose.
@@ -22,7 +22,7 @@ pub fn budget_down(manifest: &mut Value, _: KubeVersion) -> Outcome {
 fn spell_out_empty_selector(manifest: &mut Value, operator: &str) {
     let empty = manifest.items("/spec/selector/matchExpressions").is_empty()
         && manifest.at("/spec/selector/matchLabels").as_object().is_none_or(|labels| labels.is_empty());
-    if let Some(selector) = map_at(manifest, "/spec/selector").filter(|_| empty) {
+    if empty && let Some(selector) = map_at(manifest, "/spec/selector") {
         selector.insert("matchExpressions".into(), json!([{"key": NO_SUCH_LABEL, "operator": operator}]));
     }
 }

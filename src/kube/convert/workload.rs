@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{EXTENSIONS, Outcome, default, lacks, map_at};
+use super::rewrite::{EXTENSIONS, Outcome, default, lacks, map_at};
 use crate::model::{Fields, KubeVersion};
 
 /// How the server writes "no limit" for a revision count or a deadline.
@@ -18,7 +18,10 @@ pub fn up(manifest: &mut Value, _: KubeVersion) -> Outcome {
         return Err("it has no selector, and no pod labels to make one from".into());
     }
     let unlabelled = manifest.at("/metadata/labels").as_object().is_none_or(Map::is_empty);
-    if let Some(metadata) = map_at(manifest, "/metadata").filter(|_| unlabelled && labels.is_object()) {
+    if unlabelled
+        && labels.is_object()
+        && let Some(metadata) = map_at(manifest, "/metadata")
+    {
         metadata.insert("labels".into(), labels.clone());
     }
     let Some(spec) = map_at(manifest, "/spec") else { return Ok(()) };

@@ -129,9 +129,12 @@ fn tags_take_what_they_need_and_touch_nothing_else() {
 
     let output = site.run("install --tags a --json --prune").succeeds();
     let notes = Value::from(output.events_of("note")).to_string();
-    assert!(["b", "c"].iter().all(|name| notes.split(|c: char| !c.is_alphanumeric()).any(|it| it == *name)), "{notes}");
+    assert!(
+        ["b", "c"].iter().all(|name| notes.split(|c: char| !c.is_alphanumeric()).any(|word| word == *name)),
+        "{notes}"
+    );
     let writes = site.proxy.writes();
-    let written: Vec<_> = writes.iter().filter_map(|it| Some(it.path.split_once("/configmaps/")?.1)).collect();
+    let written: Vec<_> = writes.iter().filter_map(|write| Some(write.path.split_once("/configmaps/")?.1)).collect();
     assert_eq!(written, ["c", "b", "a"]);
     assert_eq!(site.get("configmaps/d"), before);
 }
