@@ -111,6 +111,11 @@ impl ApiError {
         self.code() == Some(404)
     }
 
+    /// The server found no object of this name, as opposed to no such kind or namespace.
+    pub fn is_absence_of(&self, name: &str) -> bool {
+        self.is_not_found() && self.says(&format!("\"{name}\" not found"))
+    }
+
     pub fn is_forbidden(&self) -> bool {
         self.code() == Some(403)
     }

@@ -7,6 +7,7 @@ mod delete;
 mod discovery;
 mod error;
 mod json_patch;
+pub mod openapi;
 mod origin;
 mod proxy;
 mod retry;

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::crd::{never_prunes, schema};
 use super::fields::is_empty;
 use crate::model::{API_EXTENSIONS, CORE, Fields, Key, RBAC};
 
@@ -86,18 +87,6 @@ pub fn stranded_versions<'a>(wanted: &Value, live: &'a Value) -> Vec<&'a str> {
         wanted.text("/spec/version") == version || wanted.items("/spec/versions").iter().any(|it| it["name"] == version)
     };
     live.texts("/status/storedVersions").filter(|version| !kept(version)).collect()
-}
-
-pub fn schema<'a>(crd: &'a Value, version: &str) -> &'a Value {
-    let version = crd.items("/spec/versions").iter().find(|it| it["name"] == version);
-    let own = version.and_then(|version| version.pointer("/schema/openAPIV3Schema"));
-    own.unwrap_or(crd.at("/spec/validation/openAPIV3Schema"))
-}
-
-/// Whether the server stores every field, whatever the schemas say. A CRD that was made as v1beta1 goes on
-/// doing so after the cluster is upgraded, until a manifest takes that away.
-fn never_prunes(crd: &Value) -> bool {
-    crd.at("/spec/preserveUnknownFields").as_bool().unwrap_or(crd.text("/apiVersion").ends_with("v1beta1"))
 }
 
 /// Places in a stored version of a CRD where objects may hold fields that `wanted` would have the server

@@ -8,5 +8,6 @@ pub mod known_apis;
 pub mod names;
 pub mod quantity;
 pub mod readiness;
+pub mod schema;
 pub mod webhook;
 pub mod workload;

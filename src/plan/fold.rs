@@ -49,6 +49,16 @@ impl Goal {
         fold_into(&mut self.target, objects);
         Ok(self)
     }
+
+    /// Changes the target as it will be recorded, and folds its edits in again.
+    pub fn amend(&mut self, record: &Record, change: impl FnOnce(&mut Target)) -> Result<(), InputError> {
+        if let Some(folded) = self.folded.take() {
+            self.target = folded.revision;
+        }
+        change(&mut self.target);
+        *self = std::mem::take(self).with_edits_folded(record)?;
+        Ok(())
+    }
 }
 
 fn by_object(target: &Target) -> BTreeMap<&Key, Vec<(&str, &Edit)>> {

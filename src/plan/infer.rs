@@ -1,40 +1,87 @@
 //! The edges that the objects themselves imply.
+//!
+//! They are soft: one that would close a cycle is dropped, so `needs` always wins. Where many steps follow the
+//! same many others, as each workload follows each policy of its namespace, they meet in a gate. The number of
+//! edges so grows with the number of objects, and not with its square.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use serde_json::Value;
 
-use super::layout::{Layout, Part, Placed};
+use super::compose::Declarations;
+use super::layout::{Layout, Part, Placed, Stage};
 use super::webhooks;
 use crate::kube::{crd, workload};
-use crate::model::{Apis, CORE, Fields, Key, RBAC};
+use crate::model::{Apis, CORE, Component, Fields, Key, RBAC};
 use crate::policy::data;
 
-pub fn add_edges(layout: &mut Layout, apis: &Apis) {
-    let index = Index::of(layout);
-    let mut edges = Vec::new();
-    // An edge that would close a cycle is dropped, so those that a write cannot do without come first.
-    for rule in [Index::prerequisites, Index::references] {
-        for (node, part) in layout.nodes.iter().map(|node| node.part).enumerate() {
-            edges.extend(rule(&index, part).into_iter().map(|first| (first, node)));
+impl<'a> Layout<'a> {
+    pub fn new(components: impl Iterator<Item = &'a Component>, declarations: &Declarations<'a>, apis: &Apis) -> Self {
+        let mut layout = Self::declared(components, declarations);
+        let shared = gather_shared(&mut layout);
+        let index = Index::of(&layout, shared);
+        let mut edges = Vec::new();
+        // The later edge of a cycle is dropped, so those that a write cannot do without come first.
+        for rule in [Index::prerequisites, Index::references] {
+            for (node, part) in layout.nodes.iter().map(|node| node.part).enumerate() {
+                edges.extend(rule(&index, part).into_iter().map(|first| (first, node)));
+            }
+        }
+        layout.soft.extend(edges);
+        webhooks::add_edges(&mut layout, apis);
+        layout
+    }
+}
+
+/// The nodes after which all that bears on some pods is written: by Namespace for its policies, and by
+/// ServiceAccount for its bindings.
+type Shared = HashMap<Key, Vec<usize>>;
+
+fn gather_shared(layout: &mut Layout) -> Shared {
+    let mut groups: BTreeMap<(Key, Stage), Vec<usize>> = BTreeMap::new();
+    for placed in &layout.objects {
+        for scope in bears_on(placed) {
+            groups.entry((scope, placed.stage)).or_default().push(placed.write);
         }
     }
-    layout.soft.extend(edges);
-    webhooks::add_edges(layout, apis);
+    let mut shared = Shared::new();
+    for ((scope, _), writes) in groups {
+        let node = match writes[..] {
+            [only] => only,
+            _ => layout.add(layout.nodes[writes[0]].component, Part::Gate, writes),
+        };
+        shared.entry(scope).or_default().push(node);
+    }
+    shared
+}
+
+/// The Namespace that a policy governs, or the ServiceAccounts that a binding names.
+fn bears_on(placed: &Placed) -> Vec<Key> {
+    let key = &placed.key;
+    if data::is_namespace_policy(key) {
+        return vec![Key::namespace(&key.namespace)];
+    }
+    if !is_binding(key) {
+        return Vec::new();
+    }
+    let account = |subject: &Value| {
+        let namespace = subject["namespace"].as_str().unwrap_or(&key.namespace);
+        Key::new(CORE, "ServiceAccount", namespace, subject.text("/name"))
+    };
+    let subjects = placed.object.manifest.items("/subjects").iter();
+    subjects.filter(|subject| subject["kind"] == "ServiceAccount").map(account).collect()
 }
 
 #[derive(Default)]
 struct Index<'a> {
-    objects: HashMap<&'a Key, &'a Placed<'a>>,
+    /// The node that writes each object.
+    writes: HashMap<&'a Key, usize>,
     /// By group and kind, the node at which a CRD is established.
     crds: HashMap<(&'a str, &'a str), usize>,
     /// By group, the waits for CRDs that someone else creates.
     crd_waits: HashMap<&'a str, Vec<usize>>,
-    /// By service account.
-    bindings: HashMap<Key, Vec<usize>>,
-    /// By namespace.
-    policies: HashMap<&'a str, Vec<usize>>,
     edits: HashMap<&'a Key, Vec<usize>>,
+    shared: Shared,
 }
 
 fn is_binding(key: &Key) -> bool {
@@ -48,22 +95,19 @@ pub fn bound_role(binding: &Value) -> Key {
     Key::new(RBAC, kind, namespace, binding.text("/roleRef/name"))
 }
 
+/// On OpenShift, the other object that makes a namespace.
+pub fn project(namespace: &str) -> Key {
+    Key::new("project.openshift.io", "Project", "", namespace)
+}
+
 impl<'a> Index<'a> {
-    fn of(layout: &'a Layout) -> Self {
-        let mut index = Self::default();
+    fn of(layout: &'a Layout, shared: Shared) -> Self {
+        let mut index = Self { shared, ..Self::default() };
         for placed in &layout.objects {
-            let (key, manifest) = (&placed.key, &placed.object.manifest);
-            index.objects.entry(key).or_insert(placed);
-            if key.is_crd() {
+            index.writes.entry(&placed.key).or_insert(placed.write);
+            if placed.key.is_crd() {
+                let manifest = &placed.object.manifest;
                 index.crds.insert((manifest.text("/spec/group"), manifest.text("/spec/names/kind")), placed.ready);
-            } else if data::is_namespace_policy(key) {
-                index.policies.entry(&key.namespace).or_default().push(placed.write);
-            } else if is_binding(key) {
-                for subject in manifest.items("/subjects").iter().filter(|it| it["kind"] == "ServiceAccount") {
-                    let namespace = subject["namespace"].as_str().unwrap_or(&key.namespace);
-                    let account = Key::new(CORE, "ServiceAccount", namespace, subject.text("/name"));
-                    index.bindings.entry(account).or_default().push(placed.write);
-                }
             }
         }
         for (node, part) in layout.nodes.iter().map(|node| node.part).enumerate() {
@@ -79,26 +123,33 @@ impl<'a> Index<'a> {
     }
 
     fn written(&self, key: &Key) -> Option<usize> {
-        self.objects.get(key).map(|placed| placed.write)
+        self.writes.get(key).copied()
     }
 
-    /// What must exist for the server to accept a write at all.
+    /// What must exist for the server to accept a request at all.
     fn prerequisites(&self, part: Part) -> Vec<usize> {
-        let (key, is_own) = match part {
-            Part::Write(object) => (object.key(), true),
-            Part::Edit(edit) => (edit.key.clone(), false),
-            Part::Wait(wait) => (wait.key.clone(), false),
-            Part::JoinGlobalNetwork(namespace) => (Key::namespace(namespace), false),
+        let subject = match part {
+            Part::Write(object) => {
+                let key = object.key();
+                // A Project cannot be given our label once its Namespace exists.
+                let project = if key.is_namespace() { self.written(&project(&key.name)) } else { None };
+                return self.kind_and_namespace(&key).chain(project).collect();
+            }
+            Part::Edit(edit) => &edit.key,
+            Part::Wait(wait) => &wait.key,
+            Part::JoinGlobalNetwork(namespace) => &Key::namespace(namespace),
             _ => return Vec::new(),
         };
-        let mut first = match self.crds.get(&(&key.group, &key.kind)) {
+        self.kind_and_namespace(subject).chain(self.written(subject)).collect()
+    }
+
+    fn kind_and_namespace(&self, key: &Key) -> impl Iterator<Item = usize> {
+        let kind = match self.crds.get(&(&key.group, &key.kind)) {
             Some(established) => vec![*established],
             None => self.crd_waits.get(key.group.as_str()).cloned().unwrap_or_default(),
         };
-        first.extend(self.written(&Key::namespace(&key.namespace)));
-        first.extend(self.written(&Key::new("project.openshift.io", "Project", "", &key.namespace)));
-        first.extend(self.written(&key).filter(|_| !is_own));
-        first
+        let namespace = [Key::namespace(&key.namespace), project(&key.namespace)].map(|maker| self.written(&maker));
+        kind.into_iter().chain(namespace.into_iter().flatten())
     }
 
     /// What an object names, and works wrongly without.
@@ -109,8 +160,8 @@ impl<'a> Index<'a> {
             bound_role(manifest)
         } else if data::is_claim(&key) {
             workload::storage_class(manifest)
-        } else if let Some(account) =
-            manifest.annotation("kubernetes.io/service-account.name").filter(|_| key.is_secret())
+        } else if key.is_secret()
+            && let Some(account) = manifest.annotation("kubernetes.io/service-account.name")
         {
             Key::new(CORE, "ServiceAccount", &key.namespace, account)
         } else if workload::is_workload(&key) {
@@ -124,8 +175,8 @@ impl<'a> Index<'a> {
     fn pod_needs(&self, key: &Key, manifest: &Value) -> Vec<usize> {
         let named = workload::named_objects(key, manifest);
         let edits = named.iter().filter_map(|key| self.edits.get(key));
-        let bindings = self.bindings.get(&workload::service_account(key, manifest));
-        let shared = edits.chain(bindings).chain(self.policies.get(key.namespace.as_str())).flatten().copied();
-        named.iter().filter_map(|key| self.written(key)).chain(shared).collect()
+        let scopes = [workload::service_account(key, manifest), Key::namespace(&key.namespace)];
+        let shared = scopes.iter().filter_map(|scope| self.shared.get(scope));
+        named.iter().filter_map(|key| self.written(key)).chain(edits.chain(shared).flatten().copied()).collect()
     }
 }

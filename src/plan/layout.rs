@@ -1,11 +1,13 @@
 //! The nodes of a target's graph, and the edges that its components declare.
+//!
+//! Each component and each task lies between two gates, so a `needs` is one edge however much work is on either
+//! side. These edges are firm: they have no cycle, and are never dropped. The edges that `infer` adds are soft.
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::compose::{Declarations, slot};
-use super::infer;
+use super::compose::{Declaration, Declarations, slot};
 use crate::kube::readiness;
-use crate::model::{Apis, Component, Edit, HookPhase, Intent, Key, Object, Wait};
+use crate::model::{Component, Edit, HookPhase, Intent, Key, Object, Wait};
 use crate::scheduler::Graph;
 
 pub struct Node<'a> {
@@ -34,6 +36,19 @@ pub struct Placed<'a> {
     pub object: &'a Object,
     pub write: usize,
     pub ready: usize,
+    pub stage: Stage,
+}
+
+/// Writes of one stage follow the same work by firm edges. So they can share a gate without closing a cycle that
+/// each alone would not.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Stage(usize);
+
+/// Where a task's work begins.
+#[derive(Clone, Copy)]
+struct Start {
+    gate: usize,
+    stage: Stage,
 }
 
 #[derive(Default)]
@@ -46,16 +61,18 @@ pub struct Layout<'a> {
     /// Inferred edges, the most important first.
     pub soft: Vec<(usize, usize)>,
     slots: HashMap<(Key, Option<HookPhase>), usize>,
+    /// By the gates of the components and tasks that are needed.
+    stages: HashMap<Vec<usize>, Stage>,
 }
 
 impl<'a> Layout<'a> {
-    pub fn new(components: impl Iterator<Item = &'a Component>, declarations: &Declarations<'a>, apis: &Apis) -> Self {
+    /// Without inferred edges.
+    pub(super) fn declared(components: impl Iterator<Item = &'a Component>, declarations: &Declarations<'a>) -> Self {
         let mut layout = Self::default();
         // In this order, what two components share is placed in the earlier, and so closes no cycle.
-        for component in needs_first(components.collect(), |it| (&it.name, &it.needs)) {
+        for component in needs_first(components.collect(), |component| (&component.name, &component.needs)) {
             layout.add_component(component, declarations);
         }
-        infer::add_edges(&mut layout, apis);
         layout
     }
 
@@ -77,18 +94,19 @@ impl<'a> Layout<'a> {
 
     fn add_component(&mut self, component: &'a Component, declarations: &Declarations<'a>) {
         let name = component.name.as_str();
-        let needed: Vec<_> =
-            component.needs.iter().filter_map(|need| self.bounds.get(need.as_str())).map(|it| it.1).collect();
-        let start = self.add(name, Part::Gate, needed);
+        let needed_components: Vec<_> =
+            component.needs.iter().filter_map(|need| self.bounds.get(need.as_str())).map(|(_, end)| *end).collect();
+        let start = self.add(name, Part::Gate, needed_components.clone());
         let first_object = self.objects.len();
         let mut done: BTreeMap<&str, usize> = BTreeMap::new();
         let mut ends = vec![start];
-        for task in needs_first(component.tasks.iter().collect(), |it| (&it.name, &it.needs)) {
-            let needed = task.needs.iter().filter_map(|need| done.get(need.as_str()).copied());
-            let begun = self.add(name, Part::Gate, needed.chain([start]));
+        for task in needs_first(component.tasks.iter().collect(), |task| (&task.name, &task.needs)) {
+            let needed: Vec<_> = task.needs.iter().filter_map(|need| done.get(need.as_str()).copied()).collect();
+            let stage = self.stage_after([needed.as_slice(), &needed_components].concat());
+            let begun = Start { gate: self.add(name, Part::Gate, needed.into_iter().chain([start])), stage };
             let work: Vec<_> =
                 task.intents.iter().map(|intent| self.add_intent(name, intent, begun, declarations)).collect();
-            let end = self.add(name, Part::Gate, work.into_iter().chain([begun]));
+            let end = self.add(name, Part::Gate, work.into_iter().chain([begun.gate]));
             done.insert(&task.name, end);
             ends.push(end);
         }
@@ -97,40 +115,46 @@ impl<'a> Layout<'a> {
         self.bounds.insert(name, (start, end));
     }
 
+    fn stage_after(&mut self, mut gates: Vec<usize>) -> Stage {
+        gates.sort_unstable();
+        let next = Stage(self.stages.len());
+        *self.stages.entry(gates).or_insert(next)
+    }
+
     /// Returns the node after which the intent is fulfilled.
     fn add_intent(
         &mut self,
         component: &'a str,
         intent: &'a Intent,
-        after: usize,
+        start: Start,
         declarations: &Declarations<'a>,
     ) -> usize {
         let part = match intent {
-            Intent::Object(object) => return self.add_object(component, object, after, declarations),
+            Intent::Object(object) => return self.add_object(component, object, start, declarations),
             Intent::Edit(edit) => Part::Edit(edit),
             Intent::Wait(wait) => Part::Wait(wait),
             Intent::RequireNodes(selector) => Part::RequireNodes(selector),
             Intent::JoinGlobalNetwork(namespace) => Part::JoinGlobalNetwork(namespace),
         };
-        self.add(component, part, [after])
+        self.add(component, part, [start.gate])
     }
 
     fn add_object(
         &mut self,
         component: &'a str,
         object: &'a Object,
-        after: usize,
+        start: Start,
         declarations: &Declarations<'a>,
     ) -> usize {
         if let Some(placed) = self.placed(object) {
             return placed.ready;
         }
-        let (component, object) = declarations.get(object).map_or((component, object), |it| (it.component, it.object));
-        let write = self.add(component, Part::Write(object), [after]);
+        let Declaration { component, object } = declarations.get(object).unwrap_or(Declaration { component, object });
+        let write = self.add(component, Part::Write(object), [start.gate]);
         let ready =
             if readiness::goal(object).is_some() { self.add(component, Part::Ready(object), [write]) } else { write };
         self.slots.insert(slot(object), self.objects.len());
-        self.objects.push(Placed { key: object.key(), component, object, write, ready });
+        self.objects.push(Placed { key: object.key(), component, object, write, ready, stage: start.stage });
         ready
     }
 
@@ -138,14 +162,22 @@ impl<'a> Layout<'a> {
     fn add_cleanups(&mut self, component: &'a str, first_object: usize) -> Vec<usize> {
         let mut cleanups = Vec::new();
         for phase in [HookPhase::Pre, HookPhase::Post] {
-            let hooks = self.objects[first_object..].iter().filter(|it| slot(it.object).1 == Some(phase));
-            let hooks: Vec<_> = hooks.map(|it| (it.object, it.ready)).collect();
-            for (object, _) in
-                hooks.iter().filter(|(it, _)| it.hook.as_ref().is_some_and(|hook| hook.delete_on_success))
-            {
-                let cleanup = self.add(component, Part::Cleanup(object), hooks.iter().map(|(_, ready)| *ready));
-                if let Some(again) =
-                    self.slots.get(&(object.key(), Some(HookPhase::Post))).filter(|_| phase == HookPhase::Pre)
+            let (mut ready, mut disposable) = (Vec::new(), Vec::new());
+            for placed in &self.objects[first_object..] {
+                let Some(hook) = placed.object.hook.as_ref().filter(|hook| hook.phase == phase) else { continue };
+                ready.push(placed.ready);
+                if hook.delete_on_success {
+                    disposable.push(placed.object);
+                }
+            }
+            if disposable.is_empty() {
+                continue;
+            }
+            let all_ready = self.add(component, Part::Gate, ready);
+            for object in disposable {
+                let cleanup = self.add(component, Part::Cleanup(object), [all_ready]);
+                if phase == HookPhase::Pre
+                    && let Some(again) = self.slots.get(&(object.key(), Some(HookPhase::Post)))
                 {
                     self.soft.push((cleanup, self.objects[*again].write));
                 }

@@ -66,6 +66,7 @@ pub struct Plan {
     pub ledger: Ledger,
     /// The kinds that the plan's own CRDs define.
     pub defined: Vec<Resource>,
+    pub pending: prerequisites::Pending,
 }
 
 pub fn plan(inputs: Inputs) -> Result<Plan, InputError> {
@@ -92,7 +93,8 @@ pub fn plan(inputs: Inputs) -> Result<Plan, InputError> {
     let crds = layout.objects.iter().filter(|placed| placed.key.is_crd());
     let defined = crds.flat_map(|placed| crd::resources(&placed.object.manifest)).collect();
     let graph = Graph::new(steps.len(), &edges, &[]);
-    let mut plan = Plan { steps, graph, findings: planner.findings, ledger: planner.ledger, defined };
+    let mut plan =
+        Plan { steps, graph, findings: planner.findings, ledger: planner.ledger, defined, pending: Default::default() };
     plan.settle_waits(inputs.options);
     plan.recheck_edits();
     plan.check_prerequisites(inputs);

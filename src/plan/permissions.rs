@@ -37,6 +37,21 @@ impl Permission {
         Self { is_url: true, ..Self::new(verb, "", url, "", "") }
     }
 
+    /// Whether an RBAC rule grants all of it. A `*` of its own is covered only by another.
+    pub fn is_covered_by(&self, rule: &Value) -> bool {
+        let lists = |pointer, wanted: &str| rule.texts(pointer).any(|listed| listed == "*" || listed == wanted);
+        if self.is_url {
+            let covers =
+                |url: &str| url.strip_suffix('*').map_or(url == self.resource, |stem| self.resource.starts_with(stem));
+            return lists("/verbs", &self.verb) && rule.texts("/nonResourceURLs").any(covers);
+        }
+        let of_any_resource = self.resource.split_once('/').map(|(_, subresource)| format!("*/{subresource}"));
+        lists("/verbs", &self.verb)
+            && lists("/apiGroups", &self.group)
+            && (lists("/resources", &self.resource) || of_any_resource.is_some_and(|wide| lists("/resources", &wide)))
+            && (rule.items("/resourceNames").is_empty() || rule.texts("/resourceNames").any(|name| name == self.name))
+    }
+
     /// The `spec` of an access review.
     pub fn review(&self) -> Value {
         if self.is_url {
@@ -69,7 +84,7 @@ pub fn needed(plan: &Plan, apis: &Apis, installation: &Installation) -> BTreeSet
         record.iter().map(|verb| Permission::new(verb, "", "secrets", &installation.record_namespace, "")).collect();
     for step in &plan.steps {
         let Some((key, _)) = step.subject() else { continue };
-        let defined = || plan.defined.iter().find(|it| key.is(&it.group, &it.kind));
+        let defined = || plan.defined.iter().find(|defined| key.is(&defined.group, &defined.kind));
         let Some(resource) = apis.preferred(&key.group, &key.kind).or_else(defined) else { continue };
         // The server authorises a request about a Namespace within that namespace.
         let exists = !matches!(&step.action, Action::Write(write) if write.change == Change::Create);
@@ -98,8 +113,9 @@ pub fn granted_by(role: &Value, namespace: &str) -> BTreeSet<Permission> {
             if rule.items("/resourceNames").is_empty() { vec![""] } else { rule.texts("/resourceNames").collect() };
         for verb in rule.texts("/verbs") {
             granted.extend(rule.texts("/nonResourceURLs").map(|url| Permission::of_url(verb, url)));
-            for (group, resource) in
-                rule.texts("/apiGroups").flat_map(|group| rule.texts("/resources").map(move |it| (group, it)))
+            for (group, resource) in rule
+                .texts("/apiGroups")
+                .flat_map(|group| rule.texts("/resources").map(move |resource| (group, resource)))
             {
                 granted.extend(names.iter().map(|name| Permission::new(verb, group, resource, namespace, name)));
             }
@@ -110,7 +126,7 @@ pub fn granted_by(role: &Value, namespace: &str) -> BTreeSet<Permission> {
 
 /// Roles that grant `missing`, as YAML. Beyond a few namespaces, one ClusterRole stands for them all.
 pub fn roles(missing: &BTreeSet<Permission>, installation: &Installation) -> String {
-    let one_role = missing.iter().map(|it| &it.namespace).collect::<BTreeSet<_>>().len() > 4;
+    let one_role = missing.iter().map(|permission| &permission.namespace).collect::<BTreeSet<_>>().len() > 4;
     let mut scopes: BTreeMap<&str, BTreeMap<_, BTreeSet<&str>>> = BTreeMap::new();
     for permission in missing {
         let rules = scopes.entry(if one_role { "" } else { &permission.namespace }).or_default();
@@ -122,10 +138,14 @@ pub fn roles(missing: &BTreeSet<Permission>, installation: &Installation) -> Str
             .insert(&permission.verb);
     }
     let documents = scopes.into_iter().map(|(namespace, rules)| {
-        let rules = rules.into_iter().map(|((is_url, group, resource, name), verbs)| match is_url {
-            true => json!({"nonResourceURLs": [resource], "verbs": verbs}),
-            false if name.is_empty() => json!({"apiGroups": [group], "resources": [resource], "verbs": verbs}),
-            false => json!({"apiGroups": [group], "resources": [resource], "resourceNames": [name], "verbs": verbs}),
+        let rules = rules.into_iter().map(|((is_url, group, resource, name), verbs)| {
+            if is_url {
+                json!({"nonResourceURLs": [resource], "verbs": verbs})
+            } else if name.is_empty() {
+                json!({"apiGroups": [group], "resources": [resource], "verbs": verbs})
+            } else {
+                json!({"apiGroups": [group], "resources": [resource], "resourceNames": [name], "verbs": verbs})
+            }
         });
         let name = format!("fitout-{}", installation.name);
         let (kind, metadata) = match namespace {
@@ -140,6 +160,28 @@ pub fn roles(missing: &BTreeSet<Permission>, installation: &Installation) -> Str
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_rule_covers_what_the_server_says_it_does() {
+        let rule = |resource: &str, names: &[&str]| json!({"verbs": ["get"], "apiGroups": [""], "resources": [resource], "resourceNames": names});
+        let get = |resource, name| Permission::new("get", "", resource, "n", name);
+        let urls = json!({"verbs": ["*"], "nonResourceURLs": ["/logs/*"]});
+        let cases = [
+            (get("pods/log", "a"), rule("*", &[]), true),
+            (get("pods/log", ""), rule("*/log", &[]), true),
+            (get("pods/log", ""), rule("pods", &[]), false),
+            (get("*", ""), rule("pods", &[]), false),
+            (get("pods", "a"), rule("pods", &["a"]), true),
+            (get("pods", ""), rule("pods", &["a"]), false),
+            (Permission::new("list", "", "pods", "", ""), rule("*", &[]), false),
+            (Permission::of_url("get", "/logs/a"), urls.clone(), true),
+            (Permission::of_url("get", "/metrics"), urls, false),
+            (Permission::of_url("get", "/metrics"), rule("*", &[]), false),
+        ];
+        for (permission, rule, expected) in cases {
+            assert_eq!(permission.is_covered_by(&rule), expected, "{permission:?} by {rule}");
+        }
+    }
 
     #[test]
     fn every_url_is_not_every_resource() {

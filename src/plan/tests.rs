@@ -47,7 +47,7 @@ fn component(name: &str, needs: &[&str], intents: Vec<Intent>) -> Component {
     let tasks = vec![Task { name: "all".into(), needs: Vec::new(), intents }];
     Component {
         name: name.into(),
-        needs: needs.iter().map(|it| it.to_string()).collect(),
+        needs: needs.iter().map(|need| need.to_string()).collect(),
         tasks,
         ..Component::default()
     }
@@ -77,11 +77,13 @@ impl Order {
 
     /// Each intent in a component of its own, so that only inference can order them.
     fn apart(intents: Vec<Intent>) -> Self {
-        Self::of(intents.into_iter().enumerate().map(|(n, it)| component(&n.to_string(), &[], vec![it])).collect())
+        Self::of(
+            intents.into_iter().enumerate().map(|(n, intent)| component(&n.to_string(), &[], vec![intent])).collect(),
+        )
     }
 
     fn precedes(&self, first: &str, then: &str) -> bool {
-        let [first, then] = [first, then].map(|name| self.names.iter().position(|it| it == name).expect(name));
+        let [first, then] = [first, then].map(|name| self.names.iter().position(|known| known == name).expect(name));
         self.graph.follows(|node| node == first)[then]
     }
 
@@ -105,10 +107,12 @@ fn an_object_follows_its_namespace_and_its_kind() {
         plain("a.example/v1", "Thing/n/x"),
         plain("b.example/v1", "Sibling/m/x"),
         plain("v1", "Namespace/n"),
+        plain("project.openshift.io/v1", "Project/n"),
         crd("things", "a.example", "Thing"),
         Intent::Wait(Wait { api_version, key, until: Until::Ready, patience: None }),
     ])
     .is("Namespace/n < Thing/n/x
+         Project/n < Namespace/n
          Namespace/n | Sibling/m/x
          CustomResourceDefinition/things ready < Thing/n/x
          CustomResourceDefinition/things | Sibling/m/x
@@ -174,6 +178,40 @@ fn a_need_means_ready_and_outranks_what_is_inferred() {
         component("first", &[], vec![deployment("n/app", json!({"volumes": [{"configMap": {"name": "c"}}]}))]),
     ])
     .is("Deployment/n/app ready < ConfigMap/n/c");
+}
+
+#[test]
+fn edges_grow_in_step_with_the_objects_of_a_namespace() {
+    let tenant = |n: usize| {
+        let subjects = json!([{"kind": "ServiceAccount", "name": "default"}]);
+        vec![
+            deployment(&format!("n/{n}"), json!({})),
+            plain("networking.k8s.io/v1", &format!("NetworkPolicy/n/{n}")),
+            object("rbac.authorization.k8s.io/v1", &format!("RoleBinding/n/{n}"), json!({"subjects": subjects})),
+        ]
+    };
+    let together = vec![component("all", &[], (0..200).flat_map(tenant).collect())];
+    let apart = (0..200).map(|n| component(&n.to_string(), &["base"], tenant(n)));
+    let base = component("base", &[], vec![plain("v1", "Namespace/n")]);
+    for components in [together, apart.chain([base]).collect()] {
+        let order = Order::of(components);
+        order.is("NetworkPolicy/n/199 < Deployment/n/0\nRoleBinding/n/0 < Deployment/n/199");
+        let edges = order.graph.edges().count();
+        assert!(edges < 200 * 30, "{edges} edges");
+    }
+}
+
+#[test]
+fn a_policy_that_needs_a_workload_takes_no_other_policy_with_it() {
+    let own = |name: &str| {
+        let policy = |suffix| plain("networking.k8s.io/v1", &format!("NetworkPolicy/n/{name}{suffix}"));
+        vec![deployment(&format!("n/{name}"), json!({})), policy(1), policy(2)]
+    };
+    Order::of(vec![component("a", &[], own("a")), component("b", &["a"], own("b"))]).is(
+        "NetworkPolicy/n/a1 < Deployment/n/a
+         Deployment/n/a ready < NetworkPolicy/n/b1
+         NetworkPolicy/n/b2 < Deployment/n/b",
+    );
 }
 
 #[test]

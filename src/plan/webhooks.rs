@@ -1,4 +1,7 @@
 //! Edges around webhooks and aggregated APIs, which make the server call a workload.
+//!
+//! A configuration follows its backend, and what it is asked about follows both. The backend itself, and what it
+//! may need, go before the configuration instead, since no write gets past a fail-closed webhook that is not up.
 
 use std::collections::HashMap;
 
@@ -21,33 +24,46 @@ pub fn add_edges(layout: &mut Layout, apis: &Apis) {
         let manifest = caller.object.manifest.as_ref();
         let api = targets.backend(manifest.at("/spec/service"));
         edges.extend(api.iter().map(|placed| (placed.write, caller.write)));
-        let served = layout.objects.iter().filter(|it| !api.is_empty() && it.key.group == manifest.text("/spec/group"));
-        gates.push((caller.component, vec![caller.ready], served.map(|it| it.write).collect::<Vec<_>>()));
+        if !api.is_empty() {
+            let served = layout.objects.iter().filter(|placed| placed.key.group == manifest.text("/spec/group"));
+            let dependents = served.map(|placed| placed.write).collect();
+            gates.push(Gate { component: caller.component, after: vec![caller.ready], dependents });
+        }
 
         for hook in manifest.items("/webhooks") {
             let backend = targets.backend(hook.at("/clientConfig/service"));
             let fails_closed = webhook::fails_closed(manifest, hook);
             // A webhook that would be asked about its backend's own pods must not be there before they are.
-            let milestone =
-                |it: &&Placed| if fails_closed && targets.stops_pods_of(hook, it) { it.ready } else { it.write };
+            let milestone = |placed: &&Placed| {
+                if fails_closed && targets.stops_pods_of(hook, placed) { placed.ready } else { placed.write }
+            };
             edges.extend(backend.iter().map(|placed| (milestone(placed), caller.write)));
             if fails_closed && !backend.is_empty() {
-                let matched = layout.objects.iter().filter(|it| targets.is_asked_about(hook, it));
-                let (ahead, behind): (Vec<_>, Vec<_>) = matched.partition(|it| may_need(&backend, it));
+                let matched = layout.objects.iter().filter(|placed| targets.is_asked_about(hook, placed));
+                let (ahead, behind): (Vec<_>, Vec<_>) = matched.partition(|placed| may_need(&backend, placed));
                 early.extend(ahead.iter().map(|placed| (placed.write, caller.write)));
                 let workloads = backend.iter().filter(|placed| workload::is_workload(&placed.key));
                 let after = workloads.map(|placed| placed.ready).chain([caller.write]).collect();
-                gates.push((caller.component, after, behind.iter().map(|it| it.write).collect()));
+                let dependents = behind.iter().map(|placed| placed.write).collect();
+                gates.push(Gate { component: caller.component, after, dependents });
             }
         }
     }
     layout.soft.extend(edges.into_iter().chain(early));
-    for (component, after, dependents) in gates.into_iter().filter(|(_, _, dependents)| !dependents.is_empty()) {
+    for Gate { component, after, dependents } in gates.into_iter().filter(|gate| !gate.dependents.is_empty()) {
         let gate = layout.add(component, Part::Gate, after);
         layout.soft.extend(dependents.into_iter().map(|write| (gate, write)));
     }
 }
 
+/// A gate to add: the writes that need a backend, and the nodes after which it answers.
+struct Gate<'a> {
+    component: &'a str,
+    after: Vec<usize>,
+    dependents: Vec<usize>,
+}
+
+/// The objects that a webhook may be served by, or asked about.
 struct Targets<'a> {
     objects: &'a [Placed<'a>],
     plurals: HashMap<(String, String), String>,
@@ -57,12 +73,21 @@ struct Targets<'a> {
 impl<'a> Targets<'a> {
     fn of(layout: &'a Layout, apis: &Apis) -> Self {
         let objects = layout.objects.as_slice();
-        let defined = objects.iter().filter(|it| it.key.is_crd()).flat_map(|it| crd::resources(&it.object.manifest));
-        let plurals =
-            apis.resources.iter().cloned().chain(defined).map(|it| ((it.group, it.kind), it.plural)).collect();
-        let namespaces = objects.iter().filter(|it| it.key.is_namespace());
-        let namespace_labels =
-            namespaces.map(|it| (it.key.name.as_str(), it.object.manifest.at("/metadata/labels"))).collect();
+        let defined = objects
+            .iter()
+            .filter(|placed| placed.key.is_crd())
+            .flat_map(|placed| crd::resources(&placed.object.manifest));
+        let plurals = apis
+            .resources
+            .iter()
+            .cloned()
+            .chain(defined)
+            .map(|resource| ((resource.group, resource.kind), resource.plural))
+            .collect();
+        let namespaces = objects.iter().filter(|placed| placed.key.is_namespace());
+        let namespace_labels = namespaces
+            .map(|placed| (placed.key.name.as_str(), placed.object.manifest.at("/metadata/labels")))
+            .collect();
         Self { objects, plurals, namespace_labels }
     }
 
@@ -85,10 +110,9 @@ impl<'a> Targets<'a> {
         let namespace = if key.is_namespace() { &key.name } else { &key.namespace };
         let namespace_labels = (!namespace.is_empty()).then(|| {
             let mut labels = json!({"kubernetes.io/metadata.name": namespace});
-            self.namespace_labels
-                .get(namespace.as_str())
-                .filter(|it| it.is_object())
-                .inspect(|it| json_patch::merge(&mut labels, it));
+            if let Some(declared @ Value::Object(_)) = self.namespace_labels.get(namespace.as_str()) {
+                json_patch::merge(&mut labels, declared);
+            }
             labels
         });
         let (group, _) = split_api_version(api_version);
@@ -117,8 +141,8 @@ impl<'a> Targets<'a> {
 fn may_need(backend: &[&Placed], placed: &Placed) -> bool {
     let key = &placed.key;
     let is_plumbing = matches!(key.group.as_str(), CORE | "apps" | "batch" | RBAC) || key.is_crd();
-    let is_beside = |it: &&Placed| {
-        it.component == placed.component && (key.namespace.is_empty() || key.namespace == it.key.namespace)
+    let is_beside = |part: &&Placed| {
+        part.component == placed.component && (key.namespace.is_empty() || key.namespace == part.key.namespace)
     };
     is_plumbing && backend.iter().any(is_beside)
 }

@@ -4,7 +4,7 @@
 //! intent. No clocks are compared: a waiting run times how long the head has stayed the same.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
 use futures::future::try_join_all;
@@ -61,6 +61,7 @@ struct Shared {
     token: String,
     epoch: u64,
     chunks_written: AtomicUsize,
+    is_current_revised: AtomicBool,
     version: Mutex<Version>,
     lease: watch::Sender<Lease>,
 }
@@ -73,6 +74,7 @@ impl Journal {
             token: format!("{:012x}", fastrand::u64(..1 << 48)),
             epoch: stored.version.head.epoch.saturating_add(1),
             chunks_written: AtomicUsize::new(0),
+            is_current_revised: AtomicBool::new(false),
             version: Mutex::new(stored.version.clone()),
             lease: watch::Sender::new(Lease::Until(Instant::now())),
         });
@@ -93,6 +95,11 @@ impl Journal {
     /// A client that writes only while this lock is held.
     pub fn client(&self) -> Client {
         self.shared.store.client.leased(self.shared.lease.subscribe())
+    }
+
+    /// Has every later commit store the current revision's target again. It is otherwise stored only once.
+    pub fn revise_current(&self) {
+        self.shared.is_current_revised.store(true, Ordering::SeqCst);
     }
 
     pub async fn commit(&self, record: &Record) -> Result<(), StoreError> {
@@ -141,7 +148,10 @@ impl Contents {
 
 impl Shared {
     async fn write_chunks(&self, record: &Record) -> Result<Contents, StoreError> {
-        let known = self.version.lock().await.head.revisions.clone();
+        let mut known = self.version.lock().await.head.revisions.clone();
+        if self.is_current_revised.load(Ordering::SeqCst) {
+            known.retain(|stored| record.revisions.last().is_none_or(|newest| newest.revision != stored.info.revision));
+        }
         let chunks_of =
             |number| known.iter().find(|stored| stored.info.revision == number).map(|stored| stored.chunks.clone());
         let Some(newest) = record.revisions.last() else {

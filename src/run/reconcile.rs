@@ -3,11 +3,13 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use futures::FutureExt;
 use futures::future::BoxFuture;
 
 use super::execute::drive;
 use super::preflight::rehearse::Rehearsal;
-use super::preflight::{self, access};
+use super::preflight::schemas::Schemas;
+use super::preflight::{self, access, conform};
 use super::survey::snapshot;
 use super::{Error, Session, log, preview};
 use crate::model::{Command, Ending, Event, Record, RevisionState, Snapshot, Summary};
@@ -41,22 +43,27 @@ pub(super) struct Survey {
     pub stored: Stored,
     goal: Goal,
     snapshot: Snapshot,
+    schemas: Schemas,
 }
 
 impl Survey {
-    pub async fn take(session: &Session, stored: Stored, goal: Goal, may_delete: bool) -> Result<Self, Error> {
+    pub async fn take(session: &Session, stored: Stored, mut goal: Goal, may_delete: bool) -> Result<Self, Error> {
         session.reporter.grow(|mask| mask.with_targets(&[&goal.target], []).with_record(&stored.record));
+        conform::recall(&mut goal, &stored.record.current);
         let goal = goal.with_edits_folded(&stored.record)?;
         session.reporter.progress("Reading the cluster");
-        let snapshot =
-            snapshot::take(session, &stored.record, &goal, &Declarations::of(&goal.target)?, may_delete).await?;
+        let (declarations, schemas) = (Declarations::of(&goal.target)?, Schemas::default());
+        let (snapshot, ()) = tokio::try_join!(
+            snapshot::take(session, &stored.record, &goal, &declarations, may_delete),
+            conform::prefetch(session, &schemas, &goal, &stored.record.current).map(Ok)
+        )?;
         // What others have put in the Secrets that we are about to change is secret too.
         session.reporter.grow(|mask| mask.with_secrets(snapshot.live.values().map(AsRef::as_ref)));
-        Ok(Self { stored, goal, snapshot })
+        Ok(Self { stored, goal, snapshot, schemas })
     }
 
     pub fn inputs<'a>(&'a self, session: &'a Session, options: Options) -> Inputs<'a> {
-        let Self { stored, goal, snapshot } = self;
+        let Self { stored, goal, snapshot, .. } = self;
         Inputs {
             installation: &session.installation,
             facts: &session.facts,
@@ -68,14 +75,20 @@ impl Survey {
     }
 
     async fn checked_plan(
-        &self,
+        &mut self,
         session: &Session,
         options: Options,
         previewing: bool,
     ) -> Result<(Plan, HashMap<usize, Rehearsal>), Error> {
         let mut plan = plan::plan(self.inputs(session, options))?;
         session.reporter.progress("Checking before the first write");
-        let rehearsals = preflight::check(session, self.inputs(session, options), &mut plan, previewing).await?;
+        let conformity = conform::check(session, &self.schemas, self.inputs(session, options), &plan).await?;
+        if !conformity.trimmed.is_empty() {
+            self.goal.amend(&self.stored.record, |revision| conformity.trimmed.put_into(revision))?;
+            plan = plan::plan(self.inputs(session, options))?;
+        }
+        let rehearsals =
+            preflight::check(session, self.inputs(session, options), &mut plan, conformity, previewing).await?;
         log::decisions(&plan);
         Ok((plan, rehearsals))
     }
@@ -96,7 +109,7 @@ pub async fn foresee(session: &Session, stored: Stored, goal: Goal, options: Opt
     if let Some(holder) = stored.lock_holder() {
         session.reporter.note(format!("a run is under way, or was killed: the lock is held by {holder}"));
     }
-    let survey = Survey::take(session, stored, goal, options.prune).await?;
+    let mut survey = Survey::take(session, stored, goal, options.prune).await?;
     let (plan, rehearsals) = survey.checked_plan(session, options, true).await?;
     let counts = preview::show(session, survey.inputs(session, options), &plan, &rehearsals, |_| true);
     report_findings(session, &plan);
@@ -147,7 +160,7 @@ async fn get_ready(session: &Session, writes: usize) {
 }
 
 /// None if the record has moved since the survey.
-async fn attempt(session: &Session, survey: Survey, job: &Job) -> Result<Option<Summary>, Error> {
+async fn attempt(session: &Session, mut survey: Survey, job: &Job) -> Result<Option<Summary>, Error> {
     let options = match &job.ask {
         Ask::BeforePruning(question) => {
             Options { prune: agrees_to_prune(session, &survey, job.options, question).await?, ..job.options }

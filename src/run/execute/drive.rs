@@ -56,6 +56,7 @@ pub async fn drive(
         polls: Semaphore::new(8),
         going,
         delete_data,
+        learnt: Default::default(),
         waiting,
     });
     let mut driver = Driver::new(&run);

@@ -2,7 +2,8 @@
 
 pub mod drive;
 pub mod edit;
-pub mod pace;
+pub mod late;
+mod pace;
 mod perform;
 pub mod recreate;
 pub mod remove;

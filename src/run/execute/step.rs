@@ -16,6 +16,7 @@ use crate::model::{Key, Receipt, Record, Resource};
 use crate::plan::{Plan, Write};
 use crate::record::{Journal, StoreError};
 use crate::run::Session;
+use crate::run::preflight::schemas::Learnt;
 
 /// Such as `5m`.
 pub fn spell(duration: Duration) -> String {
@@ -39,6 +40,7 @@ pub struct Run {
     /// The UIDs that the plan deletes.
     pub going: HashSet<String>,
     pub delete_data: bool,
+    pub learnt: Learnt,
     /// Tells the driver why a step waits.
     pub waiting: UnboundedSender<(usize, String)>,
 }

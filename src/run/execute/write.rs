@@ -67,7 +67,14 @@ async fn create(step: Running<'_>, resource: &Resource, desired: &Desired) -> Re
     // No object has this version, so the apply can only create. A POST would hold its fields under
     // another manager's name, and later applies could not drop them.
     fields::set_pointer(&mut body, "/metadata/resourceVersion", json!("1"));
-    session.client.patch(resource, &key, Patch::Apply, &body, false).await
+    match session.client.patch(resource, &key, Patch::Apply, &body, false).await {
+        // Some aggregated APIs apply only to what exists, as OpenShift's does for a Project: `Update` in
+        // https://github.com/openshift/openshift-apiserver/blob/master/pkg/project/apiserver/registry/project/proxy/proxy.go
+        Err(error) if error.is_absence_of(&key.name) => {
+            session.client.create(resource, &key.namespace, &desired.fresh(&session.installation), false).await
+        }
+        result => result,
+    }
 }
 
 async fn update(step: Running<'_>, resource: &Resource, desired: &Desired, live: &Value) -> Result<Value, ApiError> {

@@ -1,20 +1,37 @@
 //! Asks the server for every permission that a plan needs.
+//!
+//! Two things can stop a write. The authorizers, of which RBAC is only one, decide whether it may be sent, and an
+//! access review asks them all. Then the server lets nobody grant what they do not hold, unless the authorizers
+//! allow them to `escalate` or `bind`; and there only what is held through RBAC counts. So an account that a
+//! webhook authorizer allows nearly everything may still be unable to write a role:
+//! <https://kubernetes.io/docs/reference/access-authn-authz/rbac/#privilege-escalation-prevention-and-bootstrapping>.
 
 use std::collections::{BTreeSet, HashMap};
 
 use futures::future::try_join_all;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::client::ApiError;
-use crate::model::{Finding, Key, RBAC, Severity};
+use crate::model::{Fields, Finding, Key, RBAC, Resource, Severity};
 use crate::plan::permissions::{self, Permission};
 use crate::plan::{Action, Inputs, Plan, bound_role};
 use crate::policy::data;
 use crate::run::Session;
 
-/// An administrator needs just this one question.
+/// A review of rules must name a namespace. One without bindings gives those of the whole cluster.
+const NO_NAMESPACE: &str = "fitout-no-such-namespace";
+
+/// An administrator needs just this one round of questions.
 pub async fn may_do_anything(session: &Session) -> Result<bool, ApiError> {
-    let ask = || session.client.may(Permission::new("*", "*", "*", "", "").review());
+    let ask = async || {
+        let questions = [
+            Permission::new("*", "*", "*", "", ""),
+            Permission::new("escalate", RBAC, "clusterroles", "", ""),
+            Permission::new("bind", RBAC, "clusterroles", "", ""),
+        ];
+        let answers = try_join_all(questions.iter().map(|permission| session.client.may(permission.review()))).await?;
+        Ok(!answers.contains(&false))
+    };
     session.may_do_anything.get_or_try_init(ask).await.copied()
 }
 
@@ -24,73 +41,124 @@ pub async fn check(session: &Session, inputs: Inputs<'_>, plan: &Plan) -> Result
     }
     let mut reviews = Reviews { session, answers: HashMap::new() };
     let mut needed = permissions::needed(plan, &session.facts.apis, &session.installation);
-    let has_home = inputs.has_home();
-    needed.extend((has_home == Some(false)).then(|| Permission::new("create", "", "namespaces", "", "")));
+    if inputs.has_home() == Some(false) {
+        needed.insert(Permission::new("create", "", "namespaces", "", ""));
+    }
     let mut missing = reviews.missing(needed).await?;
 
-    // The server lets nobody grant what they do not hold, unless they may `escalate` or `bind`.
-    let mut grants = grants(session, plan).await?;
-    let not_exempt = reviews.missing(grants.iter().map(|(exemption, _)| exemption.clone()).collect()).await?;
-    grants.retain(|(exemption, _)| not_exempt.contains(exemption));
-    missing.extend(reviews.missing(grants.iter().flat_map(|(_, it)| it.iter().flatten().cloned()).collect()).await?);
-    let unjudged: BTreeSet<_> = grants.into_iter().filter(|(_, it)| it.is_none()).map(|(it, _)| it).collect();
-
-    let finding = |severity, message, help| Finding { severity, component: None, object: None, message, help };
-    if missing.is_empty() {
-        let roles = listed(unjudged.iter().map(|it| it.name.as_str()));
-        let message =
-            format!("whether this account may bind {roles} could not be checked: it cannot read what that grants");
-        return Ok((!unjudged.is_empty()).then(|| finding(Severity::Unverified, message, None)));
+    let grants = grants(session, plan).await?;
+    let not_exempt = reviews.missing(grants.iter().map(|grant| grant.exemption.clone()).collect()).await?;
+    let (mut granted, mut unreadable) = (BTreeSet::new(), BTreeSet::new());
+    for grant in grants.into_iter().filter(|grant| not_exempt.contains(&grant.exemption)) {
+        match grant.permissions {
+            Some(permissions) => granted.extend(permissions),
+            None => drop(unreadable.insert(grant.exemption)),
+        }
     }
-    missing.extend(unjudged);
-    let exists = |name: &str| match name == session.installation.record_namespace {
-        true => has_home == Some(true),
-        false => name.is_empty() || inputs.live(&Key::namespace(name)).is_some(),
-    };
-    let first = match listed(missing.iter().map(|it| it.namespace.as_str()).filter(|name| !exists(name))) {
-        none if none.is_empty() => none,
-        namespaces => format!("see that the namespaces {namespaces} exist, then "),
-    };
-    let roles = permissions::roles(&missing, &session.installation);
-    let help = format!("have an administrator {first}create this, and bind it to the account:\n{}", roles.trim_end());
+    missing.extend(not_held(session, granted).await?);
+
+    if !missing.is_empty() {
+        missing.extend(unreadable);
+        return Ok(Some(refusal(inputs, &missing)));
+    }
+    if unreadable.is_empty() {
+        return Ok(None);
+    }
+    let roles = listed(unreadable.iter().map(|exemption| exemption.name.as_str()));
     let message =
-        format!("this account lacks permissions on {}", listed(missing.iter().map(|it| it.resource.as_str())));
-    Ok(Some(finding(Severity::Refused, message, Some(help))))
+        format!("whether this account may bind {roles} could not be checked: it cannot read what that grants");
+    Ok(Some(Finding { severity: Severity::Unverified, component: None, object: None, message, help: None }))
+}
+
+fn refusal(inputs: Inputs, missing: &BTreeSet<Permission>) -> Finding {
+    let exists = |name: &str| {
+        if name == inputs.installation.record_namespace {
+            inputs.has_home() == Some(true)
+        } else {
+            name.is_empty() || inputs.live(&Key::namespace(name)).is_some()
+        }
+    };
+    let absent = listed(missing.iter().map(|permission| permission.namespace.as_str()).filter(|name| !exists(name)));
+    let first =
+        if absent.is_empty() { String::new() } else { format!("see that the namespaces {absent} exist, then ") };
+    let roles = permissions::roles(missing, inputs.installation);
+    let resources = listed(missing.iter().map(|permission| permission.resource.as_str()));
+    Finding {
+        severity: Severity::Refused,
+        component: None,
+        object: None,
+        message: format!("this account lacks permissions on {resources}"),
+        help: Some(format!(
+            "have an administrator {first}create this, and bind it to the account:\n{}",
+            roles.trim_end()
+        )),
+    }
 }
 
 fn listed<'a>(names: impl Iterator<Item = &'a str>) -> String {
     data::some_of(&names.collect::<BTreeSet<_>>().into_iter().map(String::from).collect::<Vec<_>>())
 }
 
-/// The permission that exempts a role from the check, and what it grants, if it can be read.
-type Grant = (Permission, Option<BTreeSet<Permission>>);
+/// A role that is written or bound.
+struct Grant {
+    /// Whoever has this need not hold what the role grants.
+    exemption: Permission,
+    /// None if the role cannot be read.
+    permissions: Option<BTreeSet<Permission>>,
+}
 
-/// One for each role that is written or bound.
 async fn grants(session: &Session, plan: &Plan) -> Result<Vec<Grant>, ApiError> {
-    let rbac = plan.steps.iter().filter_map(|step| match &step.action {
-        Action::Write(write) => {
-            Some((write.desired.object.key(), write.desired.object.manifest.as_ref(), step.writes()))
+    let (mut roles, mut uses) = (HashMap::new(), Vec::new());
+    for step in &plan.steps {
+        let Action::Write(write) = &step.action else { continue };
+        let (key, manifest) = (write.desired.object.key(), write.desired.object.manifest.as_ref());
+        if key.group != RBAC {
+            continue;
         }
-        _ => None,
-    });
-    let rbac: Vec<_> = rbac.filter(|(key, ..)| key.group == RBAC).collect();
-    let mut roles: HashMap<Key, Value> =
-        rbac.iter().map(|(key, manifest, _)| (key.clone(), (*manifest).clone())).collect();
-    let mut grants = Vec::new();
-    for (key, manifest, _) in rbac.iter().filter(|(_, _, writes)| *writes) {
-        let (verb, role) =
-            if key.kind.ends_with("Binding") { ("bind", bound_role(manifest)) } else { ("escalate", key.clone()) };
-        if let Some(resource) = session.facts.apis.preferred(RBAC, &role.kind).filter(|_| !roles.contains_key(&role)) {
-            let live = match session.client.get(resource, &role).await {
-                Err(error) if error.is_fatal() => return Err(error),
-                result => result.ok().flatten(),
-            };
-            roles.insert(role.clone(), live.unwrap_or_default());
+        let (verb, role) = if key.kind.ends_with("Binding") {
+            ("bind", bound_role(manifest))
+        } else {
+            roles.insert(key.clone(), manifest);
+            ("escalate", key.clone())
+        };
+        if step.writes() {
+            uses.push((verb, role, key.namespace));
         }
-        let granted = roles.get(&role).filter(|it| !it.is_null()).map(|it| permissions::granted_by(it, &key.namespace));
-        grants.push((permissions::exemption(verb, &role, &key.namespace), granted));
     }
-    Ok(grants)
+    let foreign: BTreeSet<&Key> =
+        uses.iter().map(|(_, role, _)| role).filter(|role| !roles.contains_key(role)).collect();
+    let live = try_join_all(foreign.iter().map(|role| read_role(session, role))).await?;
+    roles.extend(foreign.into_iter().zip(&live).filter_map(|(key, role)| Some((key.clone(), role.as_ref()?))));
+
+    let grant = |(verb, role, namespace): &(&str, Key, String)| Grant {
+        exemption: permissions::exemption(verb, role, namespace),
+        permissions: roles.get(role).map(|role| permissions::granted_by(role, namespace)),
+    };
+    Ok(uses.iter().map(grant).collect())
+}
+
+async fn read_role(session: &Session, role: &Key) -> Result<Option<Value>, ApiError> {
+    let Some(resource) = session.facts.apis.preferred(RBAC, &role.kind) else { return Ok(None) };
+    match session.client.get(resource, role).await {
+        Err(error) if error.is_fatal() => Err(error),
+        result => Ok(result.ok().flatten()),
+    }
+}
+
+/// Those that no RBAC rule gives the account. A webhook authorizer lists no rules, and so adds nothing here.
+async fn not_held(session: &Session, mut wanted: BTreeSet<Permission>) -> Result<BTreeSet<Permission>, ApiError> {
+    let reviews = Resource::new("authorization.k8s.io/v1", "SelfSubjectRulesReview", "selfsubjectrulesreviews", false);
+    let rules_in = async |namespace: &str| {
+        let spec = json!({"namespace": if namespace.is_empty() { NO_NAMESPACE } else { namespace }});
+        let review = json!({"apiVersion": reviews.api_version(), "kind": reviews.kind, "spec": spec});
+        let reply = session.client.create(&reviews, "", &review, false).await?;
+        let rules = [reply.items("/status/resourceRules"), reply.items("/status/nonResourceRules")].concat();
+        Ok::<_, ApiError>((namespace.to_owned(), rules))
+    };
+    let namespaces: BTreeSet<&str> = wanted.iter().map(|permission| permission.namespace.as_str()).collect();
+    let held: HashMap<_, _> = try_join_all(namespaces.into_iter().map(rules_in)).await?.into_iter().collect();
+    wanted.retain(|permission| !held[&permission.namespace].iter().any(|rule| permission.is_covered_by(rule)));
+    Ok(wanted)
 }
 
 struct Reviews<'a> {
@@ -102,20 +170,19 @@ impl Reviews<'_> {
     /// Asks broadly first, since one yes for the cluster or a namespace answers for all within it.
     async fn missing(&mut self, mut needed: BTreeSet<Permission>) -> Result<BTreeSet<Permission>, ApiError> {
         let widenings: [fn(&Permission) -> Permission; 3] = [
-            |it| Permission { namespace: String::new(), name: String::new(), ..it.clone() },
-            |it| Permission { name: String::new(), ..it.clone() },
+            |exact| Permission { namespace: String::new(), name: String::new(), ..exact.clone() },
+            |exact| Permission { name: String::new(), ..exact.clone() },
             Permission::clone,
         ];
         for widen in widenings {
-            let denied = self.ask(needed.iter().map(widen).collect()).await?;
+            let denied = self.denied(needed.iter().map(widen).collect()).await?;
             needed.retain(|permission| denied.contains(&widen(permission)));
         }
         Ok(needed)
     }
 
-    /// Returns those that are denied.
-    async fn ask(&mut self, mut permissions: BTreeSet<Permission>) -> Result<BTreeSet<Permission>, ApiError> {
-        let new: Vec<_> = permissions.iter().filter(|it| !self.answers.contains_key(it)).cloned().collect();
+    async fn denied(&mut self, mut permissions: BTreeSet<Permission>) -> Result<BTreeSet<Permission>, ApiError> {
+        let new: Vec<_> = permissions.iter().filter(|asked| !self.answers.contains_key(asked)).cloned().collect();
         let answers = try_join_all(new.iter().map(|permission| self.session.client.may(permission.review()))).await?;
         self.answers.extend(new.into_iter().zip(answers));
         permissions.retain(|permission| !self.answers[permission]);

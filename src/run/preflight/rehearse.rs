@@ -1,4 +1,7 @@
-//! Tries a plan's writes by dry run.
+//! Tries a plan's writes by dry run, and judges the server's objections.
+//!
+//! A dry run meets the cluster as it is now, and the write will meet it after the steps before it. So an objection
+//! refuses the run only if none of those steps can lift it.
 
 use std::collections::{HashMap, HashSet};
 
@@ -7,9 +10,9 @@ use serde_json::Value;
 
 use super::trial::attempt;
 use crate::client::ApiError;
-use crate::kube::immutable;
-use crate::model::{Key, Severity};
-use crate::plan::{Action, Change, Inputs, Plan, finding};
+use crate::kube::{crd, immutable};
+use crate::model::{Key, Resource, Severity};
+use crate::plan::{Action, Change, Inputs, Plan, Write, finding};
 use crate::run::Session;
 use crate::run::execute::step::complaint;
 
@@ -19,6 +22,14 @@ pub enum Rehearsal {
     Unverified(String),
 }
 
+/// Which writes are tried.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reach {
+    /// Those over an object that exists. To try each creation would double the requests of a first install.
+    Updates,
+    All,
+}
+
 /// By step, what came of the dry runs.
 pub struct Trials {
     untried: HashMap<usize, Rehearsal>,
@@ -26,38 +37,35 @@ pub struct Trials {
 }
 
 impl Trials {
-    /// Creations are tried only if `all`.
-    pub async fn make(session: &Session, inputs: Inputs<'_>, plan: &Plan, all: bool) -> Result<Self, ApiError> {
+    /// The `faulty` objects are known not to fit their schemas.
+    pub async fn make(
+        session: &Session,
+        inputs: Inputs<'_>,
+        plan: &Plan,
+        reach: Reach,
+        faulty: &HashSet<Key>,
+    ) -> Result<Self, ApiError> {
         let mut untried = HashMap::new();
         let mut trials = Vec::new();
         for (index, step) in plan.steps.iter().enumerate().filter(|(_, step)| step.writes()) {
             let Action::Write(write) = &step.action else { continue };
-            let key = write.desired.object.key();
-            let resource = session.facts.apis.exact(write.desired.object.api_version(), &key.kind);
-            let namespace = Key::namespace(&key.namespace);
-            let obstacle = match resource {
-                _ if !all && write.live.is_none() => continue,
-                _ if !session.facts.applies_server_side() => "this server has no dry run",
-                None => "its kind is not served yet",
-                _ if !key.namespace.is_empty()
-                    && inputs.live(&namespace).is_none()
-                    && !inputs.snapshot.unreadable.contains_key(&namespace) =>
-                {
-                    "its namespace does not exist yet"
+            if reach == Reach::Updates && write.live.is_none() {
+                continue;
+            }
+            match where_to_try(inputs, write, faulty) {
+                Ok(resource) => {
+                    trials.push(async move { Ok::<_, ApiError>((index, attempt(session, resource, write).await?)) })
                 }
-                Some(resource) => {
-                    trials.push(async move { Ok::<_, ApiError>((index, attempt(session, resource, write).await?)) });
-                    continue;
-                }
-            };
-            untried.insert(index, Rehearsal::Unverified(obstacle.into()));
+                Err(obstacle) => drop(untried.insert(index, Rehearsal::Unverified(obstacle.into()))),
+            }
         }
         Ok(Self { untried, replies: try_join_all(trials).await? })
     }
 
     /// Adds the server's objections to the plan's findings.
     pub fn judge(self, session: &Session, inputs: Inputs<'_>, plan: &mut Plan) -> HashMap<usize, Rehearsal> {
-        let (mut rehearsals, changed_crds) = (self.untried, changed_kinds(plan));
+        let mut rehearsals = self.untried;
+        let changed_kinds = changed_kinds(plan);
         let after_write = plan.graph.follows(|step| plan.steps[step].writes());
         let mut remade = Vec::new();
         for (index, result) in self.replies {
@@ -70,8 +78,9 @@ impl Trials {
                 }
                 Err(error) => error,
             };
-            let message = complaint(session, &error, write);
-            if let Some(field) = immutable_field(&error).filter(|_| write.change != Change::Recreate) {
+            if write.change != Change::Recreate
+                && let Some(field) = immutable_field(&error)
+            {
                 remade.push((index, field));
                 continue;
             }
@@ -79,17 +88,17 @@ impl Trials {
             if matches!(error.causes(), [only] if only.field.starts_with("status.storedVersions")) {
                 continue;
             }
-            let changes_by_then =
-                changed_crds.contains(&(key.group, key.kind)) || (after_write[index] && !error.is_invalid());
-            let severity = match error.is_invalid() || error.is_denial() {
-                true if !changes_by_then => Severity::Refused,
-                _ if lacks_permission(&error) => {
-                    rehearsals.insert(index, Rehearsal::Unverified("this account may not try it".into()));
-                    continue;
-                }
-                _ => Severity::Warning,
-            };
-            plan.findings.push(finding(severity, step, format!("a dry run says: {message}"), None));
+            if let Some(cause) = says_nothing(&error, write) {
+                rehearsals.insert(index, Rehearsal::Unverified(cause.into()));
+                continue;
+            }
+            // A webhook or a policy may look at any other object. The server's own validation looks at the CRD.
+            let may_be_lifted =
+                changed_kinds.contains(&(key.group, key.kind)) || (error.is_denial() && after_write[index]);
+            let is_final = (error.is_invalid() || error.is_denial()) && !may_be_lifted;
+            let severity = if is_final { Severity::Refused } else { Severity::Warning };
+            let message = format!("a dry run says: {}", complaint(session, &error, write));
+            plan.findings.push(finding(severity, step, message, None));
             rehearsals.insert(index, Rehearsal::Unverified("its dry run failed".into()));
         }
         for (index, field) in remade {
@@ -99,32 +108,53 @@ impl Trials {
     }
 }
 
+/// The error says why the write cannot be tried.
+fn where_to_try<'a>(inputs: Inputs<'a>, write: &Write, faulty: &HashSet<Key>) -> Result<&'a Resource, &'static str> {
+    let object = &write.desired.object;
+    let key = object.key();
+    if !inputs.facts.applies_server_side() {
+        return Err("this server has no dry run");
+    }
+    let resource = inputs.facts.apis.exact(object.api_version(), &key.kind).ok_or("its kind is not served yet")?;
+    let namespace = Key::namespace(&key.namespace);
+    let may_exist = inputs.live(&namespace).is_some() || inputs.snapshot.unreadable.contains_key(&namespace);
+    if !key.namespace.is_empty() && !may_exist {
+        return Err("its namespace does not exist yet");
+    }
+    if faulty.contains(&key) {
+        return Err("it does not fit its schema");
+    }
+    Ok(resource)
+}
+
 /// The groups and kinds whose CRD the plan changes, so that today's schema is not the one that will judge them.
 fn changed_kinds(plan: &Plan) -> HashSet<(String, String)> {
     let written = plan.steps.iter().filter(|step| step.writes()).filter_map(|step| match &step.action {
         Action::Write(write) if write.desired.object.key().is_crd() => {
-            Some(crate::kube::crd::resources(&write.desired.object.manifest))
+            Some(crd::resources(&write.desired.object.manifest))
         }
         _ => None,
     });
     written.flatten().map(|resource| (resource.group, resource.kind)).collect()
 }
 
-/// A quota or a pod security level forbids too, but that is about the object, and worth a warning.
-fn lacks_permission(error: &ApiError) -> bool {
+/// Why a failed dry run says nothing about the object, if it does not.
+fn says_nothing(error: &ApiError, write: &Write) -> Option<&'static str> {
+    if write.live.is_none() && error.is_absence_of(&write.desired.object.key().name) {
+        return Some("its API cannot try a creation");
+    }
+    // A quota or a pod security level forbids too, but that is about the object, and worth a warning.
     let message = error.to_string();
-    error.is_forbidden()
-        && !error.is_denial()
-        && ["User \"", "attempting to grant"].iter().any(|it| message.contains(it))
+    let names_account = ["User \"", "attempting to grant"].iter().any(|phrase| message.contains(phrase));
+    (error.is_forbidden() && !error.is_denial() && names_account).then_some("this account may not try it")
 }
 
 /// The field, if immutability is all that is wrong. A merely invalid object is never deleted.
 fn immutable_field(error: &ApiError) -> Option<String> {
-    let only = error.causes().iter().all(|cause| immutable::is_immutability(&cause.message));
     // A policy may use the same words, and is not to be got round by deleting the object.
-    error
-        .causes()
-        .first()
-        .filter(|_| only && !error.is_denial() && !error.is_conflict())
-        .map(|cause| cause.field.clone())
+    if error.is_denial() || error.is_conflict() {
+        return None;
+    }
+    let is_all = error.causes().iter().all(|cause| immutable::is_immutability(&cause.message));
+    if is_all { error.causes().first().map(|cause| cause.field.clone()) } else { None }
 }

@@ -19,10 +19,12 @@ macro_rules! on_both {
 
 mod adoption;
 mod applying;
+mod operators;
 mod order;
 mod permissions;
 mod preflight;
 mod preview;
+mod schema;
 mod webhook;
 
 use std::ops::Deref;

@@ -1,7 +1,7 @@
 //! Accounts that may not do everything.
 
 use super::*;
-use crate::support::{documents, eventually};
+use crate::support::{Action, documents, eventually};
 
 on_both!(the_printed_roles_suffice, an_account_limited_to_its_namespaces_can_do_everything_there);
 
@@ -27,12 +27,12 @@ pub fn grant(site: &Site, role: &Value) {
     });
 }
 
-fn role(namespace: &str, rules: Value) -> Value {
+pub fn role(namespace: &str, rules: Value) -> Value {
     rbac("Role", "given", json!({"metadata": {"namespace": namespace}, "rules": rules}))
 }
 
 /// A site whose namespaces exist, and whose user may keep a record.
-fn tenant(cluster: &'static Cluster) -> Site {
+pub fn tenant(cluster: &'static Cluster) -> Site {
     let site = Site::on(cluster).with_namespace();
     cluster.create_namespace(&site.record_namespace());
     grant(&site, &role("@ID@-record", json!([{"apiGroups": [""], "resources": ["secrets"], "verbs": ["*"]}])));
@@ -54,7 +54,8 @@ fn the_printed_roles_suffice(cluster: &'static Cluster) {
         binding("RoleBinding", "viewers", "ClusterRole", "view", "someone"),
     ]);
     let output = site.run_without_writing("install --json --as @ID@").exits(1);
-    let refusals: Vec<_> = output.events_of("finding").into_iter().filter(|it| it["severity"] == "refused").collect();
+    let refusals: Vec<_> =
+        output.events_of("finding").into_iter().filter(|finding| finding["severity"] == "refused").collect();
     assert_eq!(refusals.len(), 1, "{output}");
     let roles = documents(refusals[0]["help"].as_str().unwrap().split_once('\n').unwrap().1);
     assert!(!json!(roles).to_string().contains('*'), "{roles:?}");
@@ -95,4 +96,34 @@ fn an_account_limited_to_its_namespaces_can_do_everything_there(cluster: &'stati
     assert_eq!(site.declare(&objects("two")).run("install --json --as @ID@").succeeds().count("updated"), 6);
     assert_eq!(site.run("uninstall --yes --json --as @ID@").succeeds().count("deleted"), 6);
     assert!(!site.has("deployments/web"));
+}
+
+/// The proxy answers access reviews as such an authorizer would. RBAC lets the writes themselves through, and the
+/// server's own check on escalation is real.
+#[test]
+fn an_authorizer_that_allows_nearly_all_does_not_let_a_role_be_written() {
+    let site = tenant(crate::support::kubernetes());
+    let verbs = ["get", "list", "create", "patch"];
+    let rules = json!([{"apiGroups": ["*"], "resources": ["roles", "rolebindings", "configmaps"], "verbs": verbs}]);
+    grant(&site, &role("@NS@", rules));
+    site.proxy.on_request(|request| {
+        if !request.path.ends_with("/selfsubjectaccessreviews") {
+            return Action::Pass;
+        }
+        let verb = request.json()["spec"]["resourceAttributes"]["verb"].take();
+        Action::Answer(json!({"status": {"allowed": verb != "escalate" && verb != "bind"}}))
+    });
+    let reading = |resource: &str| {
+        let rules = json!([{"apiGroups": [""], "resources": [resource], "verbs": ["get"]}]);
+        [rbac("Role", resource, json!({"rules": rules})), binding("RoleBinding", resource, "Role", resource, "someone")]
+    };
+    site.declare(&reading("configmaps")).run("install --as @ID@").succeeds();
+
+    let output = site.declare(&reading("pods")).run_without_writing("install --json --as @ID@").exits(1);
+    let refusal = output.events_of("finding").into_iter().find(|finding| finding["severity"] == "refused").unwrap();
+    mentions(&refusal["message"], "lacks permissions on pods");
+    for role in documents(refusal["help"].as_str().unwrap().split_once('\n').unwrap().1) {
+        grant(&site, &role);
+    }
+    site.run("install --as @ID@").succeeds();
 }

@@ -35,6 +35,10 @@ pub fn serve(client: &TcpStream, shared: &Shared) -> io::Result<()> {
                 refuse(client, *code, message, *retry_after)?;
                 continue;
             }
+            Action::Answer(body) => {
+                reply(client, StatusCode::OK, &HeaderMap::new(), body.to_string().as_bytes())?;
+                continue;
+            }
             Action::Delay(delay) => thread::sleep(*delay),
             _ => {}
         }

@@ -37,6 +37,8 @@ pub enum Action {
         message: String,
         retry_after: Option<u32>,
     },
+    /// Answers with this body in the server's place.
+    Answer(serde_json::Value),
     /// Passes it on, and calls this before the client gets the reply.
     After(Box<dyn FnOnce()>),
     /// Hangs up in the middle of a watch. This and the next two pass any other request.
