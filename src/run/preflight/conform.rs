@@ -13,8 +13,8 @@ use futures::future::join_all;
 use super::locate::Locator;
 use super::schemas::{Schemas, Source};
 use crate::client::ApiError;
-use crate::kube::crd;
 use crate::kube::schema::{self, Fault, Problem};
+use crate::kube::{crd, known_apis};
 use crate::model::{
     Facts, Fields, Finding, Intent, Key, Ledger, Object, Resource, Severity, Target, UnknownFields, digest,
 };
@@ -174,6 +174,8 @@ impl Verdict {
                     removed.push(fault);
                 }
                 Problem::SameKeys { .. } if !facts.applies_server_side() => {}
+                // A sandbox has nothing to lose, and is there to show what a CRD's own validation says.
+                Problem::WrongType { .. } if facts.sandbox && !known_apis::is_built_in(&object.key().group) => {}
                 _ => verdict.refused.push(fault),
             }
         }
