@@ -7,9 +7,9 @@ use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
 use tracing::level_filters::LevelFilter;
 
 use crate::command::{self, Flags, graph, schema};
-use crate::component::Tags;
 use crate::inventory;
 use crate::model::{Command, KubeVersion, Platform, parse_duration};
+use crate::render::Tags;
 
 const EXAMPLES: &str = "\
 Examples:

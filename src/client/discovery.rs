@@ -25,13 +25,17 @@ pub async fn facts(client: &Client, platform: Option<Platform>) -> Result<Facts,
     apis.unavailable.extend(groups.unavailable);
 
     let has_group = |group: &str| {
-        apis.resources.iter().any(|it| it.group == group) || apis.unavailable.iter().any(|it| it.starts_with(group))
+        apis.resources.iter().any(|resource| resource.group == group)
+            || apis.unavailable.iter().any(|version| version.starts_with(group))
     };
-    let platform = platform.unwrap_or(match () {
-        () if has_group("config.openshift.io") => Platform::OpenShift4,
-        () if has_group("project.openshift.io") || has_group("network.openshift.io") => Platform::OpenShift3,
-        () => Platform::Kubernetes,
-    });
+    let detected = if has_group("config.openshift.io") {
+        Platform::OpenShift4
+    } else if has_group("project.openshift.io") || has_group("network.openshift.io") {
+        Platform::OpenShift3
+    } else {
+        Platform::Kubernetes
+    };
+    let platform = platform.unwrap_or(detected);
     let version = version.text("/gitVersion").parse().map_err(|error| ApiError::Transport(format!("{error}")))?;
     Ok(Facts { platform, version, multitenant: is_multitenant(client, &apis).await?, sandbox: mark.is_ok(), apis })
 }
@@ -40,10 +44,8 @@ async fn is_multitenant(client: &Client, apis: &Apis) -> Result<bool, ApiError> 
     let key = Key::new("network.openshift.io", "ClusterNetwork", "", "default");
     let Some(resource) = apis.preferred(&key.group, &key.kind) else { return Ok(false) };
     match client.get(resource, &key).await {
-        Ok(network) => {
-            Ok(network
-                .is_some_and(|it| it.text("/pluginName").eq_ignore_ascii_case("redhat/openshift-ovs-multitenant")))
-        }
+        Ok(Some(network)) => Ok(network.text("/pluginName").eq_ignore_ascii_case("redhat/openshift-ovs-multitenant")),
+        Ok(None) => Ok(false),
         // Who may not read the network may not change it either.
         Err(error) if error.is_forbidden() => Ok(false),
         Err(error) => Err(error),
@@ -61,13 +63,13 @@ async fn discover(client: &Client, root: &str) -> Result<Apis, ApiError> {
                 apis.unavailable.push(api_version.to_owned());
                 continue;
             }
-            let read = |it: &Value| {
+            let read = |entry: &Value| {
                 resource(
                     api_version,
-                    it.text("/responseKind/kind"),
-                    it.text("/resource"),
-                    it["scope"] == "Namespaced",
-                    it,
+                    entry.text("/responseKind/kind"),
+                    entry.text("/resource"),
+                    entry["scope"] == "Namespaced",
+                    entry,
                 )
             };
             apis.resources.extend(version.items("/resources").iter().filter_map(read));
@@ -78,10 +80,12 @@ async fn discover(client: &Client, root: &str) -> Result<Apis, ApiError> {
     for group in index.items("/groups") {
         let preferred = group.text("/preferredVersion/groupVersion");
         listed.push(preferred);
-        listed.extend(group.items("/versions").iter().map(|it| it.text("/groupVersion")).filter(|it| *it != preferred));
+        let versions = group.items("/versions").iter().map(|version| version.text("/groupVersion"));
+        listed.extend(versions.filter(|version| *version != preferred));
     }
     let brief = client.brief();
-    for (api_version, found) in listed.iter().zip(join_all(listed.iter().map(|it| rediscover(&brief, it))).await) {
+    let answers = join_all(listed.iter().map(|api_version| rediscover(&brief, api_version))).await;
+    for (api_version, found) in listed.iter().zip(answers) {
         match found {
             Ok(resources) => apis.resources.extend(resources),
             Err(error) if error.is_fatal() => return Err(error),
@@ -98,13 +102,15 @@ pub async fn rediscover(client: &Client, api_version: &str) -> Result<Vec<Resour
         Err(error) if error.is_not_found() => Value::Null,
         result => result?,
     };
-    let read = |it: &Value| resource(api_version, it.text("/kind"), it.text("/name"), it["namespaced"] == true, it);
+    let read = |entry: &Value| {
+        resource(api_version, entry.text("/kind"), entry.text("/name"), entry["namespaced"] == true, entry)
+    };
     Ok(list.items("/resources").iter().filter_map(read).collect())
 }
 
 /// None for a subresource, and for what stores nothing, such as OpenShift's `processedtemplates`.
 fn resource(api_version: &str, kind: &str, plural: &str, namespaced: bool, entry: &Value) -> Option<Resource> {
-    let has = |verb: &str| entry.texts("/verbs").any(|it| it == verb);
+    let has = |verb: &str| entry.texts("/verbs").any(|served| served == verb);
     let resource =
         Resource { listable: has("list") && has("delete"), ..Resource::new(api_version, kind, plural, namespaced) };
     (has("get") && !plural.contains('/')).then_some(resource)

@@ -7,6 +7,7 @@ use crate::component::{self, Definition, Kind};
 use crate::inventory::{self, Inventory, Source};
 use crate::model::InputError;
 use crate::secret::mask;
+use crate::source::location::built_in_names;
 
 /// It shows definitions only. The inventory's values stay out of it, as they may be secret.
 #[derive(Serialize)]
@@ -81,7 +82,7 @@ fn descriptions(inventory: &Inventory) -> Result<Vec<Description>, InputError> {
         let defined = Description::new(&declared.entry.name, declared.definition.as_ref())?;
         all.push(Description { state, source, tags: declared.tags, needs: declared.entry.needs, ..defined });
     }
-    for name in component::built_in_names() {
+    for name in built_in_names() {
         if !all.iter().any(|component| component.name == name) {
             all.push(Description::new(name, Some(&Definition::built_in(name)?))?);
         }

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use tracing::level_filters::LevelFilter;
 
-use crate::component::Tags;
 use crate::inventory::{self, Settings};
 use crate::kube::names;
 use crate::model::{InputError, Installation, KubeVersion, Place, Platform, digest};
 use crate::plan::Options;
+use crate::render::Tags;
 
 /// The flags that every command with an inventory takes.
 #[derive(Clone)]

@@ -1,10 +1,10 @@
 //! The goal that an inventory sets, for `install` and `plan` alike.
 
 use super::invocation::Invocation;
-use crate::component::Selection;
 use crate::model::InputError;
 use crate::plan::Goal;
 use crate::record::Stored;
+use crate::render::Selection;
 use crate::run::Session;
 
 pub async fn from_inventory(

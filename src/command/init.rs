@@ -9,10 +9,12 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::{Value, json};
 
-use crate::component::{self, Definition, Setting, Tags};
+use crate::component::Definition;
 use crate::inventory::{self, Ansible, DEFAULT_FILE, Request, Settings};
 use crate::kube::known_apis;
 use crate::model::{Facts, InputError, Place, Platform};
+use crate::render::{self, Setting, Tags};
+use crate::source::location::built_in_names;
 use crate::template::jinja;
 use crate::yaml;
 
@@ -138,7 +140,7 @@ fn has_url_credentials(text: &str) -> bool {
 
 fn starter(settings: &Settings) -> Result<Draft, InputError> {
     let mut draft = Draft::new("What fitout installs. Remove the components that you do not want.", settings);
-    for (at, name) in component::built_in_names().into_iter().enumerate() {
+    for (at, name) in built_in_names().into_iter().enumerate() {
         let definition = Definition::built_in(name)?;
         draft.add("", if at == 0 { "" } else { "\n" });
         draft.add_component(name, &definition);
@@ -163,18 +165,18 @@ fn translation(from: &Path, request: &Request, header: &Settings) -> Result<Draf
             .at(Place::file(from.display()))
             .help("--from takes the file or folder that ansible-playbook gets as -i")
     })?;
-    let selection = component::load(&inventory, &Tags::default())?;
+    let selection = render::load(&inventory, &Tags::default())?;
     let facts = assumed(header.platform.unwrap_or(Platform::OpenShift3));
 
     let title = format!("What fitout installs, translated from {}.", from.display().to_string().escape_debug());
     let mut draft = Draft { private: true, ..Draft::new(&title, header) };
     draft.remarks.extend(selection.warnings.iter().map(|warning| format!("warning: {warning}")));
     // No blank line parts the components: after a block of text that keeps its line ends, it would add one.
-    for name in component::built_in_names() {
+    for name in built_in_names() {
         draft.add_component(name, &Definition::built_in(name)?);
         let is_off = selection.disabled.iter().any(|disabled| disabled == name);
         draft.add("    ", if is_off { "enabled: false\nvars:" } else { "vars:" });
-        match component::translate(&inventory, name, &facts) {
+        match render::translate(&inventory, name, &facts) {
             Ok(settings) => settings.iter().try_for_each(|it| draft.add_setting(name, it, ansible))?,
             // Ansible never looked at these either.
             Err(error) if is_off => {

@@ -11,11 +11,11 @@ use tokio_util::sync::CancellationToken;
 use super::failure::Failure;
 use super::flags::{Flags, Removal};
 use crate::client::{self, ApiError, Limits};
-use crate::component::{self, Rendered, Selection};
 use crate::inventory::{self, Inventory, Settings};
 use crate::kube::known_apis;
 use crate::model::{Access, Ending, Event, Facts, InputError, Platform, Record, Summary};
 use crate::record::{Store, StoreError, Stored};
+use crate::render::{self, Rendered, Selection};
 use crate::run::{self, Ask, Interrupt, Question, Reporter, Session};
 use crate::sandbox::{self, Sandbox};
 
@@ -82,7 +82,7 @@ impl Invocation {
     pub(super) async fn select(&self, inventory: &Arc<Inventory>) -> Result<Selection, InputError> {
         let inventory = inventory.clone();
         let tags = self.flags.tags.clone();
-        blocking(move || component::load(&inventory, &tags)).await
+        blocking(move || render::load(&inventory, &tags)).await
     }
 
     pub(super) async fn render(
@@ -100,8 +100,8 @@ impl Invocation {
         let rendered = blocking(move || {
             let previous = record.as_ref().map(|record| &record.current);
             let ledger = record.as_ref().map(|record| &record.ledger);
-            let context = component::Context { facts: &facts, previous, ledger, access: access.as_ref() };
-            component::render(selection, &context)
+            let context = render::Context { facts: &facts, previous, ledger, access: access.as_ref() };
+            render::render(selection, &context)
         });
         let rendered = rendered.await?;
         self.reporter.hide(&[&rendered.target], []);

@@ -2,10 +2,10 @@
 
 use super::failure::Failure;
 use super::invocation::Invocation;
-use crate::component::Rendered;
 use crate::model::Edit;
 use crate::plan::{Declarations, Layout};
 use crate::policy::edit;
+use crate::render::Rendered;
 use crate::yaml;
 
 pub async fn run(invocation: &Invocation, show_secrets: bool) -> Result<String, Failure> {

@@ -4,8 +4,9 @@ use schemars::SchemaGenerator;
 use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
-use crate::component::{Definition, DefinitionFile, Kind, built_in_names};
+use crate::component::{Definition, DefinitionFile, Kind};
 use crate::inventory::{EntryFile, InventoryFile, Reference};
+use crate::source::location::built_in_names;
 use crate::template::jinja;
 
 #[derive(Clone, Copy)]

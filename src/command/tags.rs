@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::component::Tags;
 use crate::model::{Component, InputError, Target};
+use crate::render::Tags;
 
 fn tags_of(component: &Component) -> impl Iterator<Item = &String> {
     component.tags.iter().chain([&component.name])

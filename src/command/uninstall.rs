@@ -6,9 +6,9 @@ use super::failure::Failure;
 use super::flags::Removal;
 use super::invocation::Invocation;
 use super::tags::{self, has_any};
-use crate::component::Tags;
 use crate::model::{Command, InputError, Record, Summary};
 use crate::plan::Goal;
+use crate::render::Tags;
 use crate::run::{self, Job};
 
 pub async fn run(invocation: &Invocation, names: &[String], removal: Removal) -> Result<Summary, Failure> {

@@ -278,7 +278,8 @@ mod tests {
         for platform in Platform::value_variants() {
             let options = Options::new(*platform);
             let flags = api_server_flags(options, 12_345);
-            let flag = |name: &str| flags.iter().rev().find_map(|it| it.strip_prefix(&format!("--{name}="))).unwrap();
+            let flag =
+                |name: &str| flags.iter().rev().find_map(|flag| flag.strip_prefix(&format!("--{name}="))).unwrap();
             for name in ["bind-address", "advertise-address"] {
                 assert!(flag(name).parse::<Ipv4Addr>().unwrap().is_loopback(), "{name}");
             }
@@ -287,7 +288,7 @@ mod tests {
             assert!(flag("etcd-servers").starts_with("unix://"));
             assert!(flag("disable-admission-plugins").contains("MutatingAdmissionWebhook,ValidatingAdmissionWebhook"));
             // It would dial a Service's endpoints, which a manifest can set to any address.
-            assert!(!flags.iter().any(|it| it.starts_with("--enable-aggregator-routing")));
+            assert!(!flags.iter().any(|flag| flag.starts_with("--enable-aggregator-routing")));
 
             let environment = api_server_environment(options, 23_456);
             assert_eq!(Vec::from_iter(environment.keys().copied()), ["HTTPS_PROXY", "HTTP_PROXY"]);

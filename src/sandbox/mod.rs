@@ -13,7 +13,9 @@
 mod api;
 mod control_plane;
 mod credentials;
+mod error;
 mod guard;
+mod options;
 mod programs;
 mod seed;
 mod simulate;
@@ -26,62 +28,9 @@ use tokio::task::JoinSet;
 use crate::model::Platform;
 use api::Api;
 use control_plane::ControlPlane;
+pub use error::Error;
+pub use options::Options;
 use programs::Programs;
-
-/// Why a sandbox could not be installed, started or kept running.
-#[derive(Debug, thiserror::Error)]
-#[error("{message}")]
-#[non_exhaustive]
-pub struct Error {
-    pub message: String,
-    /// What to do next.
-    pub help: Option<String>,
-}
-
-impl Error {
-    fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), help: None }
-    }
-
-    fn help(self, help: impl Into<String>) -> Self {
-        Self { help: Some(help.into()), ..self }
-    }
-
-    /// For `map_err`: says what could not be done, then the cause.
-    pub(crate) fn cannot<E: std::fmt::Display>(action: impl std::fmt::Display) -> impl FnOnce(E) -> Self {
-        move |cause| Self::new(format!("the sandbox cannot {action}: {cause}"))
-    }
-}
-
-/// What to start. The defaults are those of `--sandbox`; the rest is for tests and benchmarks.
-#[derive(Clone, Copy, Debug)]
-pub struct Options {
-    platform: Platform,
-    marked: bool,
-    webhooks: bool,
-    controllers: bool,
-}
-
-impl Options {
-    pub fn new(platform: Platform) -> Self {
-        Self { platform, marked: true, webhooks: false, controllers: true }
-    }
-
-    /// Leaves out the mark, so that fitout takes it for a real cluster.
-    pub fn unmarked(self) -> Self {
-        Self { marked: false, ..self }
-    }
-
-    /// Calls admission webhooks, at a loopback URL or at their Service's cluster IP in 127.0.0.0/8.
-    pub fn with_webhooks(self) -> Self {
-        Self { webhooks: true, ..self }
-    }
-
-    /// Runs etcd and the API server alone. The Node objects exist, but nothing acts on any object.
-    pub fn without_controllers(self) -> Self {
-        Self { controllers: false, ..self }
-    }
-}
 
 /// A running control plane. Dropping it ends its processes and removes its files; so does the death
 /// of this process. The simulated nodes are tasks of the Tokio runtime that started it.

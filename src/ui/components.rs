@@ -84,7 +84,8 @@ fn labelled(label: &str, items: &[String]) -> Option<String> {
 mod tests {
     use super::*;
     use crate::model::InputError;
-    use crate::{command, component, inventory};
+    use crate::source::location::built_in_names;
+    use crate::{command, inventory};
 
     fn describe_with(inventory: &str, name: Option<&str>, json: bool) -> Result<String, InputError> {
         let folder = tempfile::tempdir().unwrap();
@@ -141,7 +142,7 @@ Tasks
     fn the_list_has_the_inventory_and_then_the_other_built_ins() {
         let text = describe_with(SHOP, None, true).unwrap();
         let lines: Vec<Value> = text.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-        assert_eq!(lines.len(), 1 + component::built_in_names().len());
+        assert_eq!(lines.len(), 1 + built_in_names().len());
         assert_eq!([&lines[0]["event"], &lines[0]["name"], &lines[0]["state"]], ["definition", "shop", "enabled"]);
         assert!(lines[1..].iter().all(|line| line["state"] == "available"));
     }

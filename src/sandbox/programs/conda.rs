@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::{Package, Project};
+use super::package::{Package, Project};
 use crate::sandbox::guard::Guard;
 
 /// The fastest client on PATH.

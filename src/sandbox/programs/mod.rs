@@ -1,6 +1,7 @@
 //! Finds the sandbox's programs, and installs them into the user's cache on first use.
 
 mod conda;
+mod package;
 mod releases;
 
 use std::fs::{self, File, TryLockError};
@@ -9,65 +10,11 @@ use std::path::{Path, PathBuf};
 use super::Error;
 use super::guard::Guard;
 use crate::model::Platform;
+pub use package::{API_SERVER, CONTROLLER_MANAGER, ETCD, kubernetes};
+use package::{ETCD_PACKAGE, Package};
 use releases::Releases;
 
-pub const ETCD: &str = "etcd";
-pub const API_SERVER: &str = "kube-apiserver";
-pub const CONTROLLER_MANAGER: &str = "kube-controller-manager";
 const OVERRIDE: &str = "FITOUT_SANDBOX_BIN";
-
-#[derive(Clone, Copy)]
-enum Project {
-    Etcd,
-    Kubernetes,
-}
-
-/// One release of one project.
-#[derive(Clone, Copy)]
-pub struct Package {
-    project: Project,
-    pub version: &'static str,
-}
-
-const ETCD_PACKAGE: Package = Package { project: Project::Etcd, version: "3.4.16" };
-
-pub fn kubernetes(platform: Platform) -> Package {
-    let version = match platform {
-        Platform::OpenShift3 => "1.17.5",
-        Platform::Kubernetes | Platform::OpenShift4 => "1.34.3",
-    };
-    Package { project: Project::Kubernetes, version }
-}
-
-impl Package {
-    fn name(self) -> &'static str {
-        match self.project {
-            Project::Etcd => "etcd",
-            Project::Kubernetes => "kubernetes",
-        }
-    }
-
-    fn programs(self) -> &'static [&'static str] {
-        match self.project {
-            Project::Etcd => &[ETCD],
-            Project::Kubernetes => &[API_SERVER, CONTROLLER_MANAGER],
-        }
-    }
-
-    fn folder(self, root: &Path) -> PathBuf {
-        root.join(format!("{}-{}", self.name(), self.version))
-    }
-
-    fn is_in(self, folder: &Path) -> bool {
-        self.programs().iter().all(|program| folder.join(program).is_file())
-    }
-}
-
-impl std::fmt::Display for Package {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} {}", self.name(), self.version)
-    }
-}
 
 enum Source {
     Conda(PathBuf),

@@ -10,7 +10,7 @@ use std::time::Duration;
 use ring::digest::{Context, SHA256};
 use ureq::tls::{RootCerts, TlsConfig};
 
-use super::{ETCD, Package, Project};
+use super::package::{ETCD, Package, Project};
 
 const MEGABYTE: u64 = 1_000_000;
 const PATIENCE: Option<Duration> = Some(Duration::from_secs(60));
@@ -31,7 +31,8 @@ impl Releases {
     }
 
     pub fn fetch(&self, package: Package, into: &Path, progress: &dyn Fn(String)) -> io::Result<()> {
-        let (version, architecture) = (package.version, architecture()?);
+        let version = package.version;
+        let architecture = architecture()?;
         match package.project {
             Project::Kubernetes => {
                 for program in package.programs() {
@@ -48,7 +49,10 @@ impl Releases {
                 fs::remove_file(archive)?;
             }
         }
-        package.programs().iter().try_for_each(|it| fs::set_permissions(into.join(it), Permissions::from_mode(0o755)))
+        package
+            .programs()
+            .iter()
+            .try_for_each(|program| fs::set_permissions(into.join(program), Permissions::from_mode(0o755)))
     }
 
     fn download(&self, url: &str, checksums_url: &str, to: &Path, progress: &dyn Fn(String)) -> io::Result<()> {

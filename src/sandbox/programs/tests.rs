@@ -47,7 +47,7 @@ fn serve(files: Files) -> (Source, Arc<Mutex<Vec<String>>>) {
     std::thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {
             let head: Vec<_> =
-                BufReader::new(&stream).lines().map(Result::unwrap).take_while(|it| !it.is_empty()).collect();
+                BufReader::new(&stream).lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
             let path = head[0].split(' ').nth(1).unwrap();
             let (status, body) = match (path.strip_prefix("/moved"), files.get(path)) {
                 (Some(target), _) => (format!("302 Found\r\nLocation: {target}"), &[][..]),
@@ -66,7 +66,7 @@ fn serve(files: Files) -> (Source, Arc<Mutex<Vec<String>>>) {
 
 fn entries(folder: &Path) -> Vec<String> {
     let mut names: Vec<_> =
-        folder.read_dir().unwrap().map(|it| it.unwrap().file_name().into_string().unwrap()).collect();
+        folder.read_dir().unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
     names.sort();
     names
 }
@@ -79,12 +79,14 @@ fn installers_at_once_download_each_file_once() {
     std::thread::scope(|scope| {
         for package in [ETCD_PACKAGE, kubernetes(Platform::Kubernetes)].repeat(3) {
             let (root, source, messages) = (root.path(), &source, &messages);
-            scope.spawn(move || install(root, package, source, &|it| messages.lock().unwrap().push(it)).unwrap());
+            scope.spawn(move || {
+                install(root, package, source, &|message| messages.lock().unwrap().push(message)).unwrap()
+            });
         }
     });
     assert_eq!(served.lock().unwrap().len(), published().len());
     assert_eq!(entries(root.path()), ["etcd-3.4.16", "kubernetes-1.34.3", "lock"]);
-    assert!(messages.lock().unwrap().iter().any(|it| it.contains("Downloading kube-apiserver")));
+    assert!(messages.lock().unwrap().iter().any(|message| message.contains("Downloading kube-apiserver")));
 
     let programs = Programs::given(root.path(), Platform::Kubernetes).unwrap();
     for path in [programs.etcd, programs.api_server, programs.controller_manager] {

@@ -4,7 +4,8 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use serde_json::{Value, json};
 
-use super::{Next, RETRY, Trouble, is_terminating, name, staged, uid};
+use super::controller::{Next, RETRY};
+use super::object::{Trouble, is_terminating, name, staged, uid};
 use crate::sandbox::api::{Api, Result};
 
 pub const NAMESPACES: &str = "/api/v1/namespaces";
@@ -53,7 +54,9 @@ pub(super) async fn change_network(api: Api, network: Value) -> Result<Next> {
         (Some(Trouble::Hang), ..) => return Ok(Next::After(RETRY)),
         (None, "global", _) => Some(json!(GLOBAL_NETWORK)),
         (None, "isolate", _) => Some(json!(unused_network())),
-        (None, _, Some(other)) => api.find(&format!("{NET_NAMESPACES}/{other}")).await?.map(|it| it["netid"].clone()),
+        (None, _, Some(other)) => {
+            api.find(&format!("{NET_NAMESPACES}/{other}")).await?.map(|network| network["netid"].clone())
+        }
         _ => None,
     };
     let patch = json!({
@@ -84,6 +87,7 @@ async fn create_shadow(api: &Api, collection: &str, namespace: &Value, object: &
         return api.create(collection, object).await.map(|()| Next::OnChange);
     };
     // One left by an earlier namespace of this name is about to be collected.
-    let is_stale = existing["metadata"]["ownerReferences"][0]["uid"].as_str().is_some_and(|it| it != uid(namespace));
+    let is_stale =
+        existing["metadata"]["ownerReferences"][0]["uid"].as_str().is_some_and(|owner| owner != uid(namespace));
     Ok(if is_stale { Next::After(RETRY) } else { Next::OnChange })
 }

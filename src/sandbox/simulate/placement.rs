@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{items, name, text};
+use super::object::{items, name, text};
 
 pub fn fits(pod: &Value, node: &Value) -> bool {
     let spec = &pod["spec"];
@@ -14,7 +14,8 @@ pub fn fits(pod: &Value, node: &Value) -> bool {
     let cordon = (node["spec"]["unschedulable"] == true)
         .then(|| json!({"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}));
     let tolerated = items(&node["spec"]["taints"]).iter().chain(&cordon).all(|taint| {
-        taint["effect"] == "PreferNoSchedule" || items(&spec["tolerations"]).iter().any(|it| tolerates(it, taint))
+        taint["effect"] == "PreferNoSchedule"
+            || items(&spec["tolerations"]).iter().any(|toleration| tolerates(toleration, taint))
     });
     selected && attracted && tolerated
 }
@@ -27,7 +28,7 @@ fn meets(node: &Value, term: &Value) -> bool {
 }
 
 fn satisfies(value: Option<&str>, rule: &Value) -> bool {
-    let listed = value.is_some_and(|value| items(&rule["values"]).iter().any(|it| it == value));
+    let listed = value.is_some_and(|value| items(&rule["values"]).iter().any(|listed| listed == value));
     let order = || Some(value?.parse::<i64>().ok()?.cmp(&text(&rule["values"][0]).parse().ok()?));
     match text(&rule["operator"]) {
         "In" => listed,

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
+use super::object::{beside, items, text};
 use super::pod_status::State;
-use super::{beside, items, text};
 use crate::sandbox::api::{Api, Result};
 
 #[derive(Debug, PartialEq)]
@@ -32,10 +32,12 @@ pub async fn missing_configuration(api: &Api, pod: &Value) -> Result<Option<Stat
     for Need { kind, name, keys, mounted } in needs(&pod["spec"]) {
         let message = match api.find(&beside(pod, &format!("{kind}s"), name)).await? {
             None => format!("{kind} {name:?} not found"),
-            Some(it) => match keys.iter().find(|key| it["data"][key].is_null() && it["binaryData"][key].is_null()) {
-                Some(key) => format!("couldn't find key {key} in {kind} {name:?}"),
-                None => continue,
-            },
+            Some(found) => {
+                match keys.iter().find(|key| found["data"][key].is_null() && found["binaryData"][key].is_null()) {
+                    Some(key) => format!("couldn't find key {key} in {kind} {name:?}"),
+                    None => continue,
+                }
+            }
         };
         let reason = if mounted { "ContainerCreating" } else { "CreateContainerConfigError" };
         return Ok(Some(State::Waiting { reason, message }));

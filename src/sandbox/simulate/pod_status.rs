@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{Trouble, items, staged, text};
+use super::object::{Trouble, items, staged, text};
 
 #[derive(Debug, PartialEq)]
 pub enum State {
@@ -19,7 +19,7 @@ impl State {
     pub fn once_started(pod: &Value) -> Self {
         let spec = &pod["spec"];
         let containers = items(&spec["initContainers"]).iter().chain(items(&spec["containers"]));
-        if let Some(image) = containers.map(|container| text(&container["image"])).find(|it| is_unpullable(it)) {
+        if let Some(image) = containers.map(|container| text(&container["image"])).find(|image| is_unpullable(image)) {
             return Self::Waiting { reason: "ImagePullBackOff", message: format!("Back-off pulling image {image:?}") };
         }
         match (staged(pod), spec["restartPolicy"] == "Always") {
@@ -51,7 +51,9 @@ fn is_unpullable(image: &str) -> bool {
 pub fn is_settled(pod: &Value) -> bool {
     let status = &pod["status"];
     matches!(text(&status["phase"]), "Succeeded" | "Failed")
-        || items(&status["conditions"]).iter().any(|it| it["type"] == "Ready" && it["status"] == "True")
+        || items(&status["conditions"])
+            .iter()
+            .any(|condition| condition["type"] == "Ready" && condition["status"] == "True")
 }
 
 /// The status to write, unless the pod has it already.

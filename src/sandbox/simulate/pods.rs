@@ -7,8 +7,10 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
+use super::controller::{Change, Next, follow};
+use super::object::{beside, is_terminating, items, name};
 use super::pod_status::{self, State};
-use super::{Change, Next, beside, follow, is_terminating, items, name, placement, pod_needs};
+use super::{placement, pod_needs};
 use crate::sandbox::api::{Api, Result};
 
 /// How often a pod looks for what it lacks. Watching every Secret and ConfigMap would cost more.

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{Next, RETRY, beside, is_terminating, name, staged, text, uid};
+use super::controller::{Next, RETRY};
+use super::object::{beside, is_terminating, name, staged, text, uid};
 use crate::sandbox::api::{Api, Result};
 
 pub const VOLUMES: &str = "/api/v1/persistentvolumes";
