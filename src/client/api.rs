@@ -17,6 +17,7 @@ use crate::model::{INTERIM_MANAGER, Key, MANAGER, METADATA_ONLY, Resource};
 
 /// An old server ignores the first choice, and sends whole objects.
 const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+const JSON_PATCH: &str = "application/json-patch+json";
 const MERGE_PATCH: &str = "application/merge-patch+json";
 const PAGE: usize = 500;
 
@@ -104,8 +105,11 @@ impl Client {
         content_type: &'static str,
         body: &Value,
     ) -> Result<Value, ApiError> {
-        // The server reads an apply as YAML.
-        let body = Bytes::from(crate::yaml::to_json(body));
+        let body = match content_type {
+            JSON_PATCH => Bytes::from(super::json_patch::encode(body)),
+            // The server reads an apply as YAML.
+            _ => Bytes::from(crate::yaml::to_json(body)),
+        };
         self.fetch(&Request { method, url, accept: JSON, body: Some((content_type, body)) }).await
     }
 
@@ -205,7 +209,7 @@ impl Client {
             Patch::Apply => ("application/apply-patch+yaml", MANAGER, "&force=true"),
             Patch::Merge => (MERGE_PATCH, MANAGER, ""),
             Patch::Interim => (MERGE_PATCH, INTERIM_MANAGER, ""),
-            Patch::Json => ("application/json-patch+json", MANAGER, "&fieldValidation=Strict"),
+            Patch::Json => (JSON_PATCH, MANAGER, "&fieldValidation=Strict"),
         };
         let url = format!(
             "{}?fieldManager={manager}{options}{}",

@@ -1,8 +1,23 @@
-//! Reads the server's objections to a JSON patch.
+//! Spells a JSON patch as the server needs it, and reads the server's objections to one.
+
+use serde_json::Value;
 
 use super::error::ApiError;
 
 const UNKNOWN_FIELD: &str = "strict decoding error: ";
+
+/// A `test` compares scalars by their JSON text (`equal` in
+/// <https://github.com/evanphx/json-patch/blob/master/patch.go>), so ours must escape what Go's does.
+pub(super) fn encode(operations: &Value) -> String {
+    let mut text = String::new();
+    for character in operations.to_string().chars() {
+        match character {
+            '<' | '>' | '&' | '\u{2028}' | '\u{2029}' => text += &format!("\\u{:04x}", u32::from(character)),
+            _ => text.push(character),
+        }
+    }
+    text
+}
 
 impl ApiError {
     /// One of the patch's own operations failed. The server does not say which, and names no cause.

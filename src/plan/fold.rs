@@ -112,3 +112,47 @@ fn fold_into(target: &mut Target, mut objects: HashMap<Key, Object>) {
 fn intents_mut(target: &mut Target) -> impl Iterator<Item = &mut Intent> {
     target.components.iter_mut().flat_map(|component| &mut component.tasks).flat_map(|task| &mut task.intents)
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::model::{Origin, Receipt};
+    use crate::policy::drift;
+
+    fn config_map(data: Value) -> Object {
+        Object::new(json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "c"}, "data": data}))
+    }
+
+    fn target(declared: &Value, patched: &Value) -> Target {
+        let object = config_map(declared.clone());
+        let edit =
+            Edit { api_version: "v1".into(), key: object.key(), document: None, values: json!({"data": patched}) };
+        Target {
+            components: vec![part_of("app", vec![Intent::Object(object)]), part_of("tune", vec![Intent::Edit(edit)])],
+        }
+    }
+
+    #[test]
+    fn what_was_written_apart_stays_apart_until_it_changes_or_fights() {
+        let declared = json!({"a": "1"});
+        let cases = [
+            (json!({"b": "1"}), (json!({"a": "1"}), json!({"b": "1"})), json!({"a": "1"})),
+            (json!({"b": "1"}), (json!({"a": "2"}), json!({"b": "1"})), json!({"a": "2", "b": "1"})),
+            (json!({"b": "1"}), (json!({"a": "1"}), json!({"b": "2"})), json!({"a": "1", "b": "2"})),
+            (json!({"a": "2"}), (json!({"a": "1"}), json!({"a": "2"})), json!({"a": "2"})),
+        ];
+        for (patched, (next_declared, next_patched), expected) in cases {
+            let mut record = Record { current: target(&declared, &patched), ..Record::default() };
+            let object = config_map(declared.clone());
+            let applied = Some(drift::applied(&object, &object.manifest, 0));
+            record.ledger.objects.insert(object.key(), Receipt { applied, ..Receipt::new("app", Origin::Created) });
+
+            let next = target(&next_declared, &next_patched);
+            let goal = Goal::whole(next.clone()).with_edits_folded(&record).unwrap();
+            assert_eq!(goal.target.objects().next().unwrap().manifest["data"], expected);
+            assert_eq!(*goal.revision(), next);
+        }
+    }
+}

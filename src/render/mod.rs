@@ -15,6 +15,7 @@ mod select;
 #[cfg(test)]
 mod tests;
 mod translate;
+mod words;
 
 use std::collections::BTreeSet;
 
@@ -131,6 +132,7 @@ fn assemble(
         let name = &draft.entry.name;
         rendered.notes.extend(draft.notes.iter().map(|note| format!("{name}: {note}")));
         rendered.warnings.extend(draft.warnings.iter().map(|warning| format!("{name}: {warning}")));
+        words::mark_secret_words(&mut draft.component, &draft.entry);
         rendered.target.components.push(draft.component);
     }
     Ok(rendered)

@@ -4,9 +4,8 @@
 //! This one tests the UID and the fields that it changes, which is all that the recorded prior values depend on.
 //! It is also safe to send twice: once it has landed, its own tests fail or it changes nothing.
 //!
-//! The server's `test` compares scalars by their JSON text (`equal` in
-//! <https://github.com/evanphx/json-patch/blob/master/patch.go>), and Go escapes `<`, `&` and more. So a value
-//! whose spelling is in doubt is guarded by the generation, and failing that by the resourceVersion.
+//! The server's `test` compares scalars by their JSON text. A value whose spelling is in doubt, such as a
+//! fraction, is guarded by the generation instead, and failing that by the resourceVersion.
 
 use std::collections::BTreeSet;
 
@@ -20,8 +19,16 @@ const RESOURCE_VERSION: &str = "/metadata/resourceVersion";
 /// A server takes 10,000 operations at most. Past this many changes, the top-level fields are sent whole.
 const MOST_CHANGES: usize = 4000;
 
-/// The operations that turn `live` into `after`, and that fail if anyone has touched those fields since.
-pub fn guarded_operations(live: &Value, after: &Value) -> Value {
+/// What must not have changed since the object was read, besides its UID.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Guard {
+    Fields,
+    /// Anything at all. For a server that fails the test of a field which has not changed.
+    Object,
+}
+
+/// The operations that turn `live` into `after`.
+pub fn guarded_operations(live: &Value, after: &Value, guard: Guard) -> Value {
     let mut changes = Vec::new();
     compare(String::new(), live, after, &mut changes);
     if changes.len() > MOST_CHANGES {
@@ -31,7 +38,9 @@ pub fn guarded_operations(live: &Value, after: &Value) -> Value {
     }
     let mut tested = BTreeSet::from(["/metadata/uid"]);
     for (pointer, _) in &changes {
-        tested.insert(if has_one_spelling(live.at(pointer)) {
+        tested.insert(if guard == Guard::Object {
+            RESOURCE_VERSION
+        } else if has_one_spelling(live.at(pointer)) {
             pointer
         } else if pointer.starts_with("/spec/") && !live.at(GENERATION).is_null() {
             GENERATION
@@ -63,7 +72,7 @@ fn compare<'a>(pointer: String, before: &Value, after: &'a Value, changes: &mut 
 }
 
 fn has_one_spelling(value: &Value) -> bool {
-    let is_plain = |character: char| matches!(character, ' '..='~' | '\n') && !"<>&".contains(character);
+    let is_plain = |character: char| !character.is_control() || "\n\r\t".contains(character);
     // Old servers cannot compare a null within a value.
     let is_testable = |inner: &Value| !inner.is_null() && has_one_spelling(inner);
     match value {

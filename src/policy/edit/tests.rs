@@ -107,16 +107,16 @@ fn a_reply_tells_what_was_lost() {
 #[test]
 fn a_request_is_guarded_by_what_it_touches() {
     let metadata = json!({"uid": "u", "generation": 2, "resourceVersion": "9"});
-    let live = json!({"metadata": metadata, "spec": {"a/b": "x", "sh": "a && b"}, "data": {"page": "<p>"}});
+    let live = json!({"metadata": metadata, "spec": {"a/b": "x", "ratio": 0.5}, "data": {"page": "\u{c}"}});
     for (change, guard) in [
         (json!({"spec": {"a/b": null}}), "/spec/a~1b"),
         (json!({"spec": {"new": {"x": 1}}}), "/spec/new"),
-        (json!({"spec": {"sh": "c"}}), "/metadata/generation"),
+        (json!({"spec": {"ratio": 1}}), "/metadata/generation"),
         (json!({"data": {"page": "c"}}), "/metadata/resourceVersion"),
     ] {
         let mut after = live.clone();
         json_patch::merge(&mut after, &change);
-        let operations = guarded_operations(&live, &after);
+        let operations = guarded_operations(&live, &after, Guard::Fields);
         let tests = operations.as_array().unwrap().iter().filter(|operation| operation["op"] == "test");
         let tested: Vec<_> = tests.map(|test| &test["path"]).collect();
         assert!(tested.len() == 2 && tested.contains(&&json!(guard)) && tested.contains(&&json!("/metadata/uid")));

@@ -1,7 +1,8 @@
 //! Steps that change some fields of an object: read it, record the prior values, and patch those fields.
 //!
 //! The patch tests the UID and the fields that it changes. When it fails, the object is read again: someone was
-//! faster, and the step starts over. Only if the very same patch fails twice is the fault its own.
+//! faster, and the step starts over. If the very same patch comes of that, the server cannot test those
+//! values, and the resourceVersion guards it from then on.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -15,7 +16,7 @@ use crate::client::{ApiError, Patch};
 use crate::kube::readiness::Verdict;
 use crate::model::{Edit, EditedField, Fields, Key, Outcome, Resource};
 use crate::plan::{NETWORK_API, net_namespace};
-use crate::policy::edit::{self, Reverted, field_id, guarded_operations};
+use crate::policy::edit::{self, Guard, Reverted, field_id, guarded_operations};
 
 const CHANGE_NETWORK: &str = "pod.network.openshift.io/multitenant.change-network";
 
@@ -87,11 +88,12 @@ struct Attempts<'a> {
     patience: Patience<'a>,
     /// The last patch whose tests failed.
     rejected: Option<Value>,
+    guard: Guard,
 }
 
 impl<'a> Attempts<'a> {
     fn new(step: Running<'a>) -> Self {
-        Self { step, patience: Patience::new(step), rejected: None }
+        Self { step, patience: Patience::new(step), rejected: None, guard: Guard::Fields }
     }
 
     async fn patch(
@@ -101,11 +103,16 @@ impl<'a> Attempts<'a> {
         live: &Value,
         after: &Value,
     ) -> Result<Option<Value>, Stop> {
-        let operations = guarded_operations(live, after);
+        let mut operations = guarded_operations(live, after, self.guard);
+        let is_repeated = self.rejected.as_ref() == Some(&operations);
+        let is_last_try = is_repeated && self.guard == Guard::Object;
+        if is_repeated {
+            self.guard = Guard::Object;
+            operations = guarded_operations(live, after, self.guard);
+        }
         let result = self.step.run.session.client.patch(resource, key, Patch::Json, &operations, false).await;
-        let is_repeated = self.rejected.as_ref().is_some_and(|rejected| *rejected == operations);
         match result {
-            Err(error) if error.is_failed_test() && !is_repeated => {
+            Err(error) if error.is_failed_test() && !is_last_try => {
                 self.rejected = Some(operations);
                 let reason = "someone else keeps changing the same fields".into();
                 self.patience.wait(reason, "find out what else sets them, and set them there").await.map(|()| None)

@@ -11,7 +11,7 @@ use crate::client::{ApiError, Patch};
 use crate::kube::{known_apis, workload};
 use crate::model::{Edit, Finding, Key, Severity};
 use crate::plan::{Action, Inputs, Plan, Step, finding};
-use crate::policy::edit::{self, Loss};
+use crate::policy::edit::{self, Guard, Loss};
 use crate::run::Session;
 
 enum Objection {
@@ -65,7 +65,7 @@ async fn try_patch(session: &Session, inputs: Inputs<'_>, edit: &Edit) -> Result
     let Some(resource) = session.facts.apis.exact(&edit.api_version, &edit.key.kind) else { return Ok(None) };
     let Some(live) = inputs.live(&edit.key) else { return Ok(None) };
     let Ok(Some(mut edited)) = edit::apply("", edit, &inputs.record.ledger.edits, live) else { return Ok(None) };
-    let operations = edit::guarded_operations(live, &edited.object);
+    let operations = edit::guarded_operations(live, &edited.object, Guard::Fields);
     match session.client.patch(resource, &edit.key, Patch::Json, &operations, true).await {
         Ok(reply) => {
             let losses = edit::confirm(&mut edited.fields, live, &reply).unwrap_or_default();

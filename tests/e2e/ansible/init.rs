@@ -95,3 +95,13 @@ fn a_translation_leaves_vaulted_values_to_the_environment() {
     render(&project, "").succeeds().never_says(PASSWORD);
     render(&project, "-i hosts --vault-password-file password").succeeds().never_says(PASSWORD);
 }
+
+#[test]
+fn a_translation_leaves_a_url_with_a_password_to_the_environment() {
+    let (url, bare) = ("http://me:hush-hush@proxy.test:3128", "me:hush-hush@proxy.test:3128");
+    let project = Project::new();
+    project.write("hosts", hosts_with(&format!("openshift_http_proxy={url}\nopenshift_https_proxy={bare}")));
+    project.run("init --from hosts").succeeds().says("MONITORING_HTTP_PROXY").never_says("hush");
+    assert!(!project.read("inventory.yaml").contains("hush"));
+    assert_same_objects(&project.env("MONITORING_HTTP_PROXY", url).env("MONITORING_HTTPS_PROXY", bare), "-i hosts");
+}

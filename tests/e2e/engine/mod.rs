@@ -19,12 +19,14 @@ macro_rules! on_both {
 
 mod adoption;
 mod applying;
+mod edits;
 mod operators;
 mod order;
 mod permissions;
 mod preflight;
 mod preview;
 mod schema;
+mod secrets;
 mod webhook;
 
 use std::ops::Deref;
