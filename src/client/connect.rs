@@ -9,7 +9,9 @@ use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 
 use super::origin::{self, Found, Origin};
-use super::{Client, Limits, proxy};
+use super::retry::Limits;
+use super::transport::Client;
+use super::{proxy, tls};
 use crate::model::{Access, Events, InputError, Place};
 
 pub struct Connection {
@@ -35,13 +37,11 @@ fn connect_from(origin: Origin, access: &Access, limits: Limits, events: Events)
         }
         Origin::Pod { server, account } => (in_cluster(server, &account)?, None),
     };
-    // Its own retries would multiply with ours.
-    config.default_retry = false;
     if let Some(user) = &access.impersonate {
         config.auth_info.impersonate = Some(user.clone());
     }
     let url = &config.cluster_url;
-    let host = url.authority().map_or("", |it| it.as_str().rsplit('@').next().unwrap_or_default());
+    let host = url.authority().map_or("", |authority| authority.as_str().rsplit('@').next().unwrap_or_default());
     let server = format!("{}://{host}{}", url.scheme_str().unwrap_or("https"), url.path().trim_end_matches('/'));
     Ok(Connection { client: Client::new(config, limits, events), context, server })
 }
@@ -66,18 +66,24 @@ fn in_cluster(server: Uri, account: &Path) -> Result<Config, InputError> {
 
 /// kube could do this, but not without failing on proxy settings that kubectl accepts.
 fn configure(kubeconfig: &Kubeconfig, name: &str) -> Result<Config, InputError> {
-    let context = kubeconfig.contexts.iter().find(|it| it.name == name).and_then(|it| it.context.clone());
-    let context = context.unwrap_or_default();
-    let cluster = kubeconfig.clusters.iter().find(|it| it.name == context.cluster).and_then(|it| it.cluster.as_ref());
-    let known = kubeconfig.clusters.iter().map(|it| &it.name);
-    let cluster = cluster.ok_or_else(|| InputError::unknown("kubeconfig cluster", &context.cluster, known))?;
+    let context = kubeconfig.contexts.iter().find(|entry| entry.name == name);
+    let context = context.and_then(|entry| entry.context.clone()).unwrap_or_default();
+    let cluster = kubeconfig.clusters.iter().find(|entry| entry.name == context.cluster);
+    let Some(mut cluster) = cluster.and_then(|entry| entry.cluster.clone()) else {
+        let known = kubeconfig.clusters.iter().map(|entry| &entry.name);
+        return Err(InputError::unknown("kubeconfig cluster", &context.cluster, known));
+    };
     let url = cluster.server.as_ref().and_then(|server| server.parse::<Uri>().ok());
     let url = url.filter(|url| matches!(url.scheme_str(), Some("https" | "http")));
     let url = url.ok_or_else(|| unusable("its server is not a URL that begins with https://"))?;
 
-    let loaded = ExecAuthCluster::try_from(cluster).map_err(|error| broken(&error))?;
-    let user = kubeconfig.auth_infos.iter().find(|it| Some(&it.name) == context.user.as_ref());
-    let mut user = user.and_then(|it| it.auth_info.clone()).unwrap_or_default();
+    let data = cluster.certificate_authority_data.take();
+    let file = cluster.certificate_authority.take();
+    let authority = tls::load("certificate-authority", data.as_deref(), file.as_deref());
+    let mut loaded = ExecAuthCluster::try_from(&cluster).map_err(|error| broken(&error))?;
+    loaded.certificate_authority_data = authority.map_err(|cause| unusable(&cause))?;
+    let user = kubeconfig.auth_infos.iter().find(|entry| Some(&entry.name) == context.user.as_ref());
+    let mut user = user.and_then(|entry| entry.auth_info.clone()).unwrap_or_default();
     if let Some(plugin) = user.exec.as_mut().filter(|plugin| plugin.provide_cluster_info) {
         plugin.cluster = Some(loaded.clone());
     }
@@ -93,7 +99,10 @@ fn configure(kubeconfig: &Kubeconfig, name: &str) -> Result<Config, InputError> 
 
 /// None for no text at all, which leaves the system's authorities in force.
 fn authorities(pem: &[u8]) -> Result<Option<Vec<Vec<u8>>>, InputError> {
-    match CertificateDer::pem_slice_iter(pem).map(|it| it.map(|der| der.to_vec())).collect::<Result<Vec<_>, _>>() {
+    match CertificateDer::pem_slice_iter(pem)
+        .map(|section| section.map(|der| der.to_vec()))
+        .collect::<Result<Vec<_>, _>>()
+    {
         Ok(found) if !found.is_empty() => Ok(Some(found)),
         _ if pem.is_empty() => Ok(None),
         _ => Err(unusable("its certificate authority is not a PEM certificate")),

@@ -10,19 +10,18 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use http::HeaderValue;
 use kube::Config;
 use kube::config::{AuthInfo, ExecConfig, ExecInteractiveMode};
-use rustls::crypto::{CryptoProvider, ring};
 use secrecy::ExposeSecret;
 use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::ApiError;
+use super::error::ApiError;
+use super::stack;
+use super::tls::Identity;
 
 /// The kubelet replaces a pod's token well before it expires.
 const REREAD_AFTER: Duration = Duration::from_secs(60);
@@ -64,12 +63,12 @@ struct Issued {
 
 impl Source {
     fn take_from(user: &mut AuthInfo) -> Self {
-        let token = user.token.take().map(|token| token.expose_secret().to_owned()).filter(|it| !it.is_empty());
+        let token = user.token.take().map(|token| token.expose_secret().to_owned()).filter(|token| !token.is_empty());
         let has_other = token.is_some()
             || user.username.is_some()
             || user.client_certificate.is_some()
             || user.client_certificate_data.is_some();
-        match (user.token_file.take().filter(|it| !it.is_empty()), user.exec.take()) {
+        match (user.token_file.take().filter(|path| !path.is_empty()), user.exec.take()) {
             (Some(path), _) => Self::TokenFile(path),
             (None, Some(plugin)) if !has_other => Self::Plugin(Box::new(plugin)),
             _ => Self::Fixed(token),
@@ -139,27 +138,14 @@ impl Credentials {
     }
 
     fn client(&self, issued: &Issued) -> Result<kube::Client, String> {
-        prefer_quick_handshakes();
-        let mut config = self.config.clone();
-        if let Some((certificate, key)) = issued.client_certificate_data.as_ref().zip(issued.client_key_data.as_ref()) {
-            config.auth_info.client_certificate_data = Some(BASE64_STANDARD.encode(certificate));
-            config.auth_info.client_key_data = Some(BASE64_STANDARD.encode(key).into());
-        }
-        kube::Client::try_from(config).map_err(|error| match error {
-            kube::Error::Auth(_) => ApiError::from_client(&error).to_string(),
-            other => other.to_string(),
-        })
+        let identity = match (&issued.client_certificate_data, &issued.client_key_data) {
+            (Some(certificate), Some(key)) => {
+                Some(Identity { certificate: certificate.clone().into(), key: key.clone().into() })
+            }
+            _ => Identity::of(&self.config.auth_info)?,
+        };
+        stack::client(&self.config, identity.as_ref())
     }
-}
-
-/// rustls would offer P-384 first, which costs both ends several milliseconds for each connection.
-fn prefer_quick_handshakes() {
-    let kx_groups = vec![ring::kx_group::SECP256R1, ring::kx_group::X25519, ring::kx_group::SECP384R1];
-    // The provider that kube uses.
-    #[allow(deprecated)]
-    let provider = CryptoProvider { kx_groups, ..ring::default_provider() };
-    // It fails only if there is a choice already.
-    let _ = provider.install_default();
 }
 
 fn bearer(token: &str) -> Result<HeaderValue, String> {
@@ -212,10 +198,11 @@ async fn run(plugin: &ExecConfig) -> Result<Issued, String> {
     for field in [&mut issued.token, &mut issued.client_certificate_data, &mut issued.client_key_data] {
         field.take_if(|text| text.is_empty());
     }
-    match issued.token.is_some() || (issued.client_certificate_data.is_some() && issued.client_key_data.is_some()) {
-        true => Ok(issued),
-        false => Err("gave neither a token nor a certificate with its key".into()),
+    let has_certificate = issued.client_certificate_data.is_some() && issued.client_key_data.is_some();
+    if issued.token.is_none() && !has_certificate {
+        return Err("gave neither a token nor a certificate with its key".into());
     }
+    Ok(issued)
 }
 
 #[cfg(test)]

@@ -57,9 +57,9 @@ impl ApiError {
         let is_refused = |error: &io::Error| error.kind() == io::ErrorKind::ConnectionRefused;
         let auth = match error {
             kube::Error::Auth(auth) => Some(auth),
-            _ => chain.iter().find_map(|it| it.downcast_ref()),
+            _ => chain.iter().find_map(|link| link.downcast_ref()),
         };
-        match (auth, chain.iter().find_map(|it| it.downcast_ref())) {
+        match (auth, chain.iter().find_map(|link| link.downcast_ref())) {
             // Its own text quotes the command's output, which may hold a token.
             (Some(AuthError::AuthExecRun { out, .. }), _) => {
                 Self::Credentials(format!("the kubeconfig's auth-provider failed ({})", out.status))
@@ -75,7 +75,7 @@ impl ApiError {
             (_, Some(rustls::Error::AlertReceived(alert))) if is_about_certificate(*alert) => {
                 Self::Credentials(format!("the server wants a client certificate that it trusts ({alert:?})"))
             }
-            _ if chain.iter().filter_map(|it| it.downcast_ref()).any(is_refused) => Self::Refused,
+            _ if chain.iter().filter_map(|link| link.downcast_ref()).any(is_refused) => Self::Refused,
             _ => Self::Transport(cause),
         }
     }

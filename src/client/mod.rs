@@ -1,4 +1,9 @@
 //! All traffic with the API server.
+//!
+//! [`connect`] finds the cluster as kubectl does and gives a [`Client`], which is one run's alone. From the top:
+//! `api` has the verbs, on untyped objects; `transport` sends one request, with the deadlines and retries that
+//! `retry` decides; `credentials` keeps it logged in; `stack` and `tls` carry it. Every request has a deadline and is
+//! safe to repeat, and a client that holds a lease writes only while that lasts.
 
 pub mod api;
 mod connect;
@@ -11,6 +16,8 @@ pub mod openapi;
 mod origin;
 mod proxy;
 mod retry;
+mod stack;
+mod tls;
 pub mod transport;
 mod watch;
 

@@ -87,7 +87,7 @@ mod tests {
     /// `given` has the flags and variables as `NAME=value`, and the files that exist; `@` marks a dead link.
     fn chosen(given: &str) -> String {
         let value = |name: &str| given.split(' ').find_map(|word| word.strip_prefix(name)?.strip_prefix('='));
-        let has = |word: String| given.split(' ').any(|it| it == word);
+        let has = |word: String| given.split(' ').any(|given| given == word);
         let look = |path: &Path| match path.display() {
             path if has(format!("@{path}")) => Found::DeadLink,
             path if has(path.to_string()) => Found::Something,

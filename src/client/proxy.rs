@@ -17,10 +17,10 @@ pub(super) fn choose(
     environment: impl Fn(&str) -> Option<String>,
 ) -> Result<Option<Uri>, InputError> {
     let variable = |name: &str| {
-        [name, &name.to_lowercase()].into_iter().find_map(|name| environment(name).filter(|it| !it.is_empty()))
+        [name, &name.to_lowercase()].into_iter().find_map(|name| environment(name).filter(|value| !value.is_empty()))
     };
     let name = if server.scheme_str() == Some("https") { "HTTPS_PROXY" } else { "HTTP_PROXY" };
-    let (origin, url) = match (named.filter(|it| !it.is_empty()), variable(name)) {
+    let (origin, url) = match (named.filter(|url| !url.is_empty()), variable(name)) {
         (Some(url), _) => ("the kubeconfig's proxy-url", url.to_owned()),
         (None, Some(url)) if !is_exempt(server, &variable("NO_PROXY").unwrap_or_default()) => (name, url),
         _ => return Ok(None),
@@ -31,12 +31,12 @@ pub(super) fn choose(
     let invalid = || InputError::new(format!("{origin} is not an http, https or socks5 URL"));
     let url = url.parse().ok().filter(is_supported).ok_or_else(invalid)?;
     match (url.scheme_str(), url.authority()) {
-        // kube would leave the password out, and the proxy's refusal would not say why.
+        // The password would be left out, and the proxy's refusal would not say why.
         (Some("socks5" | "socks5h"), Some(authority)) if authority.as_str().contains('@') => {
             Err(InputError::new(format!("{origin} has a user name, which fitout cannot send to a SOCKS proxy"))
                 .help("use a SOCKS proxy that needs no login, such as `ssh -D`, or an http one"))
         }
-        // kube would take port 80.
+        // The connector would take port 80.
         (Some("socks5" | "socks5h"), Some(authority)) if authority.port().is_none() => {
             format!("socks5://{}:1080", authority.host()).parse().map(Some).map_err(|_| invalid())
         }
@@ -69,7 +69,8 @@ mod tests {
     use super::*;
 
     fn chosen(server: &str, named: Option<&str>, environment: &[(&str, &str)]) -> Result<Option<String>, String> {
-        let lookup = |name: &str| environment.iter().find(|(it, _)| *it == name).map(|(_, value)| (*value).to_owned());
+        let lookup =
+            |name: &str| environment.iter().find(|(known, _)| *known == name).map(|(_, value)| (*value).to_owned());
         let proxy = choose(&server.parse().unwrap(), named, lookup).map_err(|error| error.to_string())?;
         Ok(proxy.map(|url| url.to_string()))
     }

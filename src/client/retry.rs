@@ -23,7 +23,7 @@ pub struct Limits {
 
 impl Limits {
     /// How long a request is retried, and the server may stay away.
-    fn patience(self) -> Duration {
+    pub fn patience(self) -> Duration {
         self.timeout.clamp(Duration::from_secs(10), Duration::from_secs(60))
     }
 
@@ -67,7 +67,10 @@ impl Contact {
             Some((ApiError::Refused, _)) if self.reached => self.refused = Some(now),
             Some((_, None)) => {}
             Some((error, Some(500..))) if error.is_transient() => self.reached = true,
-            _ => (self.reached, self.answered) = (true, Some(now)),
+            _ => {
+                self.reached = true;
+                self.answered = Some(now);
+            }
         }
     }
 

@@ -59,8 +59,10 @@ impl Stream {
     fn end(&mut self, for_good: bool) {
         self.forbidden = for_good;
         self.objects.retain(|_, channel| channel.receiver_count() > 0);
-        for channel in self.objects.values().filter(|_| for_good) {
-            channel.send_replace(Some(Sighting::Forbidden));
+        if for_good {
+            for channel in self.objects.values() {
+                channel.send_replace(Some(Sighting::Forbidden));
+            }
         }
     }
 }
@@ -142,7 +144,8 @@ async fn keep_reading(client: Client, request: Request, stream: Arc<Mutex<Stream
     for delay in backoff.without_max_times().build() {
         let ended = timeout(LIFETIME + Duration::from_secs(10), read(&client, &request, &stream)).await;
         let error = ended.ok().and_then(Result::err);
-        let is_final = error.as_ref().is_some_and(|it| it.is_fatal() || matches!(it.code(), Some(400 | 403 | 405)));
+        let is_final =
+            error.as_ref().is_some_and(|error| error.is_fatal() || matches!(error.code(), Some(400 | 403 | 405)));
         stream.lock().end(is_final);
         if is_final {
             return;

@@ -3,6 +3,7 @@
 
 mod ansible;
 mod builtins;
+mod certificates;
 mod connection;
 mod conversion;
 mod engine;

@@ -17,6 +17,7 @@ pub fn tool(name: &str) -> PathBuf {
         "helm3" => return install(Package::Conda("kubernetes-helm==3.19.0")).join("helm"),
         "kubectl" => Package::Conda("kubernetes-client==1.34.3"),
         "oc" => Package::Conda("openshift-cli==4.20.2"),
+        "openssl" => Package::Conda("openssl==3.5.9"),
         "kustomize" => Package::Conda("kustomize==5.8.1"),
         "prometheus" => Package::Conda("prometheus==2.34.0"),
         "sops" => Package::Conda("go-sops==3.13.1"),
