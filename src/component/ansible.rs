@@ -7,9 +7,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::definition::{Definition, FILE_NAME};
+use super::scope;
 use crate::inventory::{Ansible, Entry};
 use crate::model::{InputError, nearest};
-use crate::template::scope::Names;
 
 /// `listed` says that a native inventory names the component, which asks for it unless the Ansible
 /// inventory speaks to the matter.
@@ -21,7 +21,7 @@ pub fn is_enabled(entry: &Entry, listed: bool, definition: &Definition, ansible:
         None if set.is_empty() && (listed || ansible.file.is_none()) => return Ok(listed),
         _ => {}
     }
-    Names::new(Some(ansible)).into_scope().holds(Some(expression)).map_err(|error| match set.first() {
+    scope::before_cluster(Some(ansible)).into_scope().holds(Some(expression)).map_err(|error| match set.first() {
         Some(name) => error.within(set.join(" or ")).at(ansible.variables.place(name)),
         None => error.at(definition.node.place_of(&["ansible_enabled"])),
     })
@@ -38,8 +38,9 @@ pub fn check_names<'a>(
         prefixes.extend(&definition.file.ansible_prefixes);
     }
     let known: Vec<String> = known.into_iter().collect();
-    let fits =
-        |name: &str, pattern: &String| pattern.strip_suffix('*').map_or(pattern == name, |it| name.starts_with(it));
+    let fits = |name: &str, pattern: &String| {
+        pattern.strip_suffix('*').map_or(pattern == name, |start| name.starts_with(start))
+    };
     let mut warnings = Vec::new();
     for name in ansible.variables.names().filter(|name| !known.iter().any(|pattern| fits(name, pattern))) {
         let prefix = prefixes.iter().find(|prefix| name.to_ascii_lowercase().starts_with(&prefix.to_ascii_lowercase()));

@@ -10,8 +10,8 @@ use super::order;
 use super::variables;
 use crate::inventory::{Entry, Inventory, Source};
 use crate::model::{InputError, Place, nearest};
+use crate::source::in_order;
 use crate::source::location::{Location, built_in_names};
-use crate::source::manifests::in_order;
 use crate::yaml::Node;
 
 pub struct Declared {
@@ -30,7 +30,8 @@ impl Declared {
         let known = &definition.file.vars;
         let is_text = |name: &str| known.get(name).is_none_or(|variable| variable.kind.is_text());
         let vars = variables::written(&self.entry, &inventory.assignments, is_text)?;
-        variables::check_names("variable", &vars, &known.keys().collect::<Vec<_>>()).map(|()| Some(vars))
+        vars.check_keys("variable", &known.keys().collect::<Vec<_>>())?;
+        Ok(Some(vars))
     }
 }
 
@@ -39,16 +40,20 @@ pub fn declare(inventory: &Inventory) -> Result<Vec<Declared>, InputError> {
     let mut entries: Vec<(Entry, bool)> = inventory.entries.iter().map(|entry| (entry.clone(), true)).collect();
     if let Some(ansible) = &inventory.ansible {
         let place = ansible.file.clone().unwrap_or_else(|| Place::file("-e"));
-        let unlisted = built_in_names().into_iter().filter(|name| !inventory.entries.iter().any(|it| it.name == *name));
+        let unlisted =
+            built_in_names().into_iter().filter(|name| !inventory.entries.iter().any(|entry| entry.name == *name));
         entries.extend(unlisted.map(|name| (Entry::bare(name, &place), false)));
     }
     let declared = in_order(entries.into_par_iter().map(|(entry, listed)| declare_one(entry, listed, inventory)))?;
-    let names = || declared.iter().map(|it| it.entry.name.as_str());
-    if let Some(stray) = inventory.assignments.iter().find(|it| !names().any(|name| name == it.component)) {
+    let names = || declared.iter().map(|component| component.entry.name.as_str());
+    if let Some(stray) = inventory.assignments.iter().find(|flag| !names().any(|name| name == flag.component)) {
         return Err(InputError::unknown("component", &stray.component, names()).at(stray.place()));
     }
-    let needs = declared.iter().map(|it| (it.entry.name.as_str(), it.entry.needs.as_slice())).collect();
-    let place_of = |name: &str| declared.iter().find(|it| it.entry.name == name).map(|it| it.entry.place("needs"));
+    let needs =
+        declared.iter().map(|component| (component.entry.name.as_str(), component.entry.needs.as_slice())).collect();
+    let place_of = |name: &str| {
+        declared.iter().find(|component| component.entry.name == name).map(|component| component.entry.place("needs"))
+    };
     order::sorted("component", &needs, place_of)?;
     Ok(declared)
 }
@@ -66,7 +71,8 @@ fn declare_one(entry: Entry, listed: bool, inventory: &Inventory) -> Result<Decl
         Some((definition, variables)) => ansible::is_enabled(&entry, listed, definition, variables)?,
         None => entry.enabled.unwrap_or(true),
     };
-    let mut tags: Vec<String> = definition.iter().flat_map(|it| &it.file.tags).chain(&entry.tags).cloned().collect();
+    let mut tags: Vec<String> =
+        definition.iter().flat_map(|definition| &definition.file.tags).chain(&entry.tags).cloned().collect();
     tags.sort();
     tags.dedup();
     let declared = Declared { entry, definition, enabled, tags };

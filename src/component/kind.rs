@@ -66,7 +66,7 @@ impl Kind {
     }
 
     /// No error quotes the value, which may be secret.
-    fn read(self, node: &Node) -> Result<Value, InputError> {
+    pub fn read(self, node: &Node) -> Result<Value, InputError> {
         if node.is_null() {
             return Ok(Value::Null);
         }

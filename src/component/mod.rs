@@ -1,15 +1,30 @@
-//! Components: their definitions, variables and tasks.
+//! One component at a time: its definition, its variables and its tasks.
+//!
+//! A component passes through three states, each made from the one before:
+//!
+//! | State | Made for | Has |
+//! |---|---|---|
+//! | [`Declared`] | Every entry of the inventory | Its `component.yaml`, if any, with every name checked |
+//! | [`Loaded`] | The selected ones | Its variables' values and its source's files |
+//! | [`lower::Lowered`] | The selected ones, given a cluster's facts | Its tasks, as intents |
+//!
+//! References to secrets are resolved only for a selected component, and an error from then on is masked with them.
+//! Built-in components take the same way as any other.
 
 pub mod ansible;
-pub mod declared;
-pub mod definition;
-pub mod kind;
-pub mod order;
-pub mod tasks;
+pub mod body;
+mod declared;
+mod definition;
+mod kind;
+mod later;
+mod loaded;
+pub mod lower;
+mod order;
+pub mod scope;
+mod tasks;
 pub mod variables;
 
-pub use self::declared::declare;
+pub use self::declared::{Declared, declare};
 pub use self::definition::{Definition, DefinitionFile};
 pub use self::kind::Kind;
-pub use crate::render::{Context, Rendered, Selection, Setting, Tags, load, render, translate};
-pub use crate::source::location::built_in_names;
+pub use self::loaded::Loaded;

@@ -47,10 +47,13 @@ pub fn passed_on(name: &str, needs: &Needs<'_>, kept: impl Fn(&str) -> bool) -> 
     let (mut found, mut seen) = (Vec::new(), HashSet::new());
     let mut pending: Vec<&String> = of(name).collect();
     while let Some(need) = pending.pop() {
-        match (seen.insert(need), kept(need)) {
-            (true, true) => found.push(need.clone()),
-            (true, false) => pending.extend(of(need)),
-            (false, _) => {}
+        if !seen.insert(need) {
+            continue;
+        }
+        if kept(need) {
+            found.push(need.clone());
+        } else {
+            pending.extend(of(need));
         }
     }
     found

@@ -1,4 +1,6 @@
 //! Gives a component's variables the values that the user set, wherever they were set.
+//!
+//! The strongest wins: `-e component.variable`, an `-e` of its Ansible name, the native inventory, the Ansible one.
 
 use std::collections::BTreeMap;
 
@@ -8,6 +10,7 @@ use super::definition::{Definition, Variable};
 use super::kind::Kind;
 use crate::inventory::{Ansible, Assignment, Entry, Inventory, Resolver};
 use crate::model::InputError;
+use crate::source::location::Location;
 use crate::yaml::Node;
 
 /// The entry's `vars` with `-e` merged in. Without a definition, `is_text` says how to read those.
@@ -17,13 +20,6 @@ pub fn written(entry: &Entry, assignments: &[Assignment], is_text: impl Fn(&str)
         assignment.apply(&mut vars, is_text(&assignment.variable))?;
     }
     Ok(vars)
-}
-
-pub fn check_names<S: AsRef<str>>(what: &str, vars: &Node, known: &[S]) -> Result<(), InputError> {
-    match vars.entries().iter().find(|(name, _)| !known.iter().any(|known| known.as_ref() == name)) {
-        Some((name, node)) => Err(InputError::unknown(what, name, known).at(node.place())),
-        None => Ok(()),
-    }
 }
 
 /// The values that the user gave, typed. The others are left to their defaults.
@@ -37,13 +33,17 @@ pub fn given(
     let mut given = BTreeMap::new();
     for (name, variable) in &definition.file.vars {
         // A component that has a namespace and a variable of that name means one thing by both.
-        let implied = entry.node.get("namespace").filter(|_| name == "namespace" && variable.kind == Kind::String);
-        let native = vars.get(name).or(implied.map(|node| node.get("name").unwrap_or(node)));
+        let mut native = vars.get(name);
+        if native.is_none() && name == "namespace" && variable.kind == Kind::String {
+            native = entry.node.get("namespace").map(|node| node.get("name").unwrap_or(node));
+        }
         // Nothing of Ansible's outranks `-e component.variable`.
-        let assigned = inventory.assignments.iter().any(|it| it.component == entry.name && it.variable == *name);
-        let ansible = inventory.ansible.as_ref().filter(|_| !assigned || native.is_none());
+        let assigned = inventory.assignments.iter().any(|flag| flag.component == entry.name && flag.variable == *name);
+        let ansible = if assigned && native.is_some() { None } else { inventory.ansible.as_ref() };
         match read(name, variable, native, ansible, resolver)? {
-            Some(value) => drop(given.insert(name.clone(), value)),
+            Some(value) => {
+                given.insert(name.clone(), value);
+            }
             None if definition.default_of(name).is_some() => {}
             None => {
                 return Err(InputError::new(format!("the variable `{name}` is required"))
@@ -62,8 +62,10 @@ fn read(
     ansible: Option<&Ansible>,
     resolver: &mut Resolver,
 ) -> Result<Option<Value>, InputError> {
-    let beats_native = |ansible: &Ansible, name: &str| native.is_none() || ansible.overriding.contains(name);
-    let from_ansible = ansible.map(|it| first_set(variable, it, |name| beats_native(it, name))).transpose()?.flatten();
+    let from_ansible = match ansible {
+        Some(ansible) => first_set(variable, ansible, |name| native.is_none() || ansible.overriding.contains(name))?,
+        None => None,
+    };
     let name = from_ansible.as_ref().map_or(name, |(name, _)| name);
     let within = |error: InputError| error.within(format_args!("the variable `{name}`"));
     let node = match (from_ansible, native) {
@@ -98,7 +100,7 @@ pub fn first_set<'a>(
 /// A task would take a relative path to be within its component.
 fn absolute(node: &Node, written: &str) -> Result<Value, InputError> {
     let path = node.path(written);
-    crate::source::location::Location::Disk(path.clone()).require().map_err(|error| error.at(node.place()))?;
+    Location::Disk(path.clone()).require().map_err(|error| error.at(node.place()))?;
     let path = std::path::absolute(path).map_err(|error| InputError::new(error.to_string()).at(node.place()))?;
     Ok(path.to_string_lossy().into())
 }

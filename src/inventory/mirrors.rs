@@ -62,6 +62,10 @@ impl Mirrors {
 /// The error does not quote the text, since a URL may hold a password.
 fn prefix(text: &str) -> Result<String, InputError> {
     let text = text.trim_end_matches('/');
+    // It is copied into every image, whose whole name may be no longer.
+    if text.len() > 255 {
+        return Err(InputError::new("a registry is longer than the limit of 255 characters"));
+    }
     if text.contains("://") || text.contains(char::is_whitespace) || registry_of(&format!("{text}/")).is_none() {
         return Err(InputError::new("a registry is a host and optional path, without https://")
             .help("write it as `quay.io: mirror.example:5000/quay`"));

@@ -1,6 +1,11 @@
 //! What the user asks for: inventories, native or Ansible, and `-e`, merged into one [`Inventory`].
+//!
+//! Native inventories are merged as nodes, so every value still knows its file and line. Nothing is resolved here that
+//! may be a secret: references wait until their component is selected, and Ansible's variables until they are read.
 
 pub mod ansible;
+mod assignment;
+mod dotted;
 mod entry;
 mod file;
 mod layers;
@@ -16,9 +21,9 @@ use crate::kube::names;
 use crate::model::{InputError, Place, Platform};
 use crate::yaml::{self, Node};
 
+pub use assignment::Assignment;
 pub use entry::{Entry, Override, Source};
 pub use file::{Chart, EntryFile, InventoryFile, Match, Namespace};
-pub use layers::Assignment;
 pub use mirrors::{Mirrors, registry_of};
 pub use reference::{Reference, Resolver};
 
@@ -65,6 +70,13 @@ pub struct Inventory {
     /// Applied to the entries' `vars` once the types of the variables are known.
     pub assignments: Vec<Assignment>,
     pub ansible: Option<Ansible>,
+}
+
+impl Inventory {
+    /// The texts that have come out of Ansible's vaults so far.
+    pub fn vault_secrets(&self) -> Vec<String> {
+        self.ansible.as_ref().map(|ansible| ansible.variables.secrets()).unwrap_or_default()
+    }
 }
 
 #[derive(Clone)]

@@ -12,7 +12,7 @@ use std::process::{Command, Stdio};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::Value;
 
-use super::layers::split;
+use super::dotted::split;
 use crate::model::InputError;
 use crate::yaml::{self, Content, Node};
 

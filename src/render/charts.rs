@@ -12,8 +12,8 @@ use super::namespaces::Scopes;
 use super::recorded::{self, RecordedChart};
 use crate::model::{InputError, Intent, Object, Task};
 use crate::source::helm::{self, Attempt, Release, Rendering};
-use crate::source::manifests::{Tally, in_order};
-use crate::source::{Context, normalise, without_parts_of_secrets};
+
+use crate::source::{Context, Tally, in_namespace, in_order, normalise, without_parts_of_secrets};
 
 /// A release, and where among the drafts its tasks go.
 struct Wanted<'a> {
@@ -72,10 +72,10 @@ pub fn render(drafts: &mut [Draft], context: &Context, tally: &Tally) -> Result<
 fn start_under_new_name<'a>(
     release: &'a Release,
     unclaimed: &[RecordedChart<'a>],
-    context: &Context<'a>,
+    context: &'a Context<'a>,
 ) -> Result<Attempt<'a>, InputError> {
     let mut attempt = Attempt::start(release, None, context)?;
-    let keys = attempt.objects().map(|object| helm::key_in(&release.namespace, object)).collect();
+    let keys = attempt.objects().map(|object| in_namespace(object.key(), &release.namespace)).collect();
     let overlaps = unclaimed.iter().map(|recorded| (recorded.overlap(&keys), recorded));
     match overlaps.max_by_key(|(overlap, _)| overlap.shared) {
         Some((overlap, recorded)) if 2 * overlap.shared > overlap.of => {
@@ -98,7 +98,7 @@ struct Placing<'a> {
 
 impl Placing<'_> {
     fn put(&self, Rendering { render, notes, warnings }: Rendering, draft: &mut Draft) -> Result<(), InputError> {
-        self.tally.add(render.crds.len() + render.objects.len())?;
+        self.tally.add(render.crds.iter().chain(&render.objects).map(|object| &*object.manifest))?;
         draft.notes.extend(notes);
         draft.warnings.extend(warnings);
         for object in helm::dormant(&render) {
@@ -126,7 +126,8 @@ impl Placing<'_> {
 
     fn normalise(&self, intent: &mut Intent) -> Result<Option<String>, InputError> {
         let Intent::Object(Object { manifest, place, .. }) = intent else { return Ok(None) };
-        let note = normalise::object(Arc::make_mut(manifest), self.context.facts).map_err(|it| it.at(place.clone()))?;
+        let note =
+            normalise::object(Arc::make_mut(manifest), self.context.facts).map_err(|error| error.at(place.clone()))?;
         self.scopes.settle(intent, Some(self.namespace));
         Ok(note)
     }

@@ -51,7 +51,7 @@ pub fn mirror<'a>(
     let mut in_text = |found: &Captures| {
         let word = &found[0];
         let known = registry_of(word)
-            .is_some_and(|it| registries.contains(it) || mirrors.covers(word) || RELEASED.is_match(word));
+            .is_some_and(|registry| registries.contains(registry) || mirrors.covers(word) || RELEASED.is_match(word));
         let is_listed = has_version(word) && listed.iter().any(|image| image == word);
         if !known && !is_listed {
             return word.to_owned();

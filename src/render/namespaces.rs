@@ -13,7 +13,11 @@ pub struct Scopes(HashMap<(String, String), bool>);
 
 impl Scopes {
     pub fn new<'a>(facts: &Facts, objects: impl Iterator<Item = &'a Object>) -> Self {
-        let served = facts.apis.resources.iter().map(|it| ((it.group.clone(), it.kind.clone()), it.namespaced));
+        let served = facts
+            .apis
+            .resources
+            .iter()
+            .map(|resource| ((resource.group.clone(), resource.kind.clone()), resource.namespaced));
         let declared =
             objects.filter(|object| object.manifest.text("/kind") == "CustomResourceDefinition").map(|crd| {
                 let text = |pointer| crd.manifest.text(pointer).to_owned();
@@ -80,9 +84,10 @@ pub fn add(component: &mut Component, namespace: &Namespace, place: Place) {
     if let Some(object) = own.next() {
         return decorate(Arc::make_mut(&mut object.manifest), namespace);
     }
-    let mut manifest = match is_bare(namespace) {
-        true => bare(&namespace.name),
-        false => json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace.name}}),
+    let mut manifest = if is_bare(namespace) {
+        bare(&namespace.name)
+    } else {
+        json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace.name}})
     };
     decorate(&mut manifest, namespace);
     let mut name = String::from("namespace");

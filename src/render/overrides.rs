@@ -6,24 +6,51 @@ use serde_json::{Value, json};
 
 use crate::inventory::{Match, Override};
 use crate::model::{Facts, InputError, Intent, Key, Object};
-use crate::source::normalise;
+use crate::source::{Tally, normalise};
+use crate::yaml::Node;
 
 /// The objects are normalised, and their namespaces settled.
-pub fn apply(overrides: &[Override], intents: &mut [&mut Intent], facts: &Facts) -> Result<(), InputError> {
-    for it in overrides {
-        let mut matched = false;
-        for intent in intents.iter_mut() {
-            if let Intent::Object(object) = intent
-                && misfits(&it.matches, &object.key()).next().is_none()
-            {
-                change(object, it, facts).map_err(|error| error.at(it.place.clone()))?;
-                matched = true;
-            }
+pub fn apply(
+    overrides: &[Override],
+    intents: &mut [&mut Intent],
+    facts: &Facts,
+    tally: &Tally,
+) -> Result<(), InputError> {
+    if overrides.is_empty() {
+        return Ok(());
+    }
+    let mut objects: Vec<(Key, &mut Object)> = Vec::new();
+    for intent in intents {
+        if let Intent::Object(object) = intent {
+            objects.push((object.key(), object));
         }
-        if !matched {
-            let keys = intents.iter().filter_map(|intent| intent.as_object()).map(Object::key);
-            return Err(no_match(&it.matches, keys).at(it.place.clone()));
-        }
+    }
+    for with in overrides {
+        apply_one(with, &mut objects, facts, tally).map_err(|error| error.at(with.place.clone()))?;
+    }
+    Ok(())
+}
+
+fn apply_one(
+    with: &Override,
+    objects: &mut [(Key, &mut Object)],
+    facts: &Facts,
+    tally: &Tally,
+) -> Result<(), InputError> {
+    let fits = |key: &Key| misfits(&with.matches, key).next().is_none();
+    let matches = objects.iter().filter(|(key, _)| fits(key)).count();
+    if matches == 0 {
+        return Err(no_match(&with.matches, objects.iter().map(|(key, _)| key.clone())));
+    }
+    let mut patches = Vec::from_iter(with.patch.as_ref().map(Node::to_value));
+    if !with.annotations.is_empty() {
+        patches.push(json!({"metadata": {"annotations": with.annotations}}));
+    }
+    tally.add_copies(&json!([patches, with.ignore, with.ignore_managers]), matches)?;
+    for (_, object) in objects.iter_mut().filter(|(key, _)| fits(key)) {
+        patch(object, &patches, facts)?;
+        object.ignore.extend(with.ignore.iter().cloned());
+        object.ignore_managers.extend(with.ignore_managers.iter().cloned());
     }
     Ok(())
 }
@@ -36,19 +63,18 @@ fn misfits<'a>(wanted: &'a Match, key: &'a Key) -> impl Iterator<Item = (&'a str
         (&wanted.namespace, &key.namespace),
         (&wanted.name, &key.name),
     ];
-    parts.into_iter().filter_map(|(wanted, part)| Some((wanted.as_deref().filter(|it| it != part)?, part.as_str())))
+    parts
+        .into_iter()
+        .filter_map(|(wanted, part)| Some((wanted.as_deref().filter(|wanted| wanted != part)?, part.as_str())))
 }
 
-fn change(object: &mut Object, with: &Override, facts: &Facts) -> Result<(), InputError> {
+fn patch(object: &mut Object, patches: &[Value], facts: &Facts) -> Result<(), InputError> {
     let key = object.key();
     let generated: Vec<(String, Value)> =
         object.generated.iter().map(|name| (name.clone(), object.manifest["data"][name].clone())).collect();
     let manifest = Arc::make_mut(&mut object.manifest);
-    if let Some(patch) = &with.patch {
-        json_patch::merge(manifest, &patch.to_value());
-    }
-    if !with.annotations.is_empty() {
-        json_patch::merge(manifest, &json!({"metadata": {"annotations": with.annotations}}));
+    for patch in patches {
+        json_patch::merge(manifest, patch);
     }
     if Key::of(manifest) != key {
         return Err(InputError::new(format!("an override cannot change the kind, namespace or name of {key}")));
@@ -60,8 +86,6 @@ fn change(object: &mut Object, with: &Override, facts: &Facts) -> Result<(), Inp
             object.generated.remove(&name);
         }
     }
-    object.ignore.extend(with.ignore.iter().cloned());
-    object.ignore_managers.extend(with.ignore_managers.iter().cloned());
     Ok(())
 }
 

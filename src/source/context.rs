@@ -1,6 +1,9 @@
 //! What a source may know of the cluster that it is rendered for.
 
-use crate::model::{Access, Facts, Ledger, Target};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Map, Value};
+
+use crate::model::{Access, Facts, Key, Ledger, Target};
 
 pub struct Context<'a> {
     pub facts: &'a Facts,
@@ -8,6 +11,34 @@ pub struct Context<'a> {
     pub previous: Option<&'a Target>,
     /// What of `previous` was really written, and which hooks have run.
     pub ledger: Option<&'a Ledger>,
-    /// `None` when there is no cluster.
-    pub access: Option<&'a Access>,
+    /// `None` when the render is for a platform, and there is no cluster.
+    pub cluster: Option<Cluster<'a>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Cluster<'a> {
+    /// How another program reaches it.
+    pub access: &'a Access,
+    /// Reads one object, blocking. `None` is one that is absent or cannot be read, which the survey will report.
+    pub read: &'a (dyn Fn(&Key) -> Option<Value> + Sync),
+}
+
+impl Context<'_> {
+    /// A live Secret with its text under `stringData` too, so that it compares with a manifest of either form.
+    pub fn live_secret(&self, key: &Key) -> Option<Value> {
+        let mut secret = (self.cluster?.read)(key)?;
+        let decode = |value: &Value| String::from_utf8(BASE64_STANDARD.decode(value.as_str()?).ok()?).ok();
+        let data = secret["data"].as_object()?.iter();
+        let texts: Map<_, _> = data.filter_map(|(name, value)| Some((name.clone(), decode(value)?.into()))).collect();
+        secret["stringData"] = texts.into();
+        Some(secret)
+    }
+}
+
+/// The key that an object of a namespaced kind has once it is given the `default` namespace.
+pub fn in_namespace(mut key: Key, default: &str) -> Key {
+    if key.namespace.is_empty() {
+        key.namespace = default.to_owned();
+    }
+    key
 }

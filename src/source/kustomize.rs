@@ -3,8 +3,9 @@
 use std::path::Path;
 use std::process::Command;
 
-use super::manifests::{self, Documents, Tally};
+use super::manifests::{self, Documents};
 use super::program;
+use super::tally::Tally;
 use crate::model::{InputError, Place};
 use crate::yaml;
 

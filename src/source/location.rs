@@ -98,9 +98,11 @@ impl Location {
             return Ok(());
         }
         let error = InputError::new(format!("there is no file or folder {}", self.name()));
-        let folder = Path::new(".").join(self.parent().path());
-        let beside = folder.read_dir().into_iter().flatten().flatten().filter(|_| matches!(self, Self::Disk(_)));
-        let beside: Vec<String> = beside.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
+        let mut beside = Vec::new();
+        if let Self::Disk(folder) = self.parent() {
+            let entries = Path::new(".").join(folder).read_dir().into_iter().flatten().flatten();
+            beside.extend(entries.map(|entry| entry.file_name().to_string_lossy().into_owned()));
+        }
         Err(match crate::model::nearest(&self.path().file_name().unwrap_or_default().to_string_lossy(), &beside) {
             Some(near) => error.help(format!("did you mean `{near}`?")),
             None => error.help("a path is relative to the file that holds it"),

@@ -1,12 +1,14 @@
 //! Reads files and folders of manifests, in parallel.
 
 use std::borrow::Cow;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::collections::BTreeSet;
 
 use rayon::prelude::*;
 use serde_json::Value;
 
 use super::location::Location;
+use super::parallel::in_order;
+use super::tally::Tally;
 use crate::model::{Fields, InputError, Place};
 use crate::template::manifest;
 use crate::template::scope::Scope;
@@ -23,25 +25,9 @@ pub enum ManifestFile {
     },
 }
 
-/// Counts the objects read so far, so that too many are refused before they fill the memory.
-#[derive(Default)]
-pub struct Tally(AtomicUsize);
-
-impl Tally {
-    pub fn add(&self, objects: usize) -> Result<(), InputError> {
-        let total = objects + self.0.fetch_add(objects, Ordering::Relaxed);
-        if total > yaml::MAX_OBJECTS { Err(yaml::too_many_objects()) } else { Ok(()) }
-    }
-}
-
-/// Like `collect`, but the error is the first in order and not the first in time.
-pub fn in_order<T: Send>(results: impl ParallelIterator<Item = Result<T, InputError>>) -> Result<Vec<T>, InputError> {
-    results.collect::<Vec<_>>().into_iter().collect()
-}
-
 pub fn read(location: &Location, tally: &Tally) -> Result<Vec<ManifestFile>, InputError> {
     in_order(location.manifests()?.into_par_iter().map(|file| {
-        tally.add(0)?;
+        tally.check()?;
         let (name, text) = (file.name(), file.read()?);
         if file.is_template() {
             return Ok(ManifestFile::Template { name, text });
@@ -53,9 +39,31 @@ pub fn read(location: &Location, tally: &Tally) -> Result<Vec<ManifestFile>, Inp
 pub fn render(files: Vec<ManifestFile>, scope: &Scope, tally: &Tally) -> Result<Documents, InputError> {
     let documents = in_order(files.into_par_iter().map(|file| match file {
         ManifestFile::Parsed(documents) => Ok(documents),
-        ManifestFile::Template { name, text } => objects_in(manifest::render(scope, &text, &name)?, tally),
+        ManifestFile::Template { name, text } => objects_in(scope.documents(&text, &name)?, tally),
     }))?;
     Ok(documents.into_iter().flatten().collect())
+}
+
+/// The variables that the templates among `files` read, with those of the files in `folder` that they include by name.
+pub fn variables_read(files: &[ManifestFile], folder: &Location) -> Result<BTreeSet<String>, InputError> {
+    let mut variables = BTreeSet::new();
+    let mut pending = Vec::new();
+    for file in files {
+        if let ManifestFile::Template { name, text } = file {
+            variables.extend(manifest::variables_in(text, name)?);
+            pending.extend(manifest::includes_in(text).map(|name| folder.join(name)));
+        }
+    }
+    let mut seen = BTreeSet::new();
+    while let Some(included) = pending.pop() {
+        // A missing one is reported with its line, if the rendering comes to it.
+        if included.exists() && seen.insert(included.clone()) {
+            let text = included.read()?;
+            variables.extend(manifest::variables_in(&text, &included.name())?);
+            pending.extend(manifest::includes_in(&text).map(|name| folder.join(name)));
+        }
+    }
+    Ok(variables)
 }
 
 /// Replaces each list by its items.
@@ -64,7 +72,7 @@ pub fn objects_in(documents: Documents, tally: &Tally) -> Result<Documents, Inpu
     for (document, place) in documents {
         let before = objects.len();
         flatten(document, &place, &mut objects);
-        tally.add(objects.len() - before).map_err(|error| error.at(place))?;
+        tally.add(objects[before..].iter().map(|(object, _)| object)).map_err(|error| error.at(place))?;
     }
     Ok(objects)
 }
@@ -81,7 +89,9 @@ fn flatten(mut document: Value, place: &Place, objects: &mut Documents) {
             let Value::Array(items) = items else { return flatten(items, place, objects) };
             for mut item in items {
                 // The server leaves these out of a typed list's items.
-                if let Some(item) = item.as_object_mut().filter(|_| !kind.is_empty()) {
+                if !kind.is_empty()
+                    && let Some(item) = item.as_object_mut()
+                {
                     item.entry("kind").or_insert_with(|| kind.as_str().into());
                     item.entry("apiVersion").or_insert_with(|| document.at("/apiVersion").clone());
                 }

@@ -1,14 +1,33 @@
 //! Where objects come from: manifests, Helm charts, kustomizations and OpenShift Templates.
+//!
+//! A source is a module here that turns files into manifests, and knows nothing of components or tasks. To add one:
+//!
+//! - **A new format** gets a module, and a variant of [`Format`], which recognises it. The compiler then points to
+//!   `component::body`, which says what its `vars` mean.
+//! - **A new place to fetch from** gets a variant of [`crate::inventory::Source`] and a module that yields a local
+//!   path. That path is then read like any other.
+//!
+//! Every source keeps to these:
+//!
+//! - It writes nothing to the cluster, and learns of it only through the [`Context`].
+//! - Its objects count against the run's [`Tally`], and pass through [`normalise`] before anything else sees them.
+//! - What it generates is generated once, and its errors quote no secret.
 
 mod context;
+mod format;
 pub mod helm;
 pub mod kustomize;
 pub mod location;
 pub mod manifests;
 pub mod normalise;
 pub mod openshift;
+mod parallel;
 mod program;
 mod redact;
+mod tally;
 
-pub use self::context::Context;
+pub use self::context::{Cluster, Context, in_namespace};
+pub use self::format::Format;
+pub use self::parallel::in_order;
 pub use self::redact::{without_parts_of_secrets, without_secrets};
+pub use self::tally::Tally;

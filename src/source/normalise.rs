@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use crate::kube::{convert, known_apis, names, workload};
 use crate::model::{CORE, Facts, Fields, IF_ABSENT, InputError, KEEP, Key, READY_WHEN, RECREATE, ROLL, STAMP, nearest};
@@ -47,7 +47,14 @@ pub fn patch(manifest: &mut Value) -> Result<(), InputError> {
     tidy(manifest, &key).map_err(|error| error.within(&key))
 }
 
-pub fn check_identity(manifest: &Value) -> Result<(), InputError> {
+/// The key of an object that a task names, held to the same rules as a manifest's.
+pub fn checked_key(api_version: &str, kind: &str, namespace: Option<&str>, name: &str) -> Result<Key, InputError> {
+    let manifest = json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "namespace": namespace}});
+    check_identity(&manifest)?;
+    Ok(Key::of(&manifest))
+}
+
+fn check_identity(manifest: &Value) -> Result<(), InputError> {
     if !manifest.is_object() {
         return Err(InputError::new("this is not a Kubernetes object")
             .help("a manifest is a map with `apiVersion`, `kind` and `metadata`"));
@@ -83,7 +90,10 @@ pub fn check_identity(manifest: &Value) -> Result<(), InputError> {
 }
 
 fn title(manifest: &Value) -> &str {
-    Some(manifest.text("/kind")).filter(|kind| !kind.is_empty()).unwrap_or("an object")
+    match manifest.text("/kind") {
+        "" => "an object",
+        kind => kind,
+    }
 }
 
 fn missing(field: &str, parent: &Value) -> InputError {
@@ -144,20 +154,28 @@ fn drop_shadowed_variables(manifest: &mut Value, key: &Key) -> Result<(), InputE
     let Some(template) = workload::template_pointer(key) else { return Ok(()) };
     for list in ["containers", "initContainers"] {
         let containers = manifest.pointer_mut(&format!("{template}/spec/{list}")).and_then(Value::as_array_mut);
-        for env in containers.into_iter().flatten().filter_map(|it| it.get_mut("env")?.as_array_mut()) {
-            let last: HashMap<String, usize> =
-                env.iter().zip(0..).map(|(it, at)| (it.text("/name").into(), at)).collect();
-            for (at, name) in env.iter().map(|it| it.text("/name")).enumerate() {
-                let reference = format!("$({name})");
-                if env[at..=last[name]].iter().skip(1).any(|it| it.text("/value").contains(&reference)) {
-                    let message = format!("it sets the variable {name} twice, and uses the first value");
-                    return Err(InputError::new(message).help("give the first one another name"));
-                }
+        for container in containers.into_iter().flatten() {
+            if let Some(Value::Array(env)) = container.get_mut("env") {
+                keep_last_of_each_name(env)?;
             }
-            let mut positions = 0..;
-            env.retain(|it| positions.next() == last.get(it.text("/name")).copied());
         }
     }
+    Ok(())
+}
+
+fn keep_last_of_each_name(env: &mut Vec<Value>) -> Result<(), InputError> {
+    let names: Vec<String> = env.iter().map(|variable| variable.text("/name").to_owned()).collect();
+    let last: HashMap<&String, usize> = names.iter().zip(0..).collect();
+    for (at, name) in names.iter().enumerate() {
+        let reference = format!("$({name})");
+        let mut until_replaced = env[at..=last[name]].iter().skip(1);
+        if until_replaced.any(|variable| variable.text("/value").contains(&reference)) {
+            let message = format!("it sets the variable {name} twice, and uses the first value");
+            return Err(InputError::new(message).help("give the first one another name"));
+        }
+    }
+    let all = std::mem::take(env).into_iter().enumerate();
+    env.extend(all.filter(|(at, _)| last[&names[*at]] == *at).map(|(_, variable)| variable));
     Ok(())
 }
 
@@ -240,7 +258,9 @@ fn fold_string_data(manifest: &mut Value) -> Result<(), InputError> {
             );
         }
     }
-    data.extend(plain.into_iter().map(|(key, text)| (key, text.as_str().map(|it| BASE64_STANDARD.encode(it)).into())));
+    for (key, text) in plain {
+        data.insert(key, text.as_str().map(|text| BASE64_STANDARD.encode(text)).into());
+    }
     if !data.is_empty() {
         secret.insert("data".into(), data.into());
     }

@@ -31,7 +31,7 @@ pub fn check(text: &str) -> Result<(), InputError> {
 
 pub fn holds(text: &str, object: &Value) -> Result<bool, InputError> {
     let expression = ENVIRONMENT.compile_expression_owned(text.to_owned());
-    let value = expression.and_then(|it| it.eval(context! { object => jinja::from_json(object) }));
+    let value = expression.and_then(|compiled| compiled.eval(context! { object => jinja::from_json(object) }));
     value.map(|value| value.is_true()).map_err(|error| jinja::fault(&error))
 }
 

@@ -10,15 +10,12 @@ use std::collections::BTreeSet;
 use std::io;
 use std::sync::LazyLock;
 
-use minijinja::{Error, Output, State, Value as Jinja};
+use minijinja::{Environment, Error, Output, State, Value as Jinja};
 use regex::Regex;
 use serde_json::Value;
 
-use super::scope::Scope;
-use crate::component::definition::RESERVED;
+use super::jinja;
 use crate::model::{InputError, Place};
-use crate::source::location::Location;
-use crate::template::jinja;
 use crate::yaml::{self, Content, Node, Reader};
 
 // Private-use characters, which YAML allows anywhere and gives no meaning.
@@ -52,54 +49,49 @@ pub fn without_bom(text: &str) -> &str {
     text.strip_prefix('\u{FEFF}').unwrap_or(text)
 }
 
-/// The variables that a template reads, with those of the files in `folder` that it includes by name.
-pub fn names_in(source: &str, file: &str, folder: &Location) -> Result<BTreeSet<String>, InputError> {
+/// The files that a template includes by a fixed name.
+pub fn includes_in(source: &str) -> impl Iterator<Item = &str> {
     static INCLUDE: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"\{%[-+]?\s*(?:include|import|from|extends)\s*['"]([^'"]+)['"]"#).expect("the pattern is valid")
     });
-    let included = |text: &str| INCLUDE.captures_iter(text).map(|found| folder.join(&found[1])).collect::<Vec<_>>();
-    let (mut names, mut pending, mut seen) = (own_names(source, file)?, included(source), BTreeSet::new());
-    while let Some(next) = pending.pop() {
-        // A missing one is reported with its line, if the rendering comes to it.
-        if next.exists() && seen.insert(next.clone()) {
-            let text = next.read()?;
-            names.extend(own_names(&text, &next.name())?);
-            pending.extend(included(&text));
-        }
-    }
-    Ok(names)
+    INCLUDE.captures_iter(source).filter_map(|found| Some(found.get(1)?.as_str()))
 }
 
-fn own_names(source: &str, file: &str) -> Result<BTreeSet<String>, InputError> {
+/// The names that a template reads and does not set, less the engine's own functions.
+pub fn variables_in(source: &str, file: &str) -> Result<BTreeSet<String>, InputError> {
     jinja::check_tags(source).map_err(|error| error.at(Place::file(file)))?;
     let env = jinja::environment();
     let template = env.template_from_str(source);
     let template =
         template.map_err(|error| jinja::fault(&error).at(Place { file: file.into(), line: error.line() }))?;
-    let is_given = |name: &String| RESERVED.contains(&name.as_str()) || env.globals().any(|(global, _)| global == name);
-    Ok(template.undeclared_variables(false).into_iter().filter(|name| name == "namespace" || !is_given(name)).collect())
+    // `namespace` is one of those functions, but far more often a variable.
+    let is_function = |name: &str| name != "namespace" && env.globals().any(|(global, _)| global == name);
+    Ok(template.undeclared_variables(false).into_iter().filter(|name| !is_function(name)).collect())
 }
 
 /// The documents of a template, each with its place in the template.
-pub fn render(scope: &Scope, source: &str, file: &str) -> Result<Vec<(Value, Place)>, InputError> {
+pub fn render(
+    env: &Environment<'static>,
+    context: &Jinja,
+    source: &str,
+    file: &str,
+) -> Result<Vec<(Value, Place)>, InputError> {
     let source = without_bom(source);
     jinja::check_tags(source).map_err(|error| error.at(Place::file(file)))?;
     let place = |error: &Error| Place { file: error.name().unwrap_or(file).to_owned(), line: error.line() };
-    let template =
-        scope.env().template_from_named_str(file, source).map_err(|error| jinja::fault(&error).at(place(&error)))?;
+    let template = env.template_from_named_str(file, source).map_err(|error| jinja::fault(&error).at(place(&error)))?;
     let mut skeleton = Skeleton::new(source);
-    if let Err(error) = template.render_captured_to(scope.context(), &mut skeleton) {
-        let fault = match skeleton.is_too_large() {
-            true => InputError::new("the template's output is larger than the limit of 64 MiB, or 192 MiB in memory"),
-            false => jinja::explain(&error, source, template.undeclared_variables(true), scope.env(), &scope.context()),
+    if let Err(error) = template.render_captured_to(context, &mut skeleton) {
+        let fault = if skeleton.is_too_large() {
+            InputError::new("the template's output is larger than the limit of 64 MiB, or 192 MiB in memory")
+        } else {
+            jinja::explain(&error, source, template.undeclared_variables(true), env, context).into()
         };
         return Err(fault.at(place(&error)));
     }
-    skeleton.documents(file).map_err(|error| InputError {
-        place: error.place.map(|place| skeleton.origin(place)),
-        help: error.help.or(error.message.starts_with("not valid YAML").then(|| VALUES_ARE_NOT_SYNTAX.to_owned())),
-        ..error
-    })
+    skeleton
+        .documents(file)
+        .map_err(|error| InputError { place: error.place.map(|place| skeleton.origin(place)), ..error })
 }
 
 /// A template's output, with a placeholder for each value.
@@ -178,7 +170,7 @@ impl<'a> Skeleton<'a> {
 
     fn documents(&self, file: &str) -> Result<Vec<(Value, Place)>, InputError> {
         let text = String::from_utf8_lossy(&self.text);
-        let mut reader = Reader::new(&text, file);
+        let mut reader = Reader::new(&text, file).syntax_help(VALUES_ARE_NOT_SYNTAX);
         let mut documents = Vec::new();
         while let Some(node) = reader.document()? {
             let place = node.place();

@@ -1,22 +1,18 @@
-//! What a component's expressions and templates can see and call.
+//! A set of named values, and the templates and expressions that are filled in from it.
 //!
-//! A default, or a name under `let`, is worked out when it is first read. So they may use each
-//! other in any order, and one that makes no sense on this platform is never in the way.
+//! A lazy value, such as a variable's default, is worked out when it is first read. So they may use each other in any
+//! order, and one that makes no sense on this platform is never in the way.
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use minijinja::value::{Enumerator, Object, ObjectRepr, Rest, ValueOrKwargs};
-use minijinja::{Environment, Value as Jinja, context};
+use minijinja::value::{Enumerator, Object, Rest, ValueOrKwargs};
+use minijinja::{Environment, Value as Jinja};
 use serde_json::Value;
 
-use super::manifest;
-use crate::component::kind::Rule;
-use crate::inventory::{Ansible, Mirrors};
-use crate::model::{Facts, InputError, KubeVersion};
-use crate::source::location::Location;
-use crate::template::jinja;
+use super::{jinja, manifest};
+use crate::model::{InputError, Place};
 use crate::yaml::{Content, Node};
 
 /// How many defaults may wait on each other. Each takes stack.
@@ -28,14 +24,16 @@ pub struct Names {
     values: BTreeMap<String, Named>,
 }
 
+/// Makes a value of a node whose templates have been filled in.
+type Read = dyn Fn(Node) -> Result<Value, InputError> + Send + Sync;
+
 enum Named {
     Known(Jinja),
-    Lazy { node: Node, rule: Option<Rule>, value: OnceLock<Jinja> },
+    Lazy { node: Node, read: Box<Read>, value: OnceLock<Jinja> },
 }
 
 impl Names {
-    /// Only `ansible`, which is all there is before a cluster is known.
-    pub fn new(ansible: Option<&Ansible>) -> Self {
+    pub fn new() -> Self {
         let mut env = jinja::environment();
         env.set_formatter(manifest::format);
         for name in ["indent", "safe"] {
@@ -46,40 +44,35 @@ impl Names {
                 )))
             });
         }
-        let ansible = ansible.map_or_else(|| context! {}, |ansible| ansible.variables.to_template_value());
-        Self { env, values: BTreeMap::from([("ansible".to_owned(), Named::Known(ansible))]) }
+        Self { env, values: BTreeMap::new() }
     }
 
-    pub fn add_cluster(&mut self, facts: &Facts) {
-        let apis = facts.apis.clone();
-        let cluster = context! {
-            platform => facts.platform.to_string(),
-            version => Jinja::from_object(Version(facts.version)),
-            multitenant => facts.multitenant,
-            serves => Jinja::from_function(move |api_version: &str| apis.serves(api_version)),
-        };
-        self.values.insert("cluster".to_owned(), Named::Known(cluster));
+    pub fn add(&mut self, name: &str, value: Jinja) {
+        self.values.insert(name.to_owned(), Named::Known(value));
     }
 
-    pub fn add_mirrors(&mut self, mirrors: Mirrors) {
-        self.env.add_filter("mirror", move |image: &str| mirrors.rewrite(image));
+    /// `read` gets the node with its templates filled in.
+    pub fn add_lazy(
+        &mut self,
+        name: &str,
+        node: &Node,
+        read: impl Fn(Node) -> Result<Value, InputError> + Send + Sync + 'static,
+    ) {
+        let lazy = Named::Lazy { node: node.clone(), read: Box::new(read), value: OnceLock::new() };
+        self.values.insert(name.to_owned(), lazy);
     }
 
-    /// Lets templates import and include the files of `folder`.
-    pub fn add_folder(&mut self, folder: Location) {
+    pub fn add_text_filter(&mut self, name: &'static str, filter: impl Fn(&str) -> String + Send + Sync + 'static) {
+        self.env.add_filter(name, move |text: &str| filter(text));
+    }
+
+    /// Lets templates import and include the files that `read` gives by name.
+    pub fn include_with(&mut self, read: impl Fn(&str) -> Result<String, InputError> + Send + Sync + 'static) {
         self.env.set_loader(move |name: &str| {
-            let text = folder.join(name).read().and_then(|text| jinja::check_tags(&text).map(|()| text));
+            let text = read(name).and_then(|text| jinja::check_tags(&text).map(|()| text));
             let text = text.map_err(|error| jinja::invalid(error.to_string()))?;
             Ok(Some(manifest::without_bom(&text).to_owned()))
         });
-    }
-
-    pub fn add(&mut self, name: &str, value: &Value) {
-        self.values.insert(name.to_owned(), Named::Known(jinja::from_json(value)));
-    }
-
-    pub fn add_lazy(&mut self, name: &str, node: &Node, rule: Option<Rule>) {
-        self.values.insert(name.to_owned(), Named::Lazy { node: node.clone(), rule, value: OnceLock::new() });
     }
 
     pub fn into_scope(self) -> Scope {
@@ -112,11 +105,11 @@ impl Object for Scope {
 }
 
 impl Scope {
-    pub fn env(&self) -> &Environment<'static> {
+    fn env(&self) -> &Environment<'static> {
         &self.names.env
     }
 
-    pub fn context(&self) -> Jinja {
+    fn context(&self) -> Jinja {
         Jinja::from_object(self.clone())
     }
 
@@ -125,15 +118,10 @@ impl Scope {
             None => None,
             Some(Named::Known(value)) => Some(value.clone()),
             Some(Named::Lazy { value, .. }) if value.get().is_some() => value.get().cloned(),
-            Some(Named::Lazy { node, rule, value }) => {
+            Some(Named::Lazy { node, read, value }) => {
                 // Two threads may both work it out, which is better than one waiting for the other.
                 let expanded = self.inside(name).map_err(|error| error.at(node.place()))?.expand(node)?;
-                let fresh = match rule {
-                    Some(rule) => {
-                        rule.read(&expanded).map_err(|it| it.within(format_args!("the default of `{name}`")))?
-                    }
-                    None => expanded.into_value(),
-                };
+                let fresh = read(expanded)?;
                 Some(value.get_or_init(|| jinja::from_json(&fresh)).clone())
             }
         })
@@ -169,6 +157,11 @@ impl Scope {
         jinja::expand(self.env(), template, self.context()).map(|value| jinja::print(&value))
     }
 
+    /// The documents of a `.j2` manifest, each with its place in `file`.
+    pub fn documents(&self, source: &str, file: &str) -> Result<Vec<(Value, Place)>, InputError> {
+        manifest::render(self.env(), &self.context(), source, file)
+    }
+
     /// Fills in the templates of every string within `node`, keys too.
     pub fn expand(&self, node: &Node) -> Result<Node, InputError> {
         let content = match &node.content {
@@ -188,26 +181,5 @@ impl Scope {
             scalar => scalar.clone(),
         };
         Ok(node.with(content))
-    }
-}
-
-#[derive(Debug)]
-struct Version(KubeVersion);
-
-impl Object for Version {
-    fn repr(self: &Arc<Self>) -> ObjectRepr {
-        ObjectRepr::Plain
-    }
-
-    fn get_value(self: &Arc<Self>, key: &Jinja) -> Option<Jinja> {
-        match key.as_str()? {
-            "major" => Some(self.0.major.into()),
-            "minor" => Some(self.0.minor.into()),
-            _ => None,
-        }
-    }
-
-    fn render(self: &Arc<Self>, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}", self.0)
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Dialect, Reader, scalar};
+use super::scalar;
 use crate::model::{InputError, Place};
 
 #[derive(Clone, Debug)]
@@ -27,22 +27,6 @@ pub enum Content {
 }
 
 impl Node {
-    /// Parses a file of one document; an empty one is null.
-    pub fn parse(text: &str, file: &str) -> Result<Self, InputError> {
-        Self::parse_as(Dialect::Kubernetes, text, file)
-    }
-
-    pub fn parse_as(dialect: Dialect, text: &str, file: &str) -> Result<Self, InputError> {
-        let mut reader = Reader::new(text, file).dialect(dialect);
-        let first = reader.document()?.unwrap_or_else(|| Self::of(&Place::line(file, 1), Value::Null));
-        match reader.document()? {
-            None => Ok(first),
-            Some(second) => Err(InputError::new("a second YAML document, where only one is expected")
-                .at(second.place())
-                .help("remove the `---` above it")),
-        }
-    }
-
     /// A value that was not parsed here, said to be at `place`.
     pub fn of(place: &Place, value: Value) -> Self {
         let content = Content::Plain(String::new());
@@ -113,6 +97,23 @@ impl Node {
 
     pub fn get(&self, key: &str) -> Option<&Self> {
         self.entries().iter().find(|(name, _)| name == key).map(|(_, node)| node)
+    }
+
+    /// The same without these keys, if it is a map.
+    pub fn without(&self, keys: &[&str]) -> Self {
+        let mut rest = self.clone();
+        if let Content::Map(entries) = &mut rest.content {
+            entries.retain(|(key, _)| !keys.contains(&key.as_str()));
+        }
+        rest
+    }
+
+    /// Refuses a key that is not `known`. `what` says what the keys are.
+    pub fn check_keys<S: AsRef<str>>(&self, what: &str, known: &[S]) -> Result<(), InputError> {
+        match self.entries().iter().find(|(key, _)| !known.iter().any(|known| known.as_ref() == key)) {
+            Some((key, node)) => Err(InputError::unknown(what, key, known).at(node.place())),
+            None => Ok(()),
+        }
     }
 
     /// The place of the value at `path`, or of as much of the path as exists.

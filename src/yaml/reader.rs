@@ -9,12 +9,10 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 use serde_saphyr::granit_parser::{Event, Options, Parser, ScalarStyle, ScanError, StrInput, Tag};
 
-use super::{Content, MAX_DEPTH, MAX_OBJECTS, Node, too_deep, too_many_objects};
+use super::limits::{MAP_WEIGHT, MAX_DEPTH, MAX_OBJECTS, NODE_WEIGHT, too_deep, too_many_objects};
+use super::node::{Content, Node};
 use crate::model::{InputError, Place};
 
-// A node's weight is about the bytes that it takes as a JSON value.
-const NODE_WEIGHT: usize = 96;
-const MAP_WEIGHT: usize = 640;
 const MAX_WEIGHT: usize = 384 << 20;
 const MAX_ALIAS_WEIGHT: usize = 64 << 20;
 
@@ -37,17 +35,9 @@ pub enum Dialect {
     Ansible,
 }
 
-/// About the bytes of memory that a value takes.
-pub fn weight(value: &Value) -> usize {
-    match value {
-        Value::Array(items) => NODE_WEIGHT + items.iter().map(weight).sum::<usize>(),
-        Value::Object(map) => MAP_WEIGHT + map.iter().map(|(key, value)| key.len() + weight(value)).sum::<usize>(),
-        scalar => NODE_WEIGHT + scalar.as_str().map_or(0, str::len),
-    }
-}
-
 pub struct Reader<'a> {
     dialect: Dialect,
+    syntax_help: Option<&'a str>,
     text: &'a str,
     parser: Parser<'a, StrInput<'a>>,
     file: Arc<str>,
@@ -85,6 +75,7 @@ impl<'a> Reader<'a> {
         options.set_emit_comments(false);
         Self {
             dialect: Dialect::Kubernetes,
+            syntax_help: None,
             text,
             parser: Parser::new_from_str_with_options(text, options),
             file: file.into(),
@@ -99,6 +90,11 @@ impl<'a> Reader<'a> {
 
     pub fn dialect(self, dialect: Dialect) -> Self {
         Self { dialect, ..self }
+    }
+
+    /// What to advise when the text is not valid YAML.
+    pub fn syntax_help(self, help: &'a str) -> Self {
+        Self { syntax_help: Some(help), ..self }
     }
 
     pub fn values(mut self) -> Result<Vec<(Value, Place)>, InputError> {
@@ -133,7 +129,7 @@ impl<'a> Reader<'a> {
             Event::Scalar { value, style, anchor_id, tag, .. } => {
                 let weight = NODE_WEIGHT + value.len();
                 let wrapper = self.wrapper(tag.as_deref());
-                let content = scalar(value.into_owned(), style, tag.as_deref().filter(|_| wrapper.is_none()))?;
+                let content = scalar(value.into_owned(), style, if wrapper.is_some() { None } else { tag.as_deref() })?;
                 (self.build(content, line, weight)?.wrapped(wrapper), anchor_id)
             }
             Event::SequenceStart { anchor_id, tag, .. } => {
@@ -173,7 +169,10 @@ impl<'a> Reader<'a> {
     }
 
     fn wrapper(&self, tag: Option<&Tag>) -> Option<&'static str> {
-        let tag = tag.filter(|_| self.dialect == Dialect::Ansible)?;
+        if self.dialect != Dialect::Ansible {
+            return None;
+        }
+        let tag = tag?;
         ANSIBLE_TAGS.into_iter().find(|(name, _)| *name == tag.suffix()).map(|(_, key)| key)
     }
 
@@ -221,9 +220,13 @@ impl<'a> Reader<'a> {
             let fault = InputError::new("not valid YAML: a no-break space (U+00A0) stands where a space must");
             return fault.at(Place::line(&self.file, at)).help("type the spaces of this line again");
         }
-        let fault = match cause.contains("recursion limit") {
-            true => too_deep(),
-            false => InputError::new(format!("not valid YAML: {cause}")),
+        let fault = if cause.contains("recursion limit") {
+            too_deep()
+        } else {
+            InputError {
+                help: self.syntax_help.map(str::to_owned),
+                ..InputError::new(format!("not valid YAML: {cause}"))
+            }
         };
         fault.at(Place::line(&self.file, line))
     }
@@ -291,13 +294,16 @@ fn has_repeats(entries: &[(String, Node)]) -> bool {
 fn drop_repeats(entries: &mut Vec<(String, Node)>, dialect: Dialect) -> Result<(), InputError> {
     let mut unique = indexmap::IndexMap::<String, Node>::new();
     for (key, node) in entries.drain(..) {
-        match unique.get(&key).filter(|_| dialect == Dialect::Kubernetes) {
-            None => drop(unique.insert(key, node)),
-            Some(first) if first.to_value() == node.to_value() => {}
-            Some(first) => {
-                return Err(InputError::new(format!("the key `{key}` is already set on line {}", first.line))
-                    .at(node.place())
-                    .help("remove one of them; between two objects, put a line `---`"));
+        match unique.get(&key) {
+            Some(first) if dialect == Dialect::Kubernetes => {
+                if first.to_value() != node.to_value() {
+                    return Err(InputError::new(format!("the key `{key}` is already set on line {}", first.line))
+                        .at(node.place())
+                        .help("remove one of them; between two objects, put a line `---`"));
+                }
+            }
+            _ => {
+                unique.insert(key, node);
             }
         }
     }

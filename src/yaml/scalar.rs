@@ -43,3 +43,13 @@ fn float(text: &str) -> Option<Number> {
     let number: f64 = text.parse().ok()?;
     if number.fract() == 0.0 && number.abs() <= EXACT { Some((number as i64).into()) } else { Number::from_f64(number) }
 }
+
+/// Whether an unquoted scalar is a number that would be written back differently, as `1.10` and `012` are.
+pub fn is_respelt(text: &str) -> bool {
+    number(text).is_some_and(|number| number.to_string() != text)
+}
+
+/// The number that an unquoted scalar spells.
+pub fn number(text: &str) -> Option<Number> {
+    resolve(text)?.as_number().cloned()
+}

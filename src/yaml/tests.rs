@@ -1,6 +1,7 @@
 use serde_json::json;
 
 use super::*;
+use crate::model::Place;
 
 fn fault(text: &str) -> String {
     documents(text, "f").unwrap_err().to_string()

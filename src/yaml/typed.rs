@@ -11,7 +11,8 @@ use serde::de::{self, DeserializeOwned, IntoDeserializer, Unexpected, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use super::{Content, Node, scalar};
+use super::node::{Content, Node};
+use super::scalar;
 use crate::model::InputError;
 
 impl Node {

@@ -136,6 +136,17 @@ fn each_limit_is_refused_by_name() {
 
     let doubling = "{% set n = namespace(x='x') %}{% for a in range(99) %}{% set n.x = n.x ~ n.x %}{% endfor %}";
     refused(&one_file("a.j2", doubling), "").says("a.j2:1").says("limit for one template");
+    refused(&one_file("a.j2", "a: {{ '{:>3000000000}'.format('a') }}"), "").says("a.j2:1").says("64 MiB in one value");
+
+    let copied = Project::new();
+    let object = |n| format!("---\n{{apiVersion: v1, kind: ConfigMap, metadata: {{name: a{n}}}}}\n");
+    copied.write("a.yaml", (0..4000).map(object).collect::<String>());
+    let text = "x".repeat(900 << 10);
+    for change in [format!("patch: {{data: {{a: {text}}}}}"), format!("annotations: {{a: {text}}}")] {
+        let overrides = format!("[{{match: {{kind: ConfigMap}}, {change}}}]");
+        copied.write("inventory.yaml", format!("components: {{a: {{source: a.yaml, overrides: {overrides}}}}}"));
+        refused(&copied, "").says("inventory.yaml:1").says("limit of 1 GiB");
+    }
 }
 
 #[test]

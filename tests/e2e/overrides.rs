@@ -44,7 +44,7 @@ fn a_built_in_component_takes_overrides_and_a_miss_names_the_nearest_object() {
     };
     let objects = documents(&render("poolboy", "{spec: {minReadySeconds: 7}}").succeeds().stdout);
     let patched: Vec<_> =
-        objects.iter().filter(|it| it["spec"]["minReadySeconds"] == 7).map(|it| &it["kind"]).collect();
+        objects.iter().filter(|object| object["spec"]["minReadySeconds"] == 7).map(|object| &object["kind"]).collect();
     assert_eq!(patched, ["Deployment"]);
 
     render("polboy", "{spec: {}}").exits(2).says("inventory.yaml:3").says("Deployment/poolboy/poolboy");

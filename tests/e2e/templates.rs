@@ -103,7 +103,7 @@ objects:
 }
 
 #[test]
-fn a_renamed_component_keeps_its_password_everywhere() {
+fn a_password_outlives_a_rename_and_the_record_everywhere() {
     let cluster = support::kubernetes();
     let project = Project::on(cluster);
     project.write("inventory.yaml", "components: {db: {source: db.yaml, namespace: @NS@}}").write(
@@ -136,6 +136,10 @@ objects:
     project.run("install").succeeds();
     assert_eq!(uses(), before);
     project.run("plan --check").succeeds();
+
+    cluster.delete(&project.expand("/api/v1/namespaces/@ID@-record/secrets/fitout.@ID@"));
+    project.run("install").succeeds();
+    assert_eq!(uses(), before);
 }
 
 #[test]

@@ -16,7 +16,9 @@ pub fn parse(arguments: &[String], vault: &Vault) -> Result<Vars, InputError> {
         if let Some(path) = argument.strip_prefix('@') {
             vars.extend(files::read_vars(Path::new(path), vault)?);
         } else if argument.starts_with(['{', '[']) {
-            vars.extend(document::parse(argument, FLAG, false)?.into_iter().map(|(name, it)| (name, Arc::new(it))));
+            vars.extend(
+                document::parse(argument, FLAG, false)?.into_iter().map(|(name, entry)| (name, Arc::new(entry))),
+            );
         } else {
             let place = Place::file(FLAG);
             for (name, value) in pairs(argument).map_err(|error| error.at(place.clone()))? {
@@ -46,10 +48,11 @@ fn pairs(argument: &str) -> Result<Vec<(&str, &str)>, InputError> {
         let unquoted = ['\'', '"'].into_iter().find_map(|quote| value.strip_prefix(quote)?.strip_suffix(quote));
         Some((name, unquoted.unwrap_or(value)))
     });
-    pairs.collect::<Option<_>>().filter(|_| quote.is_none()).ok_or_else(|| {
-        InputError::new("expected name=value, a JSON map or @file")
-            .help("as in Ansible, a value with spaces needs quotes of its own: -e \"name='a b'\"")
-    })
+    match pairs.collect() {
+        Some(pairs) if quote.is_none() => Ok(pairs),
+        _ => Err(InputError::new("expected name=value, a JSON map or @file")
+            .help("as in Ansible, a value with spaces needs quotes of its own: -e \"name='a b'\"")),
+    }
 }
 
 #[cfg(test)]

@@ -46,29 +46,85 @@ fn is_ini(path: &Path, text: &str) -> bool {
     ini::header(first).is_some() || !(is_yaml || has_ending(path, &YAML_ENDINGS))
 }
 
-/// Adds an inventory file, or every one in a folder, to `tree`.
-pub fn read_inventory(path: &Path, vault: &Vault, tree: &mut Tree) -> Result<(), InputError> {
-    let wanted =
-        |path: &Path| !has_ending(path, &IGNORED_ENDINGS) && !IGNORED_NAMES.iter().any(|it| path.ends_with(it));
-    let files = files_under(path, &wanted, 0)?;
-    if files.is_empty() {
-        return Err(InputError::new("this folder holds no inventory").at(Place::file(path.display())));
+/// Adds an inventory file, or every one in a folder, to `tree`, and returns warnings.
+///
+/// A folder often holds other things too, such as a certificate or a script. Like Ansible, this passes over a file
+/// that it cannot read, and says so. Unlike Ansible, it does not pass over a broken inventory: the run would go on
+/// without its variables, and put defaults in their place.
+pub fn read_inventory(path: &Path, vault: &Vault, tree: &mut Tree) -> Result<Vec<String>, InputError> {
+    if !path.is_dir() {
+        return read_file(path, vault, tree).map(|()| Vec::new());
     }
-    for path in files {
-        let (text, vaulted) = read(&path, vault)?;
-        let file = path.display().to_string();
-        if text.starts_with("#!/") {
-            return Err(InputError::new("this is a dynamic inventory, and fitout runs no script")
-                .at(Place::file(file))
-                .help("save its result with `ansible-inventory --list --yaml`, and give that file to -i"));
+    let wanted =
+        |path: &Path| !has_ending(path, &IGNORED_ENDINGS) && !IGNORED_NAMES.iter().any(|name| path.ends_with(name));
+    let files = files_under(path, &wanted, 0)?;
+    let mut passed_over = Vec::new();
+    for file in &files {
+        if is_meant_as_inventory(file) {
+            read_file(file, vault, tree)?;
+            continue;
         }
-        if is_ini(&path, &text) {
-            ini::parse(&text, &file, vaulted, tree)?;
-        } else {
-            for (name, group) in document::parse(&text, &file, vaulted)? {
-                add_group(&name, group, tree)?;
-            }
+        // The first lines of a stray file may pass for hosts.
+        let mut trial = tree.clone();
+        match read_file(file, vault, &mut trial) {
+            Ok(()) => *tree = trial,
+            Err(error) => passed_over.push((file, error)),
         }
+    }
+    if passed_over.len() == files.len() {
+        let empty = || InputError::new("this folder holds no inventory").at(Place::file(path.display()));
+        return Err(passed_over.pop().map_or_else(empty, |(_, error)| error));
+    }
+    let warning = |(file, error): (&PathBuf, InputError)| {
+        format!("{} is passed over, since it cannot be read as an inventory: {}", file.display(), error.message)
+    };
+    Ok(passed_over.into_iter().map(warning).collect())
+}
+
+/// Whether its name or its content leaves no doubt, even if it is broken.
+fn is_meant_as_inventory(path: &Path) -> bool {
+    let text = text_of(path).unwrap_or_default();
+    let stem = path.file_stem().unwrap_or_default();
+    if text.starts_with("#!/") || stem.eq_ignore_ascii_case("readme") {
+        return false;
+    }
+    let has_group_section = || {
+        let mut headers = ini::lines(&text).filter_map(|(_, line)| ini::header(line));
+        headers.any(|(group, suffix)| suffix != "hosts" || ["masters", "nodes", "etcd"].contains(&group))
+    };
+    let has_yaml_group = || {
+        let nested_key = |line: &str| {
+            line.strip_prefix("  ")
+                .and_then(|rest| rest.trim().strip_suffix(':'))
+                .is_some_and(|key| GROUP_KEYS.contains(&key))
+        };
+        match document::parse(&text, "", false) {
+            Ok(top) => top.values().any(is_group),
+            // A playbook has such keys too, but is a list.
+            Err(_) => text.lines().any(nested_key) && !text.lines().any(|line| line.starts_with("- ")),
+        }
+    };
+    stem == "hosts"
+        || stem == "inventory"
+        || has_ending(path, &["ini"])
+        || vault::is_encrypted(&text)
+        || has_group_section()
+        || has_yaml_group()
+}
+
+fn read_file(path: &Path, vault: &Vault, tree: &mut Tree) -> Result<(), InputError> {
+    let (text, vaulted) = read(path, vault)?;
+    let file = path.display().to_string();
+    if text.starts_with("#!/") {
+        return Err(InputError::new("this is a dynamic inventory, and fitout runs no script")
+            .at(Place::file(file))
+            .help("save its result with `ansible-inventory --list --yaml`, and give that file to -i"));
+    }
+    if is_ini(path, &text) {
+        return ini::parse(&text, &file, vaulted, tree);
+    }
+    for (name, group) in document::parse(&text, &file, vaulted)? {
+        add_group(&name, group, tree)?;
     }
     Ok(())
 }
@@ -150,7 +206,7 @@ pub fn read(path: &Path, vault: &Vault) -> Result<(String, bool), InputError> {
     Ok((text.trim_start_matches(BOM).to_owned(), true))
 }
 
-pub fn text_of(path: &Path) -> Result<String, InputError> {
+fn text_of(path: &Path) -> Result<String, InputError> {
     Ok(yaml::read(path)?.trim_start_matches(BOM).to_owned())
 }
 
@@ -177,7 +233,7 @@ fn files_under(path: &Path, wanted: &dyn Fn(&Path) -> bool, depth: usize) -> Res
 }
 
 fn has_ending(path: &Path, endings: &[&str]) -> bool {
-    path.extension().is_some_and(|ending| endings.iter().any(|it| ending == *it))
+    path.extension().is_some_and(|ending| endings.iter().any(|wanted| ending == *wanted))
 }
 
 #[cfg(test)]

@@ -9,6 +9,7 @@ mod files;
 mod ini;
 mod literal;
 mod lookup;
+mod outcome;
 mod range;
 mod raw;
 mod store;
@@ -60,6 +61,11 @@ impl Variables {
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.vars.keys().map(String::as_str)
+    }
+
+    /// One for each file of a folder that was passed over.
+    pub fn warnings(&self) -> &[String] {
+        &self.store.warnings
     }
 
     /// The names that `-e` sets.

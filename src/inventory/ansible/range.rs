@@ -24,7 +24,8 @@ pub fn expand(pattern: &str) -> Result<Vec<String>, InputError> {
         if names.len().saturating_mul(members.len()) > MAX_HOSTS {
             return Err(too_many());
         }
-        names = names.iter().flat_map(|name| members.iter().map(move |it| format!("{name}{head}{it}"))).collect();
+        names =
+            names.iter().flat_map(|name| members.iter().map(move |member| format!("{name}{head}{member}"))).collect();
         rest = tail;
     }
     Ok(names.into_iter().map(|name| name + rest).collect())

@@ -5,15 +5,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use minijinja::Environment;
+use minijinja::{Environment, Error, Value as Jinja};
 use parking_lot::Mutex;
 
+use super::outcome::{Outcome, Variable};
 use super::raw::{Entry, Vars};
-use super::template::{self, Outcome, Variable};
 use super::tree::{ALL, CLUSTER, Tree};
 use super::vault::Vault;
 use super::{document, extra, files};
 use crate::model::InputError;
+use crate::template::jinja;
 
 const MASTERS: &str = "masters";
 /// Stands in for the first master of an inventory that lists none.
@@ -28,6 +29,8 @@ pub struct Store {
     pub first_master: String,
     pub role_defaults: IndexMap<String, Entry>,
     pub extra: Vars,
+    /// About the files that were passed over.
+    pub warnings: Vec<String>,
     memory: Mutex<Memory>,
 }
 
@@ -43,16 +46,20 @@ impl Store {
     pub fn load(paths: &[PathBuf], extra: &[String], vault_password_file: Option<&Path>) -> Result<Self, InputError> {
         let vault = Vault::new(vault_password_file)?;
         let mut tree = Tree::default();
+        let mut warnings = Vec::new();
         for path in paths {
-            files::read_inventory(path, &vault, &mut tree)?;
+            warnings.extend(files::read_inventory(path, &vault, &mut tree)?);
         }
+        let mut jinja = jinja::environment();
+        jinja.add_filter("extract", extract);
         let folder = |path: &PathBuf| if path.is_dir() { path } else { path.parent().unwrap_or(path) }.to_owned();
         Ok(Self {
             first_master: first_master(&tree).to_owned(),
             folders: paths.iter().map(folder).collect(),
             role_defaults: document::parse(include_str!("role_defaults.yaml"), "openshift-ansible's defaults", false)?,
             extra: extra::parse(extra, &vault)?,
-            jinja: template::environment(),
+            jinja,
+            warnings,
             memory: Mutex::default(),
             tree,
             vault,
@@ -61,12 +68,14 @@ impl Store {
 
     /// The groups that give a host variables, weakest first and without `all`.
     pub fn groups_of<'a>(&'a self, host: &str) -> Vec<&'a str> {
-        let also: &[&str] = match host == self.first_master {
-            true if self.tree.hosts_of(MASTERS).is_empty() => &[CLUSTER, MASTERS],
-            true => &[CLUSTER],
-            false => &[],
-        };
-        self.tree.groups_of(host, also)
+        let mut also = Vec::new();
+        if host == self.first_master {
+            also.push(CLUSTER);
+            if self.tree.hosts_of(MASTERS).is_empty() {
+                also.push(MASTERS);
+            }
+        }
+        self.tree.groups_of(host, &also)
     }
 
     /// A host's variables. Each layer replaces whole values of those before it.
@@ -119,6 +128,15 @@ impl Store {
     pub fn secrets(&self) -> Vec<String> {
         self.memory.lock().secrets.iter().cloned().collect()
     }
+}
+
+/// Ansible's filter: `from[key]`, and then each key of `more` within that.
+fn extract(key: &Jinja, from: &Jinja, more: Option<Jinja>) -> Result<Jinja, Error> {
+    let more: Vec<Jinja> = match more {
+        Some(keys) if keys.as_object().is_some() => keys.try_iter()?.collect(),
+        key => key.into_iter().collect(),
+    };
+    more.iter().try_fold(from.get_item(key)?, |value, key| value.get_item(key))
 }
 
 /// With no masters, an inventory of one host means that host. Among several, none is more likely than another,

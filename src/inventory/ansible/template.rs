@@ -4,67 +4,25 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::{Arc, LazyLock};
 
+use minijinja::Value as Jinja;
 use minijinja::value::{Enumerator, Object, Rest, ValueOrKwargs};
-use minijinja::{Environment, Value as Jinja};
 use parking_lot::Mutex;
 use regex::{Captures, Regex};
 use serde_json::{Map, Value, json};
 
 use super::lookup;
+use super::outcome::{Failure, Outcome, Resolved, Variable};
 use super::raw::Raw;
 use super::store::Store;
 use super::tree::ALL;
 use crate::model::InputError;
-use crate::template::jinja;
+use crate::template::jinja::{self, Fault};
 
 /// How many variables may stand between the one that is asked for and a plain value.
 const MAX_CHAIN: usize = 16;
 /// How far down in lists and maps a template may be. With the chain, this bounds the stack.
 const MAX_NESTING: usize = 16;
 const MAX_TEXT: usize = 16 << 20;
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Variable {
-    host: String,
-    name: String,
-}
-
-/// `None` is a variable that is not set.
-pub type Outcome = Result<Option<Resolved>, Failure>;
-
-#[derive(Clone)]
-pub struct Resolved {
-    pub value: Value,
-    pub secret: bool,
-}
-
-#[derive(Clone)]
-pub enum Failure {
-    /// It names something that is not set. Ansible lets another template's `default` cover for that.
-    Undefined(InputError),
-    Fault(InputError),
-}
-
-impl Failure {
-    fn map(self, change: impl FnOnce(InputError) -> InputError) -> Self {
-        match self {
-            Self::Undefined(error) => Self::Undefined(change(error)),
-            Self::Fault(error) => Self::Fault(change(error)),
-        }
-    }
-}
-
-pub fn environment() -> Environment<'static> {
-    let mut env = jinja::environment();
-    env.add_filter("extract", |key: &Jinja, from: &Jinja, more: Option<Jinja>| {
-        let more = more.map_or(Ok(Vec::new()), |it| match it.as_object() {
-            Some(_) => it.try_iter().map(Iterator::collect),
-            None => Ok(vec![it]),
-        })?;
-        more.iter().try_fold(from.get_item(key)?, |value, key| value.get_item(key))
-    });
-    env
-}
 
 /// A variable of the first master.
 pub fn resolve(store: &Arc<Store>, name: &str) -> Result<Option<Resolved>, InputError> {
@@ -83,7 +41,7 @@ pub fn for_components(store: &Arc<Store>) -> Jinja {
 fn outcome(store: &Arc<Store>, variable: Variable, chain: &[Variable]) -> Outcome {
     let vars = store.vars_of(&variable.host).map_err(Failure::Fault)?;
     // Only the inventory's own templates see the roles' defaults: a component has defaults of its own.
-    let role_default = || store.role_defaults.get(&variable.name).filter(|_| !chain.is_empty());
+    let role_default = || if chain.is_empty() { None } else { store.role_defaults.get(&variable.name) };
     let Some(entry) = vars.get(&variable.name).map(Arc::as_ref).or_else(role_default) else {
         return Ok(magic(store, &variable).map(|value| Resolved { value, secret: false }));
     };
@@ -91,8 +49,8 @@ fn outcome(store: &Arc<Store>, variable: Variable, chain: &[Variable]) -> Outcom
         Some(_) => error,
         None => error.within(&variable.name).at(entry.place.clone()),
     };
-    if let Some(start) = chain.iter().position(|it| *it == variable) {
-        let names: Vec<&str> = chain.iter().skip(start).chain([&variable]).map(|it| it.name.as_str()).collect();
+    if let Some(start) = chain.iter().position(|waiting| *waiting == variable) {
+        let names: Vec<&str> = chain.iter().skip(start).chain([&variable]).map(|link| link.name.as_str()).collect();
         let error = InputError::new(format!("it is defined by itself: {}", names.join(" -> ")));
         return Err(Failure::Fault(placed(error.help("give one of these a plain value"))));
     }
@@ -116,7 +74,9 @@ fn magic(store: &Store, Variable { host, name }: &Variable) -> Option<Value> {
         "inventory_dir" => {
             json!(std::path::absolute(store.folders.first()?.join(".")).ok()?.to_str()?.trim_end_matches('/'))
         }
-        "groups" => store.tree.group_names().into_iter().map(|it| (it, json!(store.tree.hosts_of(it)))).collect(),
+        "groups" => {
+            store.tree.group_names().into_iter().map(|group| (group, json!(store.tree.hosts_of(group)))).collect()
+        }
         "group_names" => json!(store.groups_of(host).into_iter().collect::<BTreeSet<_>>()),
         _ => return None,
     })
@@ -161,10 +121,9 @@ impl Expansion<'_> {
         if secret || self.vaulted {
             self.secret = true;
             // Masking every `true` in the output would hide nothing and make it unreadable.
-            texts(&value)
-                .into_iter()
-                .filter(|it| jinja::read_bool(it).is_none())
-                .for_each(|it| self.store.add_secret(it));
+            for text in texts(&value).into_iter().filter(|text| jinja::read_bool(text).is_none()) {
+                self.store.add_secret(text);
+            }
         }
         value
     }
@@ -176,7 +135,8 @@ impl Expansion<'_> {
         }
         let notes = Arc::new(Mutex::new(Notes::default()));
         let scope = Scope::new(self.store, self.chain.clone(), Some(Arc::clone(&notes)));
-        let result = jinja::expand(&self.store.jinja, &keep_backslashes(text), scope.view(Some(self.host.to_owned())));
+        let result =
+            jinja::try_expand(&self.store.jinja, &keep_backslashes(text), &scope.view(Some(self.host.to_owned())));
         let Notes { read, secret, undefined, fault } = std::mem::take(&mut *notes.lock());
         match (result, fault) {
             (_, Some(fault)) => Err(Failure::Fault(fault)),
@@ -184,11 +144,14 @@ impl Expansion<'_> {
                 Err(Failure::Fault(InputError::new(format!("it expands past the limit of {} MiB", MAX_TEXT >> 20))))
             }
             (Ok(value), _) => Ok((with_line_ends_of(text, value), secret)),
-            (Err(error), _) if error.message.ends_with("is undefined") => {
+            (Err(Fault::Undefined(error)), _) => {
                 let error = error.help("set it in the inventory or with -e; hosts' facts are not known here");
                 Err(Failure::Undefined(undefined.unwrap_or(error)))
             }
-            (Err(error), _) => Err(Failure::Fault(without_values(error, &read))),
+            (Err(Fault::Syntax(error)), _) => Err(Failure::Fault(
+                error.help("if the braces are not Jinja's, mark the value !unsafe or put it in {% raw %}"),
+            )),
+            (Err(Fault::Other(error)), _) => Err(Failure::Fault(without_values(error, &read))),
         }
     }
 }
@@ -208,12 +171,7 @@ fn without_values(error: InputError, read: &[Value]) -> InputError {
     if lines.any(|line| line.len() > 3 && error.message.contains(line)) {
         return InputError::new("a filter in its template cannot use the value that it is given");
     }
-    let is_syntax = error.message.starts_with("syntax error");
-    if is_syntax {
-        error.help("if the braces are not Jinja's, mark the value !unsafe or put it in {% raw %}")
-    } else {
-        error
-    }
+    error
 }
 
 fn texts(value: &Value) -> Vec<&str> {
@@ -310,9 +268,9 @@ impl Scope {
         let scope = self.clone();
         Jinja::from_function(move |arguments: Rest<ValueOrKwargs>| {
             let outcome = lookup::call(&scope.store, &arguments.into_values()).map(|found| {
-                let texts: Vec<&str> = found.iter().map(|it| it.text.as_str()).collect();
+                let texts: Vec<&str> = found.iter().map(|result| result.text.as_str()).collect();
                 let value = if as_list { json!(texts) } else { json!(texts.join(",")) };
-                Some(Resolved { value, secret: found.iter().any(|it| it.vaulted) })
+                Some(Resolved { value, secret: found.iter().any(|result| result.vaulted) })
             });
             scope.hand_over(outcome.map_err(Failure::Fault))
         })

@@ -15,14 +15,14 @@ pub const UNGROUPED: &str = "ungrouped";
 pub const CLUSTER: &str = "OSEv3";
 const MAX_GROUPS: usize = 2_000;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Tree {
     groups: IndexMap<String, Group>,
     hosts: IndexMap<String, Host>,
     mentions: usize,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Group {
     hosts: IndexSet<String>,
     children: IndexSet<String>,
@@ -30,7 +30,7 @@ struct Group {
     vars: Vars,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Host {
     groups: IndexSet<String>,
     /// One layer for each mention, shared among the hosts of a range.
@@ -143,7 +143,8 @@ impl Tree {
         let mut level: IndexSet<&String> = self.groups.keys().filter(|name| *name != ALL).collect();
         // `add_child` admits no cycle, so the levels run out.
         for depth in 1..=self.groups.len() {
-            level = level.into_iter().filter_map(|name| self.groups.get(name)).flat_map(|it| &it.children).collect();
+            level =
+                level.into_iter().filter_map(|name| self.groups.get(name)).flat_map(|group| &group.children).collect();
             depths.extend(level.iter().map(|name| (name.as_str(), depth)));
         }
         depths

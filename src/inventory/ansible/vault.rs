@@ -6,8 +6,8 @@ use std::path::Path;
 use ctr::cipher::{KeyIvInit, StreamCipher};
 use ring::{hmac, pbkdf2};
 
-use super::files;
 use crate::model::{InputError, Place};
+use crate::yaml;
 
 const MARK: &str = "$ANSIBLE_VAULT;";
 const ROUNDS: NonZeroU32 = NonZeroU32::new(10_000).unwrap();
@@ -23,7 +23,8 @@ pub struct Vault {
 impl Vault {
     pub fn new(password_file: Option<&Path>) -> Result<Self, InputError> {
         let Some(path) = password_file else { return Ok(Self { password: None }) };
-        let text = files::text_of(path)?;
+        let text = yaml::read(path)?;
+        let text = text.trim_start_matches('\u{feff}');
         let fault = |message| InputError::new(message).at(Place::file(path.display()));
         if text.starts_with("#!/") {
             return Err(fault("the vault password file is a script, and fitout runs none")

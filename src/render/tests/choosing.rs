@@ -25,7 +25,8 @@ fn tags_take_what_is_needed_and_say_so() {
         ("off", "", "", "off is left out: it is not enabled"),
     ] {
         let project = chosen(only, skip);
-        let rendered: Vec<String> = project.render().target.components.into_iter().map(|it| it.name).collect();
+        let rendered: Vec<String> =
+            project.render().target.components.into_iter().map(|component| component.name).collect();
         assert_eq!(rendered.join(" "), names);
         let selection = project.load().unwrap();
         assert!(selection.notes.iter().any(|own| own == note), "{:?}", selection.notes);

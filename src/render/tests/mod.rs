@@ -12,7 +12,7 @@ use tempfile::TempDir;
 use super::*;
 use crate::inventory::{self, Request};
 use crate::kube::known_apis;
-use crate::model::{Facts, Platform};
+use crate::model::{Component, Facts, InputError, Platform, Target};
 use crate::source::location::built_in_names;
 
 /// Its inventory declares the component `c`, from the folder `c`, until a test writes another.
@@ -62,7 +62,7 @@ impl Project {
         let version = known_apis::default_version(self.platform);
         let apis = known_apis::assume(self.platform, version);
         let facts = Facts { platform: self.platform, version, multitenant: true, sandbox: false, apis };
-        render(self.load()?, &Context { facts: &facts, previous: self.previous.as_ref(), ledger: None, access: None })
+        render(self.load()?, &Context { facts: &facts, previous: self.previous.as_ref(), ledger: None, cluster: None })
     }
 
     #[track_caller]

@@ -111,7 +111,12 @@ fn namespaces_are_settled_by_scope() {
 #[test]
 fn a_component_s_namespace_is_declared_once() {
     let metadata = |project: Project| -> Vec<Value> {
-        project.objects().iter().filter(|it| it["kind"] == "Namespace").map(|it| it["metadata"].clone()).collect()
+        project
+            .objects()
+            .iter()
+            .filter(|object| object["kind"] == "Namespace")
+            .map(|object| object["metadata"].clone())
+            .collect()
     };
     let labelled = "namespace: {name: own, labels: {a: 1}}";
     let declares = named("v1", "Namespace", "own, labels: {b: c}");

@@ -17,7 +17,7 @@ fn a_need_on_a_task_that_is_left_out_passes_to_its_needs() {
   also_off: {when: false, needs: a, apply: gone.yaml}
   a: {when: \"cluster.serves('apps/v1') and not cluster.serves('x/v1')\", apply: []}
   b: {when: yes, join_global_network: '{{ ns }}'}";
-    let tasks: Vec<_> = with(tasks).component().tasks.into_iter().map(|it| json!([it.name, it.needs])).collect();
+    let tasks: Vec<_> = with(tasks).component().tasks.into_iter().map(|task| json!([task.name, task.needs])).collect();
     assert_eq!(json!(tasks), json!([["last", ["a", "b"]], ["a", []], ["b", []]]));
 }
 

@@ -1,11 +1,11 @@
 use super::*;
-use crate::template::manifest;
+use crate::template::jinja;
 use crate::template::scope::Names;
 
 fn render(source: &str, x: Value) -> Result<Vec<Value>, InputError> {
-    let mut names = Names::new(None);
-    names.add("x", &x);
-    Ok(manifest::render(&names.into_scope(), source, "f")?.into_iter().map(|(value, _)| value).collect())
+    let mut names = Names::new();
+    names.add("x", jinja::from_json(&x));
+    Ok(names.into_scope().documents(source, "f")?.into_iter().map(|(value, _)| value).collect())
 }
 
 #[test]
@@ -91,7 +91,7 @@ fn numbers_and_bools_become_text_in_label_maps() {
 fn a_loop_spans_documents_and_each_knows_its_line() {
     let source =
         "\u{FEFF}{# a\ncomment #}\r\n{% for n in range(2) %}\r\n---\r\nn: {{ n }}\r\n{% endfor %}\r\n---\r\nlast: 1";
-    let documents = manifest::render(&Names::new(None).into_scope(), source, "f").unwrap();
+    let documents = Names::new().into_scope().documents(source, "f").unwrap();
     let lines: Vec<Value> = documents.into_iter().map(|(value, place)| json!([value, place.line])).collect();
     assert_eq!(json!(lines), json!([[{"n": 0}, 5], [{"n": 1}, 5], [{"last": 1}, 8]]));
 }

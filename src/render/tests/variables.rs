@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use super::*;
 
 /// `c` has these variables, and shows the one called `v` as an object's `spec`.

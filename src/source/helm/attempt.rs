@@ -12,7 +12,7 @@ use super::release::Release;
 use super::{generated, hooks, secret_keys};
 use crate::kube::crd;
 use crate::model::{ChartRender, Facts, Fields, IF_ABSENT, InputError, KEEP, Object, Resource, digest};
-use crate::source::context::Context;
+use crate::source::context::{Context, in_namespace};
 
 /// The recorded render of a release.
 #[derive(Clone, Copy)]
@@ -35,7 +35,7 @@ pub enum Attempt<'a> {
 }
 
 impl<'a> Attempt<'a> {
-    pub fn start(release: &'a Release, past: Option<Past<'a>>, context: &Context<'a>) -> Result<Self, InputError> {
+    pub fn start(release: &'a Release, past: Option<Past<'a>>, context: &'a Context<'a>) -> Result<Self, InputError> {
         let inputs = digest(&(release.chart.digest()?, &release.name, &release.namespace, &release.values));
         if let Some(past) = past
             && past.render.inputs == inputs
@@ -43,7 +43,8 @@ impl<'a> Attempt<'a> {
             return Ok(Self::Recorded(release, past.render));
         }
         let chart = release.chart.fetch()?;
-        let by_helm = match (past, context.access) {
+        let access = context.cluster.map(|cluster| cluster.access);
+        let by_helm = match (past, access) {
             (None, Some(access)) => command::deployed(release, access)?,
             _ => Found::Nothing,
         };
@@ -57,12 +58,12 @@ impl<'a> Attempt<'a> {
             past: past.map(|past| past.render),
             inherited: &[],
             by_helm,
-            facts: context.facts,
-            lookup: if context.access.is_some() { Lookup::Works } else { Lookup::NoCluster },
+            context,
+            lookup: if access.is_some() { Lookup::Works } else { Lookup::NoCluster },
         };
         let view = renderer.offline(&BTreeSet::new());
-        let mut manifests = renderer.twice(&View { server: context.access, ..view.clone() });
-        if context.access.is_some() && manifests.as_ref().is_err_and(command::wants_served_kinds) {
+        let mut manifests = renderer.twice(&View { server: access, ..view.clone() });
+        if access.is_some() && manifests.as_ref().is_err_and(command::wants_served_kinds) {
             renderer.lookup = Lookup::GivenUp;
             manifests = renderer.twice(&view);
         }
@@ -144,14 +145,14 @@ pub struct Renderer<'a> {
     /// Another release's recorded objects, some of which are now this one's.
     inherited: &'a [Object],
     by_helm: Found,
-    facts: &'a Facts,
+    context: &'a Context<'a>,
     lookup: Lookup,
 }
 
 impl Renderer<'_> {
     fn offline(&self, coming: &BTreeSet<String>) -> View<'static> {
-        let served = self.facts.apis.resources.iter().flat_map(spellings);
-        View { server: None, version: self.facts.version, apis: served.chain(coming.iter().cloned()).collect() }
+        let served = self.context.facts.apis.resources.iter().flat_map(spellings);
+        View { server: None, version: self.context.facts.version, apis: served.chain(coming.iter().cloned()).collect() }
     }
 
     /// Whether it is the coming APIs, and not the lack of `lookup`, that change what the chart makes.
@@ -174,7 +175,11 @@ impl Renderer<'_> {
                 adopted = parse(&deployed.manifests, &self.release.name)?;
                 &adopted
             }
-            (None, _) => self.inherited,
+            (None, _) if !self.inherited.is_empty() => self.inherited,
+            (None, _) => {
+                adopted = self.live_secrets(&objects, &again);
+                &adopted
+            }
         };
         let outcome = generated::keep(&mut objects, &again, before);
         self.mark_looked_up(&mut objects);
@@ -189,6 +194,19 @@ impl Renderer<'_> {
         let inputs = self.inputs.clone();
         let render = ChartRender { inputs, upgrade: self.upgrade, crds, objects, leftovers, marks_generated: true };
         Ok(Rendering { render, notes, warnings })
+    }
+
+    /// With no earlier render, the chart's Secrets may still be there: an uninstall kept them, or the record was lost.
+    /// Each random one is given as the cluster has it, under the chart's own name for it.
+    fn live_secrets(&self, objects: &[Object], again: &[Object]) -> Vec<Object> {
+        let mut found = Vec::new();
+        for secret in objects.iter().filter(|object| object.key().is_secret() && !again.contains(object)) {
+            if let Some(mut live) = self.context.live_secret(&in_namespace(secret.key(), &self.release.namespace)) {
+                live["metadata"] = secret.manifest["metadata"].clone();
+                found.push(Object::new(live));
+            }
+        }
+        found
     }
 
     /// A chart that finds its password by `lookup` prints the same one twice. Only a render that finds nothing tells.

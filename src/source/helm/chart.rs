@@ -1,4 +1,4 @@
-//! Where a chart is, and what identifies its content.
+//! Finds a chart, tells when its content has changed, and fetches it into the cache.
 
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -20,7 +20,7 @@ impl Chart {
     /// Whether the path is a chart's folder or archive.
     pub fn is_at(path: &Path) -> bool {
         path.join("Chart.yaml").is_file()
-            || path.to_str().is_some_and(|it| it.ends_with(".tgz") || it.ends_with(".tar.gz"))
+            || path.to_str().is_some_and(|name| name.ends_with(".tgz") || name.ends_with(".tar.gz"))
     }
 
     pub fn locate(source: &inventory::Chart) -> Result<Self, InputError> {
@@ -39,7 +39,8 @@ impl Chart {
             }
             repo => (source.chart.clone(), repo.clone()),
         };
-        let pinned = source.version.as_ref().map_or(reference.contains("@sha256:"), |it| EXACT_VERSION.is_match(it));
+        let pinned =
+            source.version.as_ref().map_or(reference.contains("@sha256:"), |version| EXACT_VERSION.is_match(version));
         if !pinned {
             return Err(InputError::new(format!("chart `{reference}` needs an exact version"))
                 .help("write it as {chart: …, version: 1.2.3}"));

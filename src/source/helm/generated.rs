@@ -113,7 +113,7 @@ fn old_item<'a>(item: &Value, index: usize, old: &'a Value) -> &'a Value {
     }
     match identity(item) {
         Some(name) => {
-            old.as_array().into_iter().flatten().find(|it| identity(it) == Some(name)).unwrap_or(&Value::Null)
+            old.as_array().into_iter().flatten().find(|other| identity(other) == Some(name)).unwrap_or(&Value::Null)
         }
         None => &old[index],
     }
@@ -196,7 +196,8 @@ mod tests {
     /// Renders `now` twice and `before` once, with `$1` and `$2` for random passwords.
     fn upgrade(before: Value, now: Value, alphabet: &str, seed: u64) -> (Object, Outcome, Value) {
         let mut rng = fastrand::Rng::with_seed(seed);
-        let mut password = || (0..16).map(|_| rng.choice(alphabet.as_bytes()).map(|it| *it as char).unwrap()).collect();
+        let mut password =
+            || (0..16).map(|_| rng.choice(alphabet.as_bytes()).map(|byte| *byte as char).unwrap()).collect();
         let passwords: [[String; 2]; 3] = std::array::from_fn(|_| [password(), password()]);
         let render = |data: &Value, [one, two]: &[String; 2]| {
             secret(serde_json::from_str(&data.to_string().replace("$1", one).replace("$2", two)).unwrap())

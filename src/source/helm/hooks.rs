@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::model::{ChartRender, Fields, Hook, HookPhase, Intent, Key, Object, Task};
+use crate::source::context::in_namespace;
 
 const EVENTS: &str = "helm.sh/hook";
 const WEIGHT: &str = "helm.sh/hook-weight";
@@ -48,7 +49,7 @@ pub fn runs_on_delete(object: &Object) -> bool {
 /// The hooks of one phase: by weight, then by name, then by kind as Helm printed them.
 fn hooks(render: &ChartRender, phase: HookPhase) -> Vec<Object> {
     let event = event(phase, render.upgrade);
-    let mut hooks: Vec<Object> = render.objects.iter().filter(|it| lists(it, EVENTS, event)).cloned().collect();
+    let mut hooks: Vec<Object> = render.objects.iter().filter(|object| lists(object, EVENTS, event)).cloned().collect();
     hooks.sort_by_cached_key(|object| {
         let weight = object.manifest.annotation(WEIGHT).and_then(|weight| weight.parse::<i64>().ok());
         (weight.unwrap_or(0), object.key().name)
@@ -73,18 +74,9 @@ pub fn leftovers(previous: &ChartRender, objects: &[Object]) -> Vec<Object> {
         made.extend(ran.filter(|object| !runs_on(object, true)));
     }
     let current: BTreeSet<Key> =
-        objects.iter().filter(|it| !is_hook(it) || runs_on(it, true)).map(Object::key).collect();
+        objects.iter().filter(|object| !is_hook(object) || runs_on(object, true)).map(Object::key).collect();
     made.retain(|object| !current.contains(&object.key()));
     made
-}
-
-/// An object's key if it is of a namespaced kind. A chart need not name its release's `namespace`.
-pub fn key_in(namespace: &str, object: &Object) -> Key {
-    let mut key = object.key();
-    if key.namespace.is_empty() {
-        key.namespace = namespace.to_owned();
-    }
-    key
 }
 
 /// A chain that starts after `needs`. Its last task is called `name`, and the others `name/…`.
@@ -92,27 +84,28 @@ pub fn key_in(namespace: &str, object: &Object) -> Key {
 /// A chart may have one object both as a hook and as an ordinary one, so that its other hooks can use it. Helm makes
 /// it, deletes it and makes it again. Here the ordinary one takes the pre-hook's turn, and no policy deletes it.
 pub fn tasks(render: &ChartRender, namespace: &str, name: &str, needs: &[String]) -> Vec<Task> {
+    let key_of = |object: &Object| in_namespace(object.key(), namespace);
     let ordinary = || render.objects.iter().filter(|object| !is_hook(object));
-    let by_key: BTreeMap<Key, &Object> = ordinary().map(|object| (key_in(namespace, object), object)).collect();
+    let by_key: BTreeMap<Key, &Object> = ordinary().map(|object| (key_of(object), object)).collect();
     let mut early = BTreeSet::new();
 
-    let installed = render.leftovers.iter().filter(|hook| !by_key.contains_key(&key_in(namespace, hook)));
+    let installed = render.leftovers.iter().filter(|hook| !by_key.contains_key(&key_of(hook)));
     let mut stages =
         vec![("crds".to_owned(), render.crds.clone()), ("installed".to_owned(), installed.cloned().collect())];
     stages.retain(|(_, objects)| !objects.is_empty());
     let stage = |phase, number: usize| format!("{}-{number}", event(phase, render.upgrade));
     for (hook, number) in hooks(render, HookPhase::Pre).into_iter().zip(1..) {
-        let key = key_in(namespace, &hook);
+        let key = key_of(&hook);
         match by_key.get(&key) {
             None => stages.push((stage(HookPhase::Pre, number), vec![hook])),
             Some(&object) if early.insert(key) => stages.push((stage(HookPhase::Pre, number), vec![object.clone()])),
             Some(_) => {}
         }
     }
-    let rest = ordinary().filter(|object| !early.contains(&key_in(namespace, object)));
+    let rest = ordinary().filter(|object| !early.contains(&key_of(object)));
     stages.push(("objects".to_owned(), rest.cloned().collect()));
     for (hook, number) in hooks(render, HookPhase::Post).into_iter().zip(1..) {
-        if !by_key.contains_key(&key_in(namespace, &hook)) {
+        if !by_key.contains_key(&key_of(&hook)) {
             stages.push((stage(HookPhase::Post, number), vec![hook]));
         }
     }
@@ -157,7 +150,7 @@ mod tests {
         assert_eq!((tasks[0].needs[0].as_str(), tasks.last().unwrap().name.as_str()), ("first", "chart"));
         assert!(tasks.windows(2).all(|pair| pair[1].needs == [pair[0].name.clone()]));
         let objects = tasks.iter().flat_map(|task| &task.intents).filter_map(Intent::as_object);
-        let words = objects.map(|it| it.key().name + it.hook.as_ref().map_or("", |hook| &hook.inputs));
+        let words = objects.map(|object| object.key().name + object.hook.as_ref().map_or("", |hook| &hook.inputs));
         words.collect::<Vec<_>>().join(" ")
     }
 

@@ -19,5 +19,5 @@ mod release;
 mod secret_keys;
 
 pub use self::attempt::{Attempt, Past, Rendering, new_apis};
-pub use self::hooks::{dormant, key_in, tasks};
+pub use self::hooks::{dormant, tasks};
 pub use self::release::{Chart, Release};

@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 
 use crate::model::{CORE, Fields, InputError, KEEP, Key, Object, Place};
 use crate::policy::data;
-use crate::source::manifests::{self, Tally};
+use crate::source::manifests;
+use crate::source::tally::Tally;
 use crate::yaml::{Dialect, Reader};
 
 /// Reads Helm's output, in which a comment names the file that each document came from.

@@ -1,10 +1,14 @@
-//! Finds the values that a Template generated in an earlier run, and the keys of Secrets that hold them.
+//! Finds the values that a Template generated before, and the keys of Secrets that hold them.
+//!
+//! They are sought in the record under the task's name, then under any name, and last in the live Secrets.
 
 use std::collections::{BTreeMap, HashSet};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use crate::model::{Component, Intent, Key, Object, Target, Task};
+use super::process::Processed;
+use crate::model::{Component, Intent, Key, Object, Task};
+use crate::source::context::{Context, in_namespace};
 
 /// Generated values, by parameter.
 pub type Generated = BTreeMap<String, String>;
@@ -17,14 +21,17 @@ pub struct Recorded<'a> {
 }
 
 impl<'a> Recorded<'a> {
-    pub fn named(previous: &'a Target, component: &str, task: &str) -> Option<Self> {
-        let component = previous.component(component)?;
+    pub fn named(context: &Context<'a>, component: &str, task: &str) -> Option<Self> {
+        let component = context.previous?.component(component)?;
         Some(Self { component, task: component.tasks.iter().find(|recorded| recorded.name == task)? })
     }
 
-    /// The task, under whatever name, that put a generated value in one of the objects with these keys.
-    pub fn holding(previous: &'a Target, keys: &HashSet<Key>) -> Option<Self> {
-        let components = previous.components.iter().filter(|component| !component.generated.is_empty());
+    /// The task, under whatever name, that put a generated value in one of these objects.
+    pub fn holding(context: &Context<'a>, processed: &Processed, namespace: &str) -> Option<Self> {
+        // Scopes are not settled yet, so an object that names no namespace is either in the default one or in none.
+        let keys = processed.objects.iter().map(Key::of);
+        let keys: HashSet<Key> = keys.flat_map(|key| [key.clone(), in_namespace(key, namespace)]).collect();
+        let components = context.previous?.components.iter().filter(|component| !component.generated.is_empty());
         let mut tasks =
             components.flat_map(|component| component.tasks.iter().map(move |task| Self { component, task }));
         tasks.find(|recorded| {
@@ -33,7 +40,7 @@ impl<'a> Recorded<'a> {
         })
     }
 
-    pub fn generated(&self) -> Generated {
+    pub fn generated(self) -> Generated {
         let prefix = record_key(&self.task.name, "");
         let all = self.component.generated.iter();
         all.filter_map(|(key, value)| Some((key.strip_prefix(&prefix)?.to_owned(), value.clone()))).collect()
@@ -42,6 +49,38 @@ impl<'a> Recorded<'a> {
     fn objects(&self) -> impl Iterator<Item = &'a Object> + use<'a> {
         self.task.intents.iter().filter_map(Intent::as_object)
     }
+}
+
+/// The values that the Template's Secrets already have, because `oc process` made them, an uninstall kept them, or the
+/// record was lost. A key tells of a parameter if it holds that one alone, with any fixed text around it.
+pub fn in_live_secrets(context: &Context, processed: &Processed, namespace: &str) -> Generated {
+    let mut found = Generated::new();
+    for secret in processed.objects.iter().filter(|object| Key::of(object).is_secret()) {
+        if !mentions_any(&secret.to_string(), &processed.generated) {
+            continue;
+        }
+        let Some(live) = context.live_secret(&in_namespace(Key::of(secret), namespace)) else { continue };
+        for field in ["stringData", "data"] {
+            for (name, text) in secret[field].as_object().into_iter().flatten() {
+                let (Some(text), Some(live_text)) = (text.as_str(), live[field][name].as_str()) else { continue };
+                for (parameter, fresh) in &processed.generated {
+                    if let Some(value) = in_place_of(fresh, text, live_text) {
+                        found.entry(parameter.clone()).or_insert_with(|| value.to_owned());
+                    }
+                }
+            }
+        }
+    }
+    found
+}
+
+/// What `other` has where `text` has `part`, if they agree on the rest.
+fn in_place_of<'a>(part: &str, text: &str, other: &'a str) -> Option<&'a str> {
+    let (before, after) = text.split_once(part)?;
+    let found = other.strip_prefix(before)?.strip_suffix(after)?;
+    // A short value can turn up by chance within another.
+    let is_certain = part == text || part.len() >= 8;
+    (is_certain && !found.is_empty()).then_some(found)
 }
 
 /// A parameter's key in [`Component::generated`].

@@ -1,4 +1,4 @@
-//! Processes an OpenShift Template as `oc process` would, with no server.
+//! Fills in a Template's parameters as `oc process` would. It is pure but for the random numbers, and is fuzzed.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -49,7 +49,9 @@ pub fn process(
     }
 
     let labels = substitution.value(template.at("/labels"))?;
-    let objects = list(template, "objects")?.iter().map(|object| instantiate(object, &labels, &mut substitution));
+    let objects = list(template, "objects")?;
+    substitution.charge(labels.to_string().len().saturating_mul(objects.len()))?;
+    let objects = objects.iter().map(|object| instantiate(object, &labels, &mut substitution));
     Ok(Processed { objects: objects.collect::<Result<_, _>>()?, generated })
 }
 
@@ -144,12 +146,18 @@ impl Substitution<'_> {
         Ok(result + &text[copied..])
     }
 
+    /// A parameter's value, for one more use.
     fn spend(&mut self, name: &str) -> Result<Option<&str>, InputError> {
-        let Some(value) = self.values.get(name) else { return Ok(None) };
-        self.room = self.room.checked_sub(value.len()).ok_or_else(|| {
-            InputError::new(format!("the Template's parameters expand past the limit of {} MiB", MAX_SUBSTITUTED >> 20))
+        self.charge(self.values.get(name).map_or(0, String::len))?;
+        Ok(self.values.get(name).map(String::as_str))
+    }
+
+    fn charge(&mut self, bytes: usize) -> Result<(), InputError> {
+        self.room = self.room.checked_sub(bytes).ok_or_else(|| {
+            let limit = MAX_SUBSTITUTED >> 20;
+            InputError::new(format!("the Template's parameters and labels expand past the limit of {limit} MiB"))
         })?;
-        Ok(Some(value))
+        Ok(())
     }
 }
 
@@ -198,6 +206,9 @@ mod tests {
             "parameters": [{"name": "A", "value": "x".repeat(1 << 20)}],
             "objects": [{"text": "${A}".repeat(65)}],
         });
-        assert!(process(&template, &pairs(&[]), &pairs(&[])).unwrap_err().message.contains("64 MiB"));
+        let labelled = json!({"labels": {"a": "x".repeat(1 << 20)}, "objects": vec![json!({}); 65]});
+        for template in [template, labelled] {
+            assert!(process(&template, &pairs(&[]), &pairs(&[])).unwrap_err().message.contains("64 MiB"));
+        }
     }
 }

@@ -3,10 +3,11 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use minijinja::value::{Kwargs, Rest, ValueKind, ValueOrKwargs};
 use minijinja::{Environment, Error, ErrorKind, State, Value as Jinja};
-use regex::{Regex, RegexBuilder};
+use regex::{Captures, Regex, RegexBuilder};
 use serde_json::{Map, Value, json};
 
-use super::{from_json, invalid, text_of, to_json};
+use super::budget::{check_bytes, check_size};
+use super::value::{from_json, invalid, text_of, to_json};
 use crate::yaml;
 
 pub fn add_to(env: &mut Environment<'static>) {
@@ -98,17 +99,24 @@ fn compile(pattern: &str, options: Option<&Kwargs>) -> Result<Regex, Error> {
 
 fn regex_replace(value: &Jinja, pattern: &str, replacement: Option<&str>, options: Kwargs) -> Result<String, Error> {
     let replacement = from_python(replacement.unwrap_or_default());
-    let (text, mut size) = (text_of(value)?, 0);
-    // The engine charges for a result only once it exists, and this one can be its inputs' product.
-    let replaced = compile(pattern, Some(&options))?.replace_all(&text, |found: &regex::Captures| {
-        let mut part = String::new();
-        if size <= yaml::MAX_FILE_BYTES {
-            found.expand(&replacement, &mut part);
-        }
-        size += part.len();
-        part
-    });
-    if size > yaml::MAX_FILE_BYTES { Err(ErrorKind::OutOfFuel.into()) } else { Ok(replaced.into_owned()) }
+    let text = text_of(value)?;
+    let mut replaced = String::new();
+    let mut copied = 0;
+    for found in compile(pattern, Some(&options))?.captures_iter(&text) {
+        replaced += &text[copied..found.get_match().start()];
+        replaced += &expand_groups(&found, &replacement)?;
+        copied = found.get_match().end();
+        check_bytes(replaced.len())?;
+    }
+    Ok(replaced + &text[copied..])
+}
+
+/// The result can be the product of the match and the replacement, so it is reckoned first.
+fn expand_groups(found: &Captures, replacement: &str) -> Result<String, Error> {
+    check_bytes(replacement.matches("${").count().saturating_mul(found.get_match().len()))?;
+    let mut expanded = String::new();
+    found.expand(replacement, &mut expanded);
+    Ok(expanded)
 }
 
 /// Turns Python's `\1` and `\g<name>` into the regex crate's `${1}`. Jinja has already made the
@@ -141,8 +149,7 @@ fn from_python(replacement: &str) -> String {
 fn regex_search(value: &Jinja, pattern: &str, group: Option<&str>, options: Kwargs) -> Result<Jinja, Error> {
     let text = text_of(value)?;
     let Some(found) = compile(pattern, Some(&options))?.captures(&text) else { return Ok(Jinja::from(())) };
-    let mut part = String::new();
-    found.expand(&group.map_or("${0}".to_owned(), from_python), &mut part);
+    let part = expand_groups(&found, &group.map_or("${0}".to_owned(), from_python))?;
     Ok(if group.is_some() { Jinja::from(vec![part]) } else { Jinja::from(part) })
 }
 
@@ -170,7 +177,9 @@ fn merge(into: &mut Map<String, Value>, from: Map<String, Value>, recursive: boo
     for (key, value) in from {
         match (into.get_mut(&key), value) {
             (Some(Value::Object(old)), Value::Object(new)) if recursive => merge(old, new, true),
-            (_, value) => drop(into.insert(key, value)),
+            (_, value) => {
+                into.insert(key, value);
+            }
         }
     }
 }
@@ -180,13 +189,16 @@ fn dict2items(map: &Jinja) -> Result<Jinja, Error> {
     Ok(from_json(&items.collect()))
 }
 
-fn items2dict(items: Vec<Jinja>) -> Result<Jinja, Error> {
+fn items2dict(items: &Jinja) -> Result<Jinja, Error> {
+    check_size(std::slice::from_ref(items))?;
+    let (items,): (Vec<Jinja>,) = minijinja::value::from_args(std::slice::from_ref(items))?;
     let pair = |item: &Jinja| Ok((text_of(&item.get_attr("key")?)?, to_json(&item.get_attr("value")?)?));
     Ok(from_json(&items.iter().map(pair).collect::<Result<Value, Error>>()?))
 }
 
 /// Like Python's, it takes a list of pairs too.
 fn dict(first: Option<Jinja>, more: Kwargs) -> Result<Jinja, Error> {
+    check_size(first.as_slice())?;
     let pair = |pair: Jinja| Ok((text_of(&pair.get_item_by_index(0)?)?, to_json(&pair.get_item_by_index(1)?)?));
     let first = match first {
         Some(pairs) if matches!(pairs.kind(), ValueKind::Seq | ValueKind::Iterable) => {

@@ -1,6 +1,7 @@
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::*;
+use crate::model::InputError;
 
 fn run(text: &str) -> Result<Value, InputError> {
     let context = json!({"name": "web", "on": true, "none_": null, "map": {"a": 1, "b": {"c": 2}}});
@@ -24,6 +25,8 @@ fn templates_and_filters() {
         "{{ map | combine({'b': {'d': 3}}) }}": {"a": 1, "b": {"d": 3}},
         "{{ map | combine({'b': {'d': 3}}, {'a': 0}, recursive=true) }}": {"a": 0, "b": {"c": 2, "d": 3}},
         "{{ dict(['a'] | zip([1]), b=2) }}": {"a": 1, "b": 2}, "{{ dict(map.b) }}": {"c": 2},
+        "{{ '{:>4}|{a}'.format(name, a=1) }}": " web|1", "{{ '%s=%03d' | format(name, 7) }}": "web=007",
+        "{{ 'a,a' | replace('a', 'b', count=1) | split(',') | map('upper') | list }}": ["B", "A"],
         "{{ map.b | dict2items }}": [{"key": "c", "value": 2}], "{{ map.b | dict2items | items2dict }}": {"c": 2},
     });
     for (text, expected) in table.as_object().unwrap() {
@@ -80,5 +83,38 @@ fn work_is_limited() {
     ] {
         let error = expand(&env, text, ()).expect_err(text);
         assert!(error.message.contains("limit"), "{text}: {error}");
+    }
+}
+
+#[test]
+fn no_step_makes_a_huge_value() {
+    let env = environment();
+    for expression in [
+        "'{:>3000000000}'.format('a')",
+        "'{:.3000000000f}'.format(1.0)",
+        "'%3000000000s' | format('a')",
+        "('{0}' * 100000).format('a' * 100000)",
+        "('%(a)s' * 100000) | format(a='a' * 100000)",
+        "'a' * 3000000000",
+        "[1] * 3000000000",
+        "range(3000000000)",
+        "MANY",
+        "MANY | pprint",
+        "MANY | upper",
+        "[MANY] | map('trim') | list",
+        "MANY | join",
+        "''.join(MANY)",
+        "'{}'.format({'a': MANY})",
+        "debug(MANY)",
+        "(',' * 3000000).split(',')",
+        "('\n' * 3000000) | lines",
+        "([{'key': 'a' * 1000000, 'value': 1}] * 5000) | items2dict",
+        "dict([MANY] * 5000)",
+        "('a' * 100000) | replace('a', 'b' * 100000)",
+        r"('a' * 100000) | regex_replace('.+', '\\0' * 50000)",
+        r"('a' * 100000) | regex_search('.+', '\\0' * 50000)",
+    ] {
+        let error = evaluate(&env, &expression.replace("MANY", "(['a' * 1000000] * 5000)"), ()).expect_err(expression);
+        assert!(error.message.contains("limit"), "{expression}: {error}");
     }
 }

@@ -1,6 +1,7 @@
 //! A user of openshift-ansible's roles comes across, with the inventory and the cluster that they have.
 
 mod adoption;
+mod folder;
 mod init;
 mod oracle;
 mod variables;

@@ -49,7 +49,7 @@ fn assert_lists_alike(project: &Project, arguments: &str, first_master: &str) {
 #[track_caller]
 fn assert_expands_alike(project: &Project, arguments: &str, names: &[&str]) {
     let message: Map<String, Value> =
-        names.iter().map(|it| (it.to_string(), format!("{{{{ {it} }}}}").into())).collect();
+        names.iter().map(|name| (name.to_string(), format!("{{{{ {name} }}}}").into())).collect();
     let task = serde_json::json!({"debug": {"msg": message}});
     project
         .write("play.yml", format!("- {{hosts: 'masters[0]', connection: local, gather_facts: no, tasks: [{task}]}}"));

@@ -20,7 +20,7 @@ fn mapped() -> BTreeSet<(String, String)> {
         for (name, variable) in definition["vars"].as_object().unwrap() {
             let names = variable["ansible"].as_array().cloned().unwrap_or_else(|| vec![variable["ansible"].clone()]);
             let native = format!("{}.{name}", folder.file_name().display());
-            mapped.extend(names.iter().filter_map(Value::as_str).map(|it| (it.to_owned(), native.clone())));
+            mapped.extend(names.iter().filter_map(Value::as_str).map(|name| (name.to_owned(), native.clone())));
         }
     }
     mapped
@@ -122,7 +122,7 @@ fn monitoring_is_on_and_the_others_off_unless_the_inventory_says_otherwise() {
     project.write("hosts", "[masters]\nm1\n");
     let installs = |arguments: &str| {
         let output = render(&project, &format!("-i hosts {arguments}")).succeeds();
-        ["cluster-monitoring-config", "descheduler-cronjob", "resourceclaims"].map(|it| output.stdout.contains(it))
+        ["cluster-monitoring-config", "descheduler-cronjob", "resourceclaims"].map(|name| output.stdout.contains(name))
     };
     assert_eq!(installs(""), [true, false, false]);
     assert_eq!(installs("-e openshift_descheduler_install=yes -e poolboy_install=True"), [true, true, true]);

@@ -276,8 +276,10 @@ tasks:
 ",
     );
     let objects = documents(&project.run("render --platform kubernetes").succeeds().stdout);
-    let found: Vec<_> =
-        objects.iter().map(|it| json!([it["metadata"]["namespace"], it["metadata"]["name"], it["data"]])).collect();
+    let found: Vec<_> = objects
+        .iter()
+        .map(|object| json!([object["metadata"]["namespace"], object["metadata"]["name"], object["data"]]))
+        .collect();
     let one = json!(["a", "one", {"kept": "a", "word": "hello"}]);
     assert_eq!(
         found,

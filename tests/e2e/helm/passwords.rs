@@ -6,9 +6,67 @@ use serde_json::json;
 use super::{DATABASE, live, secret, with_chart};
 use crate::support::{self, Project};
 
+const KEPT_BY_LOOKUP: &str = r#"
+{{- $found := lookup "v1" "Secret" .Release.Namespace "db" }}
+apiVersion: v1
+kind: Secret
+metadata: {name: db}
+data:
+  password: {{ if $found }}{{ $found.data.password }}{{ else }}{{ randAlphaNum 24 | b64enc }}{{ end }}
+  host: {{ .Values.host | default "one" | b64enc }}
+"#;
+
+const MADE_EVERY_TIME: &str = r#"
+apiVersion: v1
+kind: Secret
+metadata: {name: db}
+data:
+  password: {{ randAlphaNum 24 | b64enc }}
+  host: {{ .Values.host | default "one" | b64enc }}
+"#;
+
+const CLIENT: &str = "
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web}
+spec:
+  selector: {matchLabels: {app: web}}
+  template:
+    metadata: {labels: {app: web}}
+    spec: {containers: [{name: a, image: web, envFrom: [{secretRef: {name: db}}]}]}
+";
+
 fn set_by_hand(project: &Project, key: &str, text: &str) {
     let path = project.expand("/api/v1/namespaces/@NS@/secrets/db?fieldManager=kubectl-patch");
     support::kubernetes().merge_patch(&path, json!({"data": {key: BASE64_STANDARD.encode(text)}}));
+}
+
+#[test]
+fn a_rotated_password_stays_and_restarts_nothing() {
+    for chart in [KEPT_BY_LOOKUP, MADE_EVERY_TIME] {
+        let project = with_chart(Project::on(support::kubernetes()), &format!("{chart}{CLIENT}"));
+        let path = project.expand("/apis/apps/v1/namespaces/@NS@/deployments/web");
+        let pods = || support::kubernetes().get(&path)["spec"]["template"].take();
+        project.run("install").succeeds();
+        project.run("install -e app.host=two").succeeds();
+        let before = pods();
+
+        set_by_hand(&project, "password", "rotated-by-hand");
+        project.run("plan --check -e app.host=two").succeeds();
+        project.run("install -e app.host=two -e app.unused=1").succeeds();
+        assert_eq!(secret(&project, "password"), "rotated-by-hand");
+        assert_eq!(pods(), before);
+
+        set_by_hand(&project, "password", "rotated-again");
+        project.run("install -e app.host=three").succeeds();
+        assert_eq!([secret(&project, "password"), secret(&project, "host")], ["rotated-again", "three"]);
+
+        // A key that the values supply is still mended.
+        set_by_hand(&project, "host", "edited");
+        project.run("install -e app.host=three").succeeds();
+        assert_eq!([secret(&project, "password"), secret(&project, "host")], ["rotated-again", "three"]);
+    }
 }
 
 #[test]
@@ -31,6 +89,20 @@ data: {key: {{ randAlphaNum 24 | b64enc }} }
     set_by_hand(&project, "key", "rotated-by-hand");
     project.run("install -e app.host=two").succeeds();
     assert_eq!(secret(&project, "key"), "rotated-by-hand");
+}
+
+#[test]
+fn without_a_record_the_live_secret_gives_the_password_to_its_other_uses() {
+    let copy = "\n---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: copy}, data: {password: '{{ $password }}'}}";
+    let project = with_chart(Project::on(support::kubernetes()), &format!("{DATABASE}{copy}"));
+    project.run("install").succeeds();
+    let password = secret(&project, "password");
+
+    support::kubernetes().delete(&project.expand("/api/v1/namespaces/@ID@-record/secrets/fitout.@ID@"));
+    project.run("install").succeeds().never_says(&password);
+    assert_eq!(secret(&project, "password"), password);
+    assert_eq!(secret(&project, "url"), format!("db://app:{password}@one"));
+    assert_eq!(live(&project, "configmaps/copy")["data"]["password"], password);
 }
 
 #[test]

@@ -1,0 +1,52 @@
+//! Reads a selected component as far as that can be done without a cluster.
+
+use std::collections::BTreeSet;
+
+use super::body::Body;
+use super::declared::Declared;
+use super::variables;
+use crate::inventory::{Entry, Inventory, Resolver, Source};
+use crate::model::InputError;
+use crate::source::{Format, Tally, without_secrets};
+
+pub struct Loaded {
+    /// The references in its overrides are resolved.
+    pub entry: Entry,
+    pub tags: Vec<String>,
+    pub body: Body,
+    pub secrets: BTreeSet<String>,
+}
+
+impl Loaded {
+    pub fn read(mut declared: Declared, inventory: &Inventory, tally: &Tally) -> Result<Self, InputError> {
+        let mut resolver = Resolver::default();
+        match read_body(&mut declared, inventory, tally, &mut resolver) {
+            Ok(body) => Ok(Self { entry: declared.entry, tags: declared.tags, body, secrets: resolver.secrets }),
+            Err(error) => Err(without_secrets(error.within(&declared.entry.name), &resolver.secrets)),
+        }
+    }
+}
+
+fn read_body(
+    declared: &mut Declared,
+    inventory: &Inventory,
+    tally: &Tally,
+    resolver: &mut Resolver,
+) -> Result<Body, InputError> {
+    let vars = declared.vars(inventory)?;
+    for patch in declared.entry.overrides.iter_mut().filter_map(|change| change.patch.as_mut()) {
+        *patch = resolver.resolve(patch)?;
+    }
+    let entry = &declared.entry;
+    if let Some((definition, vars)) = declared.definition.take().zip(vars) {
+        let given = variables::given(&definition, entry, &vars, inventory, resolver)?;
+        return Ok(Body::Defined { definition: Box::new(definition), given });
+    }
+    let format = match &entry.source {
+        Some(Source::Chart(chart)) => Ok(Format::Chart(chart.clone())),
+        Some(Source::Path(path)) => Format::read(path, tally),
+        None => Err(InputError::new("it has no `source`")),
+    };
+    let body = format.and_then(|format| Body::of(format, entry, &inventory.assignments, resolver));
+    body.map_err(|error| error.at(entry.place("source")))
+}
