@@ -102,7 +102,7 @@ impl Description {
             needs: Vec::new(),
             description: definition.map(|definition| one_line(&definition.file.description)).unwrap_or_default(),
             variables: definition.map(variables).unwrap_or_default(),
-            tasks: definition.map(tasks).transpose()?.unwrap_or_default(),
+            tasks: definition.map(tasks).unwrap_or_default(),
         })
     }
 }
@@ -123,15 +123,13 @@ fn variables(definition: &Definition) -> Vec<Variable> {
     described.collect()
 }
 
-fn tasks(definition: &Definition) -> Result<Vec<Task>, InputError> {
-    let described = definition.file.tasks.iter().map(|(name, task)| {
-        Ok(Task {
-            name: name.clone(),
-            action: task.action()?.1,
-            needs: task.needs().to_vec(),
-            when: task.when.as_deref().map(one_line),
-            description: one_line(&task.description),
-        })
+fn tasks(definition: &Definition) -> Vec<Task> {
+    let described = definition.tasks.iter().map(|(name, task)| Task {
+        name: name.clone(),
+        action: task.action.key,
+        needs: task.needs().to_vec(),
+        when: task.settings.when.as_deref().map(one_line),
+        description: one_line(&task.settings.description),
     });
     described.collect()
 }

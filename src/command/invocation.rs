@@ -10,10 +10,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::failure::Failure;
 use super::flags::{Flags, Removal};
-use crate::client::{self, ApiError, Limits};
+use crate::client::{self, ApiError, Client, Limits};
 use crate::inventory::{self, Inventory, Settings};
 use crate::kube::known_apis;
-use crate::model::{Access, Ending, Event, Facts, InputError, Platform, Record, Summary};
+use crate::model::{Access, Ending, Event, Facts, InputError, Key, Platform, Record, Summary};
 use crate::record::{Store, StoreError, Stored};
 use crate::render::{self, Rendered, Selection};
 use crate::run::{self, Ask, Interrupt, Question, Reporter, Session};
@@ -30,8 +30,8 @@ pub struct Invocation {
     pub(super) question: Option<Question>,
     /// It runs until the command ends.
     sandbox: OnceLock<Sandbox>,
-    /// How Helm reaches the cluster, once there is one.
-    access: OnceLock<Access>,
+    /// How a render reaches the cluster, once there is one.
+    access: OnceLock<(Access, Client)>,
 }
 
 async fn blocking<T: Send + 'static>(
@@ -96,11 +96,17 @@ impl Invocation {
         let facts = facts.clone();
         let record = record.cloned();
         let access = self.access.get().cloned();
+        let runtime = tokio::runtime::Handle::current();
         self.reporter.progress("Rendering");
         let rendered = blocking(move || {
             let previous = record.as_ref().map(|record| &record.current);
             let ledger = record.as_ref().map(|record| &record.ledger);
-            let context = render::Context { facts: &facts, previous, ledger, access: access.as_ref() };
+            let read = |key: &Key| {
+                let (_, client) = access.as_ref()?;
+                runtime.block_on(client.get(facts.apis.preferred(&key.group, &key.kind)?, key)).ok()?
+            };
+            let cluster = access.as_ref().map(|(access, _)| render::Cluster { access, read: &read });
+            let context = render::Context { facts: &facts, previous, ledger, cluster };
             render::render(selection, &context)
         });
         let rendered = rendered.await?;
@@ -180,7 +186,7 @@ impl Invocation {
             sandbox: facts.sandbox,
             installation: installation.name.clone(),
         });
-        self.access.get_or_init(|| Access { context, ..access });
+        self.access.get_or_init(|| (Access { context, ..access }, client.clone()));
         let session = Session {
             client,
             facts: Arc::new(facts),
