@@ -6,6 +6,8 @@
 mod args;
 mod call;
 mod signals;
+#[cfg(test)]
+mod tests;
 
 use std::io;
 use std::path::Path;

@@ -57,6 +57,7 @@ impl From<run::Error> for Failure {
         match error {
             run::Error::Input(error) => error.into(),
             run::Error::Store(error) => Self::Other { message: error.to_string(), help: error.help() },
+            overtaken @ run::Error::Overtaken => Self::new(overtaken.to_string()),
             run::Error::Api(error) => Self::Other {
                 message: error.to_string(),
                 help: Some(error.help().unwrap_or("run again: what is done is not repeated").into()),

@@ -1,11 +1,34 @@
 //! The goal that an inventory sets, for `install` and `plan` alike.
 
-use super::invocation::Invocation;
+use std::sync::Arc;
+
+use super::failure::Failure;
+use super::invocation::{Invocation, Reached, record_forbidden};
+use crate::inventory::Inventory;
 use crate::model::InputError;
-use crate::plan::Goal;
+use crate::plan::{Goal, Options};
 use crate::record::Stored;
 use crate::render::Selection;
-use crate::run::Session;
+use crate::run::{self, RecordUse, Session};
+
+/// An account that may not read the record is refused, with all else that it lacks for this inventory.
+pub async fn open(
+    invocation: &Invocation,
+    inventory: &Arc<Inventory>,
+    options: Options,
+) -> Result<(Selection, Session, Stored), Failure> {
+    let (selection, Reached { session, stored }) = invocation.select_and_reach(inventory).await?;
+    let forbidden = match stored {
+        Ok(stored) => return Ok((selection, session, stored)),
+        Err(error) => error,
+    };
+    // Rendering may need the very permissions that are missing, as a chart's `lookup` does.
+    let lacking = match from_inventory(invocation, selection, &session, &Stored::default()).await {
+        Ok(goal) => run::lacking_for_goal(&session, goal, options).await,
+        Err(_) => None,
+    };
+    Err(record_forbidden(lacking.unwrap_or_else(|| run::lacking_for_record(&session, RecordUse::Write)), &forbidden))
+}
 
 pub async fn from_inventory(
     invocation: &Invocation,

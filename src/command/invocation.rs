@@ -13,10 +13,10 @@ use super::flags::{Flags, Removal};
 use crate::client::{self, ApiError, Client, Limits};
 use crate::inventory::{self, Inventory, Settings};
 use crate::kube::known_apis;
-use crate::model::{Access, Ending, Event, Facts, InputError, Key, Platform, Record, Summary};
+use crate::model::{Access, Ending, Event, Facts, Finding, InputError, Key, Platform, Record, Summary};
 use crate::record::{Store, StoreError, Stored};
 use crate::render::{self, Rendered, Selection};
-use crate::run::{self, Ask, Interrupt, Question, Reporter, Session};
+use crate::run::{self, Ask, Interrupt, Question, RecordUse, Reporter, Session};
 use crate::sandbox::{self, Sandbox};
 
 /// With those of the first requests, enough to list each kind of a usual installation at once.
@@ -32,6 +32,27 @@ pub struct Invocation {
     sandbox: OnceLock<Sandbox>,
     /// How a render reaches the cluster, once there is one.
     access: OnceLock<(Access, Client)>,
+}
+
+/// A cluster that has answered.
+pub(super) struct Reached {
+    pub session: Session,
+    /// The error says that the account may not read the record.
+    pub stored: Result<Stored, ApiError>,
+}
+
+impl Reached {
+    fn open(self, usage: RecordUse) -> Result<(Session, Stored), Failure> {
+        match self.stored {
+            Ok(stored) => Ok((self.session, stored)),
+            Err(error) => Err(record_forbidden(run::lacking_for_record(&self.session, usage), &error)),
+        }
+    }
+}
+
+pub(super) fn record_forbidden(mut lacking: Finding, error: &ApiError) -> Failure {
+    lacking.message += &format!(", and cannot read the record, whose place --record-namespace sets: {error}");
+    Failure::Refused(Box::new(lacking))
 }
 
 async fn blocking<T: Send + 'static>(
@@ -130,12 +151,13 @@ impl Invocation {
             let selection = self.select(&inventory).await?;
             return Ok((self.render(selection, &facts, None).await?, facts));
         }
-        let (selection, session, stored) = self.select_and_open(&inventory).await.map_err(|failure| match failure {
+        let (selection, reached) = self.select_and_reach(&inventory).await.map_err(|failure| match failure {
             Failure::NoCluster(error) => {
                 Failure::NoCluster(error.help("with --platform, this command needs no cluster"))
             }
             failure => failure,
         })?;
+        let (session, stored) = reached.open(RecordUse::Read)?;
         Ok((self.render(selection, &session.facts, Some(&stored.record)).await?, session.facts))
     }
 
@@ -144,25 +166,21 @@ impl Invocation {
     }
 
     /// Reads the components while the cluster is being reached. A fault in them is the one reported.
-    pub(super) async fn select_and_open(
-        &self,
-        inventory: &Arc<Inventory>,
-    ) -> Result<(Selection, Session, Stored), Failure> {
-        let (selection, opened) = tokio::try_join!(self.select(inventory), self.open(&inventory.settings).map(Ok))?;
-        let (session, stored) = opened?;
-        Ok((selection, session, stored))
+    pub(super) async fn select_and_reach(&self, inventory: &Arc<Inventory>) -> Result<(Selection, Reached), Failure> {
+        let (selection, reached) = tokio::try_join!(self.select(inventory), self.reach(&inventory.settings).map(Ok))?;
+        Ok((selection, reached?))
     }
 
     /// For the commands that work from the record alone, and read only the inventory's settings.
-    pub(super) async fn open_record(&self) -> Result<(Settings, Session, Stored), Failure> {
+    pub(super) async fn open_record(&self, usage: RecordUse) -> Result<(Settings, Session, Stored), Failure> {
         let settings = inventory::settings(&self.flags.inventory)?;
-        let (session, stored) = self.open(&settings).await?;
+        let (session, stored) = self.reach(&settings).await?.open(usage)?;
         Ok((settings, session, stored))
     }
 
     /// Connects, and reads the cluster's facts and the record. It shows no progress, so that the first line
     /// names the cluster and a credential plugin has the terminal to itself.
-    async fn open(&self, settings: &Settings) -> Result<(Session, Stored), Failure> {
+    async fn reach(&self, settings: &Settings) -> Result<Reached, Failure> {
         let Self { flags, reporter, .. } = self;
         let installation = flags.installation(settings)?;
         let access = self.access(settings).await?;
@@ -195,7 +213,12 @@ impl Invocation {
             interrupt: self.interrupt.clone(),
             may_do_anything: Arc::default(),
         };
-        Ok((session, stored.map_err(run::Error::from)?))
+        let stored = match stored {
+            Ok(stored) => Ok(stored),
+            Err(StoreError::Api(error)) if error.is_forbidden() => Err(error),
+            Err(error) => return Err(run::Error::from(error).into()),
+        };
+        Ok(Reached { session, stored })
     }
 
     async fn access(&self, settings: &Settings) -> Result<Access, Failure> {

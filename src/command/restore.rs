@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::failure::Failure;
 use crate::kube::convert;
 use crate::model::{Command, InputError, Intent, Key, Summary};
 use crate::plan::{Goal, Options};
@@ -17,10 +16,10 @@ pub async fn put_back(
     revision: u64,
     older: &BTreeSet<Key>,
     job: Job,
-) -> Result<Summary, Failure> {
+) -> Result<Summary, run::Error> {
     let job =
         Job { command: Command::Rollback, options: Options { prune: true, no_hooks: true, ..job.options }, ..job };
-    let summary = run::reconcile(session, stored, &job, async |session, stored| {
+    let reconciling = run::reconcile(session, stored, &job, async |session, stored| {
         let missing = || {
             InputError::new(format!("there is no revision {revision}"))
                 .help("`fitout history` lists those that are kept")
@@ -46,5 +45,5 @@ pub async fn put_back(
         }
         Ok(goal)
     });
-    Ok(summary.await?)
+    Ok(reconciling.await?.summary)
 }

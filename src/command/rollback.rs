@@ -7,8 +7,8 @@ use super::flags::Removal;
 use super::invocation::Invocation;
 use super::restore;
 use crate::model::{Command, InputError, Summary};
-use crate::plan::revisions;
-use crate::run::Job;
+use crate::plan::revisions::{self, Restoration};
+use crate::run::{Job, RecordUse};
 
 pub async fn run(invocation: &Invocation, revision: Option<u64>, removal: Removal) -> Result<Summary, Failure> {
     let tags = &invocation.flags.tags;
@@ -17,11 +17,12 @@ pub async fn run(invocation: &Invocation, revision: Option<u64>, removal: Remova
         return Err(error.into());
     }
     let ask = invocation.ask_first(removal)?;
-    let (settings, session, stored) = invocation.open_record().await?;
-    let (revision, description) = revisions::to_restore(&stored.record.revisions, revision).ok_or_else(|| {
-        InputError::new("there is no earlier good revision").help("`fitout history` lists those that are kept")
-    })?;
+    let (settings, session, stored) = invocation.open_record(RecordUse::Write).await?;
+    let Restoration { source, purpose } =
+        revisions::to_restore(&stored.record.revisions, revision).ok_or_else(|| {
+            InputError::new("there is no earlier good revision").help("`fitout history` lists those that are kept")
+        })?;
     let options = removal.options(&invocation.flags);
-    let job = Job { command: Command::Rollback, description, options, ask, revisions: settings.revisions };
-    restore::put_back(&session, stored, revision, &BTreeSet::new(), job).await
+    let job = Job { command: Command::Rollback, purpose, options, ask, revisions: settings.revisions, follows: None };
+    Ok(restore::put_back(&session, stored, source, &BTreeSet::new(), job).await?)
 }

@@ -6,32 +6,31 @@ use super::failure::Failure;
 use super::flags::Removal;
 use super::invocation::Invocation;
 use super::tags::{self, has_any};
-use crate::model::{Command, InputError, Record, Summary};
+use crate::model::{Command, InputError, Purpose, Record, Summary};
 use crate::plan::Goal;
 use crate::render::Tags;
-use crate::run::{self, Job};
+use crate::run::{self, Job, RecordUse};
 
 pub async fn run(invocation: &Invocation, names: &[String], removal: Removal) -> Result<Summary, Failure> {
     let ask = invocation.ask_first(removal)?;
-    let (settings, session, stored) = invocation.open_record().await?;
+    let (settings, session, stored) = invocation.open_record(RecordUse::Write).await?;
     if !stored.exists() {
         session.reporter.note(format!("nothing is installed as {}", session.installation.name));
     }
     // An uninstall was killed while it cleared away the record, and this one is to finish that.
     let is_half_cleared = stored.exists() && stored.record.revisions.is_empty();
     let chosen = if is_half_cleared { None } else { chosen(&stored.record, names, &invocation.flags.tags)? };
-    let mut words = vec!["uninstall"];
-    words.extend(chosen.iter().flatten().map(String::as_str));
     let job = Job {
         command: Command::Uninstall,
-        description: words.join(" "),
+        purpose: Purpose::Uninstall { components: chosen.iter().flatten().cloned().collect() },
         options: removal.options(&invocation.flags),
         ask,
         revisions: settings.revisions,
+        follows: None,
     };
-    let summary =
+    let reconciling =
         run::reconcile(&session, stored, &job, async |_, stored| Ok(Goal::uninstall(&stored.record, chosen.clone())));
-    Ok(summary.await?)
+    Ok(reconciling.await?.summary)
 }
 
 /// The components to uninstall; None for all. Names are taken as names, and not as tags that others may have.

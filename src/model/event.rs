@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::Platform;
+use super::revision::RevisionInfo;
 
 /// Where a command sends its events. It must not block for long.
 pub type Events = Arc<dyn Fn(Event) + Send + Sync>;
@@ -208,26 +209,6 @@ pub enum Health {
 pub struct Problem {
     pub object: String,
     pub reason: String,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, serde::Deserialize)]
-pub struct RevisionInfo {
-    pub revision: u64,
-    pub time: jiff::Timestamp,
-    pub state: RevisionState,
-    /// Such as `install` or `rollback to 3`.
-    pub description: String,
-    pub components: Vec<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, serde::Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum RevisionState {
-    /// Its run is under way, or was killed.
-    Pending,
-    Succeeded,
-    Failed,
-    Interrupted,
 }
 
 #[derive(Clone, Debug, Default, Serialize)]

@@ -92,6 +92,11 @@ impl Journal {
         Ok(Some(Self { shared, _renewer: renewer }))
     }
 
+    /// What [`Stored::writer`] gives until another run takes the lock.
+    pub fn writer(&self) -> &str {
+        &self.shared.token
+    }
+
     /// A client that writes only while this lock is held.
     pub fn client(&self) -> Client {
         self.shared.store.client.leased(self.shared.lease.subscribe())
@@ -195,13 +200,22 @@ impl Shared {
         };
         let sent = Instant::now();
         let written = self.put(&version, &head).await;
-        self.lease.send_replace(match &written {
+        self.set_lease(match &written {
             Ok(_) => Lease::Until(sent + LEASE),
             Err(StoreError::Api(ApiError::LockLost(cause))) => Lease::Lost(cause.clone()),
             Err(error) => Lease::Lost(error.to_string()),
         });
         *version = Version { head: head.clone(), resource_version: Some(written?) };
         Ok(head)
+    }
+
+    /// One that is lost stays lost, since nothing renews it any more.
+    fn set_lease(&self, new: Lease) {
+        self.lease.send_modify(|lease| {
+            if matches!(lease, Lease::Until(_)) {
+                *lease = new;
+            }
+        });
     }
 
     /// Replaces `old`, and returns the new resourceVersion. An apply would not do: it brings a deleted head back.
@@ -236,9 +250,27 @@ impl Shared {
         }
     }
 
+    /// A renewal that takes longer than the lease succeeds, and still lets nothing be written. That is tried for as
+    /// long as a request that fails would be.
     async fn renew(self: Arc<Self>) {
+        let patience = self.store.client.limits().patience();
+        let mut overdue_since = None;
         loop {
             let Lease::Until(end) = *self.lease.borrow() else { return };
+            if end > Instant::now() {
+                overdue_since = None;
+            } else if let Some(since) = overdue_since
+                && Instant::now() >= since + patience
+            {
+                let cause = format!(
+                    "each write of the record takes longer than the {}s for which it renews the lock. A slow \
+                     admission webhook on Secrets does that: repair it, or exempt the record's namespace",
+                    LEASE.as_secs()
+                );
+                return self.set_lease(Lease::Lost(cause));
+            } else {
+                overdue_since.get_or_insert(end - LEASE);
+            }
             sleep_until(end + RENEW_AFTER - LEASE).await;
             if self.version.lock().await.head.lock.is_none() || self.write_head(Head::clone).await.is_err() {
                 return;

@@ -78,6 +78,11 @@ impl Stored {
         self.version.resource_version.is_some()
     }
 
+    /// The run that last wrote the record; empty if there is none.
+    pub fn writer(&self) -> &str {
+        &self.version.head.writer
+    }
+
     /// Who holds the lock, or held it when they were killed.
     pub fn lock_holder(&self) -> Option<String> {
         let lock = self.version.head.lock.as_ref()?;

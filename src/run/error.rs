@@ -12,4 +12,7 @@ pub enum Error {
     Api(#[from] ApiError),
     #[error(transparent)]
     Store(#[from] StoreError),
+    /// Only for a job that follows another.
+    #[error("another run has taken the lock since")]
+    Overtaken,
 }

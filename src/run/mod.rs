@@ -6,7 +6,9 @@
 
 mod error;
 mod execute;
+mod job;
 mod log;
+mod permissions;
 mod preflight;
 mod preview;
 mod reconcile;
@@ -16,8 +18,10 @@ mod status;
 mod survey;
 
 pub use error::Error;
+pub use job::{Ask, Job, Question};
 pub use log::logged;
-pub use reconcile::{Ask, Job, Question, foresee, reconcile};
+pub use permissions::{RecordUse, lacking_for_goal, lacking_for_record};
+pub use reconcile::{Reconciled, foresee, reconcile};
 pub use reporter::Reporter;
 pub use session::{Interrupt, Session};
 pub use status::status;

@@ -1,12 +1,16 @@
 //! The way from a goal to a changed cluster, which install, uninstall and rollback all take.
+//!
+//! Surveying, planning and preflight need no lock. One conditional write of the record then takes the lock and
+//! stores the intent, and it fails if anyone has written the record since it was read: so a plan is carried out
+//! only on the record that it was made from. A run with nothing to change takes no lock and writes nothing.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use futures::FutureExt;
-use futures::future::BoxFuture;
 
 use super::execute::drive;
+use super::job::{Ask, Job, Question};
 use super::preflight::rehearse::Rehearsal;
 use super::preflight::schemas::Schemas;
 use super::preflight::{self, access, conform};
@@ -15,28 +19,6 @@ use super::{Error, Session, log, preview};
 use crate::model::{Command, Ending, Event, Record, RevisionState, Snapshot, Summary};
 use crate::plan::{self, Action, Declarations, Goal, Inputs, Options, Plan, Step, revisions};
 use crate::record::{Journal, Stored, await_turn};
-
-/// Puts a yes-or-no question to the user.
-pub type Question = Arc<dyn Fn(String) -> BoxFuture<'static, bool> + Send + Sync>;
-
-#[derive(Clone)]
-pub enum Ask {
-    Never,
-    /// A no leaves the objects, and the run goes on.
-    BeforePruning(Question),
-    BeforeAnything(Question),
-}
-
-#[derive(Clone)]
-pub struct Job {
-    pub command: Command,
-    /// For `history`.
-    pub description: String,
-    pub options: Options,
-    pub ask: Ask,
-    /// How many revisions to keep.
-    pub revisions: usize,
-}
 
 /// What is known before planning.
 pub(super) struct Survey {
@@ -94,8 +76,11 @@ impl Survey {
     }
 
     fn summary(&self, command: Command, result: Ending) -> Summary {
-        let notes =
-            self.goal.components().flat_map(|it| it.notes.iter().map(|note| format!("{}: {note}", it.name))).collect();
+        let notes = self
+            .goal
+            .components()
+            .flat_map(|component| component.notes.iter().map(|note| format!("{}: {note}", component.name)))
+            .collect();
         Summary { command, result, notes, ..Summary::default() }
     }
 }
@@ -113,12 +98,20 @@ pub async fn foresee(session: &Session, stored: Stored, goal: Goal, options: Opt
     let (plan, rehearsals) = survey.checked_plan(session, options, true).await?;
     let counts = preview::show(session, survey.inputs(session, options), &plan, &rehearsals, |_| true);
     report_findings(session, &plan);
-    let result = match () {
-        () if plan.is_refused() => Ending::Refused,
-        () if plan.writes() => Ending::Differs,
-        () => Ending::Done,
+    let result = if plan.is_refused() {
+        Ending::Refused
+    } else if plan.writes() {
+        Ending::Differs
+    } else {
+        Ending::Done
     };
     Ok(Summary { counts, ..survey.summary(Command::Plan, result) })
+}
+
+pub struct Reconciled {
+    pub summary: Summary,
+    /// The record's writer when the run ended: this run, if it had anything to write.
+    pub writer: String,
 }
 
 /// Plans without the lock, takes it only if there is something to write, and starts over if another run
@@ -128,12 +121,15 @@ pub async fn reconcile(
     mut stored: Stored,
     job: &Job,
     mut goal_for: impl AsyncFnMut(&Session, &Stored) -> Result<Goal, Error>,
-) -> Result<Summary, Error> {
-    let (store, mut session) = (session.store(), session.clone());
-    let mut outdated = false;
+) -> Result<Reconciled, Error> {
+    let store = session.store();
+    let mut session = session.clone();
+    let mut is_retry = false;
     loop {
-        if stored.lock_holder().is_some() || outdated {
+        check_turn(job, &stored)?;
+        if stored.lock_holder().is_some() || is_retry {
             stored = await_turn(&store, stored, &session.reporter.events()).await?;
+            check_turn(job, &stored)?;
             // The other run may have brought new kinds.
             session.facts = Arc::new(crate::client::facts(&session.client, Some(session.facts.platform)).await?);
         }
@@ -142,11 +138,20 @@ pub async fn reconcile(
         let sure_writes = if stored.exists() { 0 } else { goal.target.objects().count() };
         let (survey, ()) =
             tokio::join!(biased; Survey::take(&session, stored, goal, may_delete), get_ready(&session, sure_writes));
-        if let Some(summary) = attempt(&session, survey?, job).await? {
-            return Ok(summary);
+        if let Some(reconciled) = attempt(&session, survey?, job).await? {
+            return Ok(reconciled);
         }
         session.reporter.note("another run has changed the record; planning again");
-        (stored, outdated) = (store.load().await?, true);
+        stored = store.load().await?;
+        is_retry = true;
+    }
+}
+
+/// The lock is taken only on the very record that was planned from, so what holds of `stored` holds then too.
+fn check_turn(job: &Job, stored: &Stored) -> Result<(), Error> {
+    match &job.follows {
+        Some(writer) if writer != stored.writer() => Err(Error::Overtaken),
+        _ => Ok(()),
     }
 }
 
@@ -160,7 +165,7 @@ async fn get_ready(session: &Session, writes: usize) {
 }
 
 /// None if the record has moved since the survey.
-async fn attempt(session: &Session, mut survey: Survey, job: &Job) -> Result<Option<Summary>, Error> {
+async fn attempt(session: &Session, mut survey: Survey, job: &Job) -> Result<Option<Reconciled>, Error> {
     let options = match &job.ask {
         Ask::BeforePruning(question) => {
             Options { prune: agrees_to_prune(session, &survey, job.options, question).await?, ..job.options }
@@ -170,17 +175,22 @@ async fn attempt(session: &Session, mut survey: Survey, job: &Job) -> Result<Opt
     let (plan, rehearsals) = survey.checked_plan(session, options, false).await?;
     report_findings(session, &plan);
     if plan.is_refused() {
-        return Ok(Some(Summary { command: job.command, result: Ending::Refused, ..Summary::default() }));
+        return Ok(Some(refused(job, &survey.stored)));
     }
     if let Ask::BeforeAnything(question) = &job.ask
         && plan.writes()
     {
         preview::show(session, survey.inputs(session, options), &plan, &rehearsals, |_| true);
         if !question("Go ahead?".into()).await {
-            return Ok(Some(Summary { command: job.command, result: Ending::Refused, ..Summary::default() }));
+            return Ok(Some(refused(job, &survey.stored)));
         }
     }
     carry_out(session, survey, plan, job).await
+}
+
+fn refused(job: &Job, stored: &Stored) -> Reconciled {
+    let summary = Summary { command: job.command, result: Ending::Refused, ..Summary::default() };
+    Reconciled { summary, writer: stored.writer().to_owned() }
 }
 
 async fn agrees_to_prune(
@@ -202,50 +212,48 @@ async fn agrees_to_prune(
     Ok(question("These are no longer declared. Delete them?".into()).await)
 }
 
-async fn carry_out(session: &Session, survey: Survey, mut plan: Plan, job: &Job) -> Result<Option<Summary>, Error> {
-    let mut summary = survey.summary(job.command, Ending::Done);
+/// None if the record has moved since the survey.
+async fn carry_out(session: &Session, survey: Survey, mut plan: Plan, job: &Job) -> Result<Option<Reconciled>, Error> {
+    let summary = survey.summary(job.command, Ending::Done);
     // Someone limited to their namespaces may not even look, and then it had better be there.
     let lacks_home = survey.inputs(session, job.options).has_home() == Some(false);
     let Survey { stored, goal, .. } = survey;
-    let (store, uninstalling) = (session.store(), job.command == Command::Uninstall);
+    let store = session.store();
+    let uninstalling = job.command == Command::Uninstall;
     let whole = revisions::is_covered(&stored.record, &goal.selected);
     let begin = |record: &mut Record| {
-        revisions::begin(record, goal.revision(), &job.description, job.revisions, jiff::Timestamp::now())
+        revisions::begin(record, goal.revision(), &job.purpose, job.revisions, jiff::Timestamp::now())
     };
 
     let mut record = Record { ledger: std::mem::take(&mut plan.ledger), ..stored.record.clone() };
     let unfinished = stored.lock_holder().is_some()
-        || (whole && record.revisions.last().is_some_and(|it| it.state != RevisionState::Succeeded));
+        || (whole && record.revisions.last().is_some_and(|newest| newest.state != RevisionState::Succeeded));
     let clears_record =
         uninstalling && goal.target.components.is_empty() && (stored.exists() || store.has_litter().await?);
     let must_record = plan.writes() || unfinished || clears_record || record.current != *goal.revision();
-    // An uninstall leaves the old revision current until it is done, so that the next one knows the order.
-    if must_record && !uninstalling {
-        begin(&mut record);
-    }
 
     let _draining = session.interrupt.defer();
-    if must_record && lacks_home {
-        store.create_namespace().await?;
+    let mut journal = None;
+    if must_record {
+        // An uninstall leaves the old revision current until it is done, so that the next one knows the order.
+        if !uninstalling {
+            begin(&mut record);
+        }
+        if lacks_home {
+            store.create_namespace().await?;
+        }
+        let Some(begun) = Journal::begin(&store, &stored, &record).await? else { return Ok(None) };
+        journal = Some(Arc::new(begun));
     }
-    let journal = match must_record {
-        true => match Journal::begin(&store, &stored, &record).await? {
-            Some(journal) => Some(Arc::new(journal)),
-            None => return Ok(None),
-        },
-        false => None,
-    };
+    let writer = journal.as_ref().map_or(stored.writer(), |journal| journal.writer()).to_owned();
     let ran = drive::drive(session, plan, record, journal.clone(), job.options.delete_data).await;
     let mut record = ran.record;
-    let state = match () {
-        () if ran.interrupted => RevisionState::Interrupted,
-        () if ran.counts.failed > 0 => RevisionState::Failed,
-        () => RevisionState::Succeeded,
-    };
-    summary.result = match state {
-        RevisionState::Interrupted => Ending::Interrupted,
-        RevisionState::Succeeded => Ending::Done,
-        _ => Ending::Failed,
+    let (state, mut result) = if ran.interrupted {
+        (RevisionState::Interrupted, Ending::Interrupted)
+    } else if ran.counts.failed > 0 {
+        (RevisionState::Failed, Ending::Failed)
+    } else {
+        (RevisionState::Succeeded, Ending::Done)
     };
     if let Some(journal) = journal {
         if !uninstalling {
@@ -261,9 +269,10 @@ async fn carry_out(session: &Session, survey: Survey, mut plan: Plan, job: &Job)
         {
             let help = Some("run the command again: it picks up where this one stopped".into());
             session.reporter.emit(Event::Error { message: error.to_string(), help });
-            summary.result = if ran.interrupted { Ending::Interrupted } else { Ending::Failed };
+            result = if ran.interrupted { Ending::Interrupted } else { Ending::Failed };
         }
     }
     let revision = record.revisions.last().map(|newest| newest.revision);
-    Ok(Some(Summary { counts: ran.counts, critical_path: ran.critical_path, revision, ..summary }))
+    let summary = Summary { result, counts: ran.counts, critical_path: ran.critical_path, revision, ..summary };
+    Ok(Some(Reconciled { summary, writer }))
 }

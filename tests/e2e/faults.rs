@@ -246,6 +246,18 @@ fn retry_after_is_obeyed_and_a_slow_reply_is_given_longer() {
 }
 
 #[test]
+fn a_run_whose_every_write_outlasts_its_lease_ends_and_says_why() {
+    let proxy = Proxy::new(kubernetes());
+    let project = Project::through(&proxy);
+    kubernetes().create_namespace(&project.record_namespace());
+    proxy.on_request(|request| if request.is_write() { Action::Delay(Duration::from_secs(10)) } else { Action::Pass });
+    shop(&project, &config_maps(1)).run("install --timeout 18s").exits(1).says("slow admission webhook");
+    let writes = proxy.writes();
+    assert!(writes.iter().all(|request| request.path.contains("-record/secrets")), "{writes:?}");
+    assert!(writes.iter().filter(|request| request.method == "PUT").count() <= 3, "{writes:?}");
+}
+
+#[test]
 fn a_request_that_always_fails_spoils_only_its_own_step() {
     let proxy = Proxy::new(kubernetes());
     let project = Project::through(&proxy);
@@ -324,7 +336,7 @@ fn a_dead_api_costs_an_old_server_a_few_requests() {
 
 #[test]
 fn a_signal_before_the_first_write_leaves_nothing() {
-    for signal in ["INT", "TERM"] {
+    for signal in ["INT", "TERM", "HUP"] {
         let proxy = Proxy::new(kubernetes());
         let project = Project::through(&proxy);
         let is_preflight = |request: &Request| request.path.ends_with("/selfsubjectaccessreviews");
@@ -339,7 +351,7 @@ fn a_signal_before_the_first_write_leaves_nothing() {
 
 #[test]
 fn a_signal_among_the_writes_drains_records_and_unlocks() {
-    for signal in ["INT", "TERM"] {
+    for signal in ["INT", "TERM", "HUP"] {
         let proxy = Proxy::new(kubernetes());
         let (project, held) = (Project::through(&proxy), Arc::new(Mutex::new(())));
         let (gate, written, hold) = (held.clone(), Arc::new(AtomicUsize::new(0)), held.lock().unwrap());
@@ -355,6 +367,8 @@ fn a_signal_among_the_writes_drains_records_and_unlocks() {
         eventually("three writes are in flight", || written.load(Ordering::SeqCst) == 8);
         run.signal(signal);
         run.wait_until_it_says("stopping");
+        // A lost terminal can send more than one.
+        run.signal("HUP");
         drop(hold);
         assert_eq!(counts(&run.wait().exits(130)), [1 + 8, 0, 0, 0, 0, 0]);
         assert_eq!(written.load(Ordering::SeqCst), 8);

@@ -15,6 +15,7 @@ mod kustomize;
 mod manual;
 mod output;
 mod overrides;
+mod process;
 mod recovery;
 mod sandbox;
 pub mod support;

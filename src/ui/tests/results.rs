@@ -265,7 +265,14 @@ fn history_is_a_table() {
     {
         let components = (0..components).map(|index| format!("c{index}")).collect();
         let time = "2026-03-04T05:06:07Z".parse().unwrap();
-        play.send(Event::Revision(RevisionInfo { revision, time, state, description: description.into(), components }));
+        play.send(Event::Revision(RevisionInfo {
+            revision,
+            time,
+            state,
+            purpose: crate::model::Purpose::Install,
+            description: description.into(),
+            components,
+        }));
     }
     play.end(Command::History, Ending::Done, Counts::default());
     assert_text(

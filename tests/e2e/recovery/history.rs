@@ -1,7 +1,9 @@
 //! `history`, `rollback` and `--rollback-on-failure`.
 
+use std::sync::mpsc;
+
 use super::*;
-use crate::support::Action;
+use crate::support::{Action, Request};
 
 /// Lines such as `2 succeeded install`.
 pub fn history(project: &Project) -> Vec<String> {
@@ -79,6 +81,79 @@ fn rollback_on_failure_deletes_only_what_the_failed_run_created() {
     });
 }
 
+/// Where a failed run is in its rollback when another has its turn.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Moment {
+    ReadingTheRecord,
+    Surveying,
+    WritingChunks,
+    TakingTheLock,
+}
+
+impl Moment {
+    fn is_at(self, request: &Request, head: &str) -> bool {
+        match self {
+            Self::ReadingTheRecord => request.method == "GET" && request.path == head,
+            Self::Surveying => request.path.contains("/configmaps"),
+            Self::WritingChunks => request.is_write() && request.json()["data"]["chunk"].is_string(),
+            Self::TakingTheLock => request.is_write() && request.path == head,
+        }
+    }
+}
+
+fn overtaken_at(moment: Moment) {
+    let site = Site::new(support::kubernetes());
+    site.declare("app", &[config("a", "good")]).run("install").succeeds();
+    let other = Project::on(site.cluster).with_default_record();
+    let inventory =
+        "{name: @ID@, record_namespace: @ID@-record, components: {app: {source: app.yaml, namespace: @NS@}}}";
+    other.write("inventory.yaml", site.expand(inventory));
+    other.write("app.yaml", format!("{}\n---\n{}", config("a", "theirs"), config("b", "theirs")));
+
+    // The failing run stops twice, until it is told to go on: as it releases the lock, and at the moment.
+    let (stopped, has_stopped) = mpsc::channel();
+    let (go_on, may_go_on) = mpsc::channel();
+    let head = site.record_url("/fitout.@ID@");
+    let mut stops = 0;
+    site.proxy.on_request(move |request| {
+        let unlocks = || request.method == "PUT" && request.path == head && head_of(&request.json())["lock"].is_null();
+        if (stops == 0 && unlocks()) || (stops == 1 && moment.is_at(request, &head)) {
+            stops += 1;
+            stopped.send(()).unwrap();
+            may_go_on.recv().unwrap()
+        }
+        if request.is_write() && request.path.ends_with("/bad") {
+            Action::refuse(422, "not today")
+        } else {
+            Action::Pass
+        }
+    });
+    let failing =
+        site.declare("app", &[config("a", "failed"), config("bad", "1")]).spawn("install --rollback-on-failure");
+    let await_stop = || support::eventually("the failing run stops", || has_stopped.try_recv().is_ok());
+    await_stop();
+    let waiting = (moment == Moment::ReadingTheRecord).then(|| {
+        let mut waiting = other.spawn("install");
+        waiting.wait_until_it_says("waiting for the lock");
+        waiting
+    });
+    go_on.send(()).unwrap();
+    await_stop();
+    waiting.unwrap_or_else(|| other.spawn("install")).wait().succeeds();
+    go_on.send(()).unwrap();
+
+    failing.wait().exits(1).says("not today").says("not rolled back: another run");
+    assert_eq!(["a", "b"].map(|name| site.value(name).unwrap()), ["theirs"; 2], "{moment:?}");
+    assert_eq!(history(&site), ["1 succeeded install", "2 failed install", "3 succeeded install"], "{moment:?}");
+}
+
+#[test]
+fn rollback_on_failure_leaves_the_work_of_a_run_that_came_between() {
+    for moment in [Moment::ReadingTheRecord, Moment::Surveying, Moment::WritingChunks, Moment::TakingTheLock] {
+        overtaken_at(moment);
+    }
+}
+
 #[test]
 fn a_failed_revision_becomes_good_when_its_changes_succeed() {
     let site = Site::new(support::kubernetes());
@@ -99,7 +174,7 @@ fn an_interrupted_rollback_is_picked_up_and_not_undone() {
     for value in ["1", "2"] {
         site.declare("app", &[config("a", value)]).run("install").succeeds();
     }
-    let is_the_write = |request: &support::Request| request.is_write() && request.path.ends_with("/configmaps/a");
+    let is_the_write = |request: &Request| request.is_write() && request.path.ends_with("/configmaps/a");
     site.proxy.clear();
     site.proxy.on_request(move |it| if is_the_write(it) { Action::refuse(409, "in the way") } else { Action::Pass });
     let rollback = site.spawn("rollback --yes");

@@ -1,7 +1,10 @@
 //! The record's Secrets and the lock.
 
+use std::sync::{Arc, Mutex};
+
 use super::history::history;
 use super::*;
+use crate::support::Action;
 
 impl Site {
     fn set_head(&self, text: &str) {
@@ -66,18 +69,57 @@ fn runs_that_start_together_lose_nothing_of_each_other() {
 #[test]
 fn a_conflict_on_a_quota_is_not_taken_for_a_written_chunk() {
     let site = Site::new(support::kubernetes());
-    let mut refusals = 0..3;
+    let refused = Arc::new(Mutex::new(Vec::new()));
+    let log = refused.clone();
     site.proxy.on_request(move |request| {
-        match request.is_write() && request.path.ends_with("/secrets") && refusals.next().is_some() {
-            true => support::Action::refuse(
-                409,
-                "Operation cannot be fulfilled on resourcequotas \"q\": the object has been modified",
-            ),
-            false => support::Action::Pass,
+        let mut log = log.lock().unwrap();
+        let secret = request.json();
+        if !request.is_write() || !secret["data"]["chunk"].is_string() || log.len() == 3 {
+            return Action::Pass;
         }
+        log.push(secret["metadata"]["name"].as_str().unwrap().to_owned());
+        Action::refuse(409, "Operation cannot be fulfilled on resourcequotas \"q\": the object has been modified")
     });
     site.declare("app", &[config("a", "1")]).run("install").succeeds();
+    let refused = refused.lock().unwrap();
+    assert_eq!(refused.len(), 3);
+    let writes = site.proxy.writes();
+    for name in refused.iter() {
+        let sent = writes.iter().filter(|request| request.json()["metadata"]["name"] == **name).count();
+        assert_eq!(sent, 1 + refused.iter().filter(|other| *other == name).count(), "{name}");
+    }
     site.run("status --check").succeeds();
+}
+
+#[test]
+fn an_account_that_cannot_read_the_record_gets_roles_that_suffice() {
+    let cluster = support::kubernetes();
+    let site = Site::new(cluster);
+    cluster.create_namespace(&site.record_namespace());
+    site.declare("app", &[config("a", "1")]);
+    let roles = |command: &str| {
+        let output = site.run_idle(&format!("{command} --json --as @ID@")).exits(1).says("cannot read the record");
+        assert_eq!(output.summary()["result"], "refused");
+        support::documents(output.events_of("finding")[0]["help"].as_str().unwrap().split_once('\n').unwrap().1)
+    };
+    assert_eq!(roles("status")[0]["rules"], json!([{"apiGroups": [""], "resources": ["secrets"], "verbs": ["get"]}]));
+    assert_eq!(roles("uninstall --yes")[0]["rules"][0]["verbs"], json!(["create", "delete", "get", "list", "update"]));
+    assert_eq!(roles("plan"), roles("install"));
+
+    for role in roles("install") {
+        let Value::Object(metadata) = &role["metadata"] else { panic!("{role}") };
+        let rbac = format!("/apis/rbac.authorization.k8s.io/v1/namespaces/{}", metadata["namespace"].as_str().unwrap());
+        let binding = json!({
+            "metadata": metadata,
+            "roleRef": {"kind": "Role", "name": metadata["name"]},
+            "subjects": [{"kind": "User", "name": "@ID@"}],
+        });
+        site.create(&format!("{rbac}/rolebindings"), binding);
+        site.create(&format!("{rbac}/roles"), role);
+    }
+    support::eventually("the roles are in force", || site.run("plan --as @ID@").code == Some(0));
+    site.run("install --as @ID@").succeeds();
+    assert_eq!(site.value("a").unwrap(), "1");
 }
 
 #[test]

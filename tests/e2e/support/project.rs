@@ -176,6 +176,11 @@ pub struct Running {
 }
 
 impl Running {
+    /// For a [`Project::command`].
+    pub fn of(command: Command) -> Self {
+        Self::start(command, None)
+    }
+
     fn start(mut command: Command, slot: Option<Slot>) -> Self {
         let logs = tempfile::tempdir().unwrap();
         let [stdout, stderr] = ["stdout", "stderr"].map(|name| File::create(logs.path().join(name)).unwrap());
