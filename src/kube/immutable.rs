@@ -1,4 +1,8 @@
 //! Changes that the server refuses, or that would strand stored data.
+//!
+//! The table of immutable fields lets a plan know without a dry run. It need not be complete: the server's own
+//! refusal, which [`is_immutability`] recognises, leads to the same decision. It must never name a field that can
+//! change, since an object may be deleted on its word. The rest foresees what a CRD's new schema would prune.
 
 use serde_json::Value;
 
@@ -84,7 +88,7 @@ pub fn is_immutability(message: &str) -> bool {
 /// Versions that the CRD has stored objects in, and that `wanted` no longer has.
 pub fn stranded_versions<'a>(wanted: &Value, live: &'a Value) -> Vec<&'a str> {
     let kept = |version: &str| {
-        wanted.text("/spec/version") == version || wanted.items("/spec/versions").iter().any(|it| it["name"] == version)
+        wanted.text("/spec/version") == version || wanted.items("/spec/versions").iter().any(|listed| listed["name"] == version)
     };
     live.texts("/status/storedVersions").filter(|version| !kept(version)).collect()
 }
@@ -109,7 +113,7 @@ pub fn pruned_fields(wanted: &Value, live: &Value, version: &str) -> Vec<String>
 /// object at its next write.
 pub fn new_storage_schema<'a>(wanted: &'a Value, live: &Value) -> Option<&'a Value> {
     fn storage(crd: &Value) -> Option<&str> {
-        crd.items("/spec/versions").iter().find(|it| it["storage"] == true).map(|it| it.text("/name"))
+        crd.items("/spec/versions").iter().find(|version| version["storage"] == true).map(|version| version.text("/name"))
     }
     let version = storage(wanted).filter(|new| storage(live) != Some(new))?;
     let prunes = wanted.text("/spec/conversion/strategy") != "Webhook" && !never_prunes(wanted);
@@ -123,7 +127,7 @@ fn field_schema<'a>(schema: &'a Value, name: &str) -> Option<&'a Value> {
 
 fn narrowed(path: &str, old: &Value, new: &Value) -> Vec<String> {
     let properties = |schema: &Value| {
-        schema["properties"].as_object().into_iter().flat_map(|it| it.keys().cloned()).collect::<Vec<_>>()
+        schema["properties"].as_object().into_iter().flat_map(|fields| fields.keys().cloned()).collect::<Vec<_>>()
     };
     let (was_map, is_map) = (old["additionalProperties"].is_object(), new["additionalProperties"].is_object());
     // Even in a free-form object, pruning starts again below each field that the schema names.
@@ -138,7 +142,7 @@ fn narrowed(path: &str, old: &Value, new: &Value) -> Vec<String> {
             None => vec![place],
         };
         // A path cannot spell a name that has a dot.
-        found.extend(below.into_iter().map(|it| if name.contains('.') { format!("{path}.*") } else { it }));
+        found.extend(below.into_iter().map(|inner| if name.contains('.') { format!("{path}.*") } else { inner }));
     }
     for (below, segment) in [("items", "[]"), ("additionalProperties", "{}")] {
         if old[below].is_object() && new[below].is_object() {

@@ -1,47 +1,90 @@
-//! Decides whether an object may be deleted in order to be made again.
+//! Plans the deletion of an object that is to be made again: a hook, or one whose immutable field changes.
+//!
+//! `policy::deletion` decides, as it does again at the gate. This words its answer.
 
-use super::{Action, Change, Inputs, Plan, Step, Write, finding, removal};
-use crate::model::{Fields, Finding, KEEP, Object, RECREATE, Severity};
-use crate::policy::data;
-use crate::policy::write::Desired;
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use super::{Action, Change, Inputs, Plan, Step, finding};
+use crate::kube::workload;
+use crate::model::{Fields, Finding, KEEP, Key, Object, RECREATE, Severity};
+use crate::policy::deletion::{self, Objection, Propagation, Purpose, Terms};
+use crate::policy::{adoption, data};
+
+fn judge(inputs: Inputs, key: &Key, live: &Value, purpose: Purpose, delete_data: bool) -> Result<Propagation, Objection> {
+    let receipt = inputs.record.ledger.objects.get(key);
+    let receipt = receipt.filter(|receipt| adoption::is_ours(inputs.installation, receipt, live));
+    let mut terms = Terms::new(key, live, purpose, receipt, delete_data);
+    if receipt.is_none() || inputs.options.adopt {
+        terms = terms.adopting(inputs.installation, live);
+    }
+    deletion::judge(&terms, live, inputs.surroundings(&HashSet::new())).map(|clearance| clearance.propagation())
+}
 
 /// Whether a hook can be deleted without losing anything.
 pub fn is_disposable(inputs: Inputs, object: &Object) -> bool {
     let key = object.key();
-    let live = inputs.live(&key).map_or(object.manifest.as_ref(), AsRef::as_ref);
-    !object.marked(KEEP) && data::is_expendable(&key, live) && removal::data_at_stake(inputs, &key, live).is_none()
+    let live = inputs.live(&key).unwrap_or(&object.manifest);
+    judge(inputs, &key, live, Purpose::Hook(object.clone()), false).is_ok()
 }
 
-/// Makes the step delete and create its object, or says why it may not.
+/// Makes the step delete and create its object, or says why it may not. It may also return a warning.
 pub fn recreate(inputs: Inputs, step: &mut Step, field: &str) -> Option<Finding> {
-    let Action::Write(Write { desired: Desired { object, .. }, change, live: Some(live) }) = &mut step.action else {
-        return None;
-    };
+    let Action::Write(write) = &mut step.action else { return None };
+    let live = write.live.clone()?;
+    let key = write.desired.object.key();
     step.immutable_field = Some(field.to_owned());
-    let key = object.key();
-    // A Job that expires by itself is meant to be thrown away.
-    let allowed = object.marked(RECREATE) || object.manifest.number("/spec/ttlSecondsAfterFinished").is_some();
-    let at_stake = removal::data_at_stake(inputs, &key, live)
-        .or(data::is_container(&key).then(|| "all that it holds would go".into()));
-    let help = match at_stake {
-        _ if object.marked(KEEP) || data::is_marked_keep(live) => {
-            format!("undo the change: {KEEP} forbids deleting the object")
+    let purpose = Purpose::Recreate(write.desired.object.clone());
+    let propagation = match judge(inputs, &key, &live, purpose, inputs.options.delete_data) {
+        Ok(propagation) => propagation,
+        Err(objection) => {
+            let message = format!("{field} is immutable, and would change");
+            return Some(finding(Severity::Refused, step, message, Some(way_out(&objection))));
         }
-        _ if !allowed => format!(
+    };
+    write.change = Change::Recreate;
+    let consequence = consequence(inputs, &key, &live, propagation);
+    step.reason = Some(format!("{field} is immutable{consequence}"));
+
+    let claims_stay = propagation == Propagation::Orphan || !data::takes_claims(&key, &live);
+    if field != "spec.volumeClaimTemplates" || !claims_stay {
+        return None;
+    }
+    let help = format!("to expand one, raise its size with `kubectl -n {} edit pvc NAME`", key.namespace);
+    Some(finding(Severity::Warning, step, "its claims stay as they are; only new ones follow the templates", Some(help)))
+}
+
+fn way_out(objection: &Objection) -> String {
+    match objection {
+        Objection::MarkedKeep => format!("undo the change: {KEEP} forbids deleting the object"),
+        Objection::NotMarkedRecreate => format!(
             "undo the change, or annotate the object with {RECREATE}: \"true\" to have it deleted and made again"
         ),
-        Some(loss) if !inputs.options.delete_data => format!("to make it again needs --delete-data, since {loss}"),
-        _ => {
-            *change = Change::Recreate;
-            step.reason = Some(format!("{field} is immutable"));
-            return None;
-        }
-    };
-    Some(finding(Severity::Refused, step, format!("{field} is immutable, and would change"), Some(help)))
+        Objection::Data(loss) => format!("to make it again needs --delete-data, since {loss}"),
+        Objection::Claimed(_) => format!("to make it again needs --adopt, since {objection}"),
+        _ => format!("undo the change: the object cannot be deleted, since {objection}"),
+    }
+}
+
+/// What goes down with the object, as the end of a sentence.
+fn consequence(inputs: Inputs, key: &Key, live: &Value, propagation: Propagation) -> String {
+    if propagation == Propagation::Orphan {
+        return "; its pods keep running".into();
+    }
+    let dependents = data::descendants(&inputs.snapshot.stakes, [live.uid()]);
+    let mut names: Vec<_> = dependents.iter().map(|resident| resident.key.to_string()).collect();
+    names.sort();
+    if workload::template_pointer(key).is_some_and(|pointer| !pointer.is_empty()) {
+        names.insert(0, "its pods".into());
+    } else if data::is_container(key) {
+        names.insert(0, "all that it holds".into());
+    }
+    if names.is_empty() { String::new() } else { format!("; deleting it takes down {}", data::some_of(&names)) }
 }
 
 impl Plan {
-    /// Acts on the server's word that a step would change an immutable field.
+    /// Acts on the server's word that a step would change an immutable field, unless the plan knew.
     pub fn found_immutable(&mut self, inputs: Inputs, step: usize, field: &str) {
         if self.steps[step].immutable_field.is_none() {
             self.findings.extend(recreate(inputs, &mut self.steps[step], field));

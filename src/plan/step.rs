@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use crate::kube::readiness::Verdict;
 use crate::model::{Edit, EditedField, Key, Object, Verb, Wait};
+use crate::policy::deletion::Terms;
 use crate::policy::write::Desired;
 
 pub const NETWORK_API: &str = "network.openshift.io/v1";
@@ -99,9 +100,8 @@ pub struct Await {
 
 #[derive(Clone, Debug)]
 pub struct Removal {
-    pub key: Key,
     pub api_version: String,
-    pub uid: String,
+    pub terms: Terms,
 }
 
 impl Step {
@@ -156,7 +156,7 @@ impl Step {
             Action::Edit { edit, .. } => (edit.key.clone(), &edit.api_version),
             Action::Revert(fields) => fields.first().map(|field| (field.key.clone(), field.api_version.as_str()))?,
             Action::JoinGlobalNetwork { namespace, .. } => (net_namespace(namespace), NETWORK_API),
-            Action::Delete(removal) | Action::Keep { removal, .. } => (removal.key.clone(), &removal.api_version),
+            Action::Delete(removal) | Action::Keep { removal, .. } => (removal.terms.key.clone(), &removal.api_version),
         })
     }
 

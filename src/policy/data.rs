@@ -1,30 +1,59 @@
-//! What would be lost with an object.
+//! What counts as data: in an object, among what it owns, and among what it holds.
+//!
+//! Data is what no manifest and no controller can make again: claims, volumes and snapshots, values that others have
+//! put in a Secret, and whatever else is someone's own in a Namespace or CRD. `--delete-data` gives it up. What is
+//! *protected*, by a mark or as a record, is not given up even then.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 
 use serde_json::Value;
 
+use super::platform;
 use crate::kube::workload;
-use crate::model::{Apis, CORE, Census, Fields, KEEP, Key, RECORD_OF, Resident, split_api_version};
+use crate::model::{Apis, CORE, Census, Fields, KEEP, Key, Object, RECORD_OF, Resident, Stakes, split_api_version};
+
+const SNAPSHOTS: &str = "snapshot.storage.k8s.io";
+
+/// The groups and kinds that stand for storage.
+pub const STORAGE: [(&str, &str); 4] = [
+    (CORE, "PersistentVolumeClaim"),
+    (CORE, "PersistentVolume"),
+    (SNAPSHOTS, "VolumeSnapshot"),
+    (SNAPSHOTS, "VolumeSnapshotContent"),
+];
 
 pub fn is_claim(key: &Key) -> bool {
     key.is(CORE, "PersistentVolumeClaim")
 }
 
-fn holds_data(key: &Key) -> bool {
-    matches!(
-        (key.group.as_str(), key.kind.as_str()),
-        (CORE, "PersistentVolumeClaim" | "PersistentVolume")
-            | ("snapshot.storage.k8s.io", "VolumeSnapshot" | "VolumeSnapshotContent")
-    )
+pub fn holds_data(key: &Key) -> bool {
+    STORAGE.iter().any(|(group, kind)| key.is(group, kind))
 }
 
-/// Why deleting this object loses data, whatever else is in the cluster.
-pub fn own_data(key: &Key, live: &Value) -> Option<&'static str> {
-    let takes_claims = key.is("apps", "StatefulSet")
+/// Whether it is a StatefulSet that has its claims deleted with it.
+pub fn takes_claims(key: &Key, live: &Value) -> bool {
+    key.is("apps", "StatefulSet")
         && live.text("/spec/persistentVolumeClaimRetentionPolicy/whenDeleted") == "Delete"
-        && !live.items("/spec/volumeClaimTemplates").is_empty();
-    holds_data(key).then_some("it holds data").or(takes_claims.then_some("its claims would be deleted with it"))
+        && !live.items("/spec/volumeClaimTemplates").is_empty()
+}
+
+/// The keys of a Secret whose values others have supplied: those that none of `manifests` gives a value, and those
+/// left to others that have been changed. Any other difference is drift, which an install would undo as well.
+pub fn filled_keys(live: &Value, manifests: &[&Object]) -> Vec<String> {
+    // Such a token is void once its Secret is gone, and a new Secret gets a new one.
+    if live["type"] == "kubernetes.io/service-account-token" {
+        return Vec::new();
+    }
+    let is_filled = |name: &str, value: &str| {
+        let pointer = format!("/data/{name}");
+        let is_left_to_others = manifests.iter().any(|object| {
+            object.generated.contains(name) || object.ignore.iter().any(|path| *path == pointer || path == "/data")
+        });
+        let declared: Vec<&str> = manifests.iter().map(|object| object.manifest.text(&pointer)).collect();
+        !value.is_empty() && !declared.contains(&value) && (is_left_to_others || declared.concat().is_empty())
+    };
+    let held = live["data"].as_object().into_iter().flatten();
+    held.filter(|(name, value)| is_filled(name, value.text(""))).map(|(name, _)| name.clone()).collect()
 }
 
 /// The claims of the pods that a StatefulSet gives up in becoming `after`, if it has them deleted.
@@ -45,18 +74,41 @@ pub fn scaled_away(live: &Value, after: &Value) -> Option<String> {
 pub fn dropped_keys(live: &Value, after: &Value) -> Vec<String> {
     let held = live["data"].as_object().into_iter().flatten();
     held.filter(|(name, value)| *value != "" && after["data"][name].text("").is_empty())
-        .map(|it| it.0.clone())
+        .map(|(name, _)| name.clone())
         .collect()
 }
 
-/// The claims, Namespaces and CRDs among `residents` that would be collected with an object: its own, and
-/// those of what it owns, as an operator's resource owns a StatefulSet.
-pub fn dependents<'a>(uid: &str, residents: impl Iterator<Item = &'a Resident> + Clone) -> Vec<String> {
-    let is_owned_by = |it: &Resident, uids: &[&str]| it.owners().iter().any(|owner| uids.contains(&owner.text("/uid")));
-    let owners: Vec<_> =
-        residents.clone().filter(|it| is_owned_by(it, &[uid])).map(|it| it.object.uid()).chain([uid]).collect();
-    let lost = residents.filter(|it| (is_claim(&it.key) || is_container(&it.key)) && is_owned_by(it, &owners));
-    lost.map(|it| it.key.to_string()).collect::<BTreeSet<_>>().into_iter().collect()
+/// All that the garbage collector may take after the objects with these UIDs, at any depth. An object with a second
+/// owner is among them, since that owner may be going too.
+pub fn descendants<'a>(stakes: &'a Stakes, uids: impl IntoIterator<Item = &'a str>) -> Vec<&'a Resident> {
+    let mut pending: Vec<&str> = uids.into_iter().collect();
+    let mut seen: HashSet<&str> = pending.iter().copied().collect();
+    let mut found = Vec::new();
+    while let Some(owner) = pending.pop() {
+        for dependent in stakes.dependents.get(owner).into_iter().flatten() {
+            if seen.insert(dependent.uid()) {
+                pending.push(dependent.uid());
+                found.push(dependent.as_ref());
+            }
+        }
+    }
+    found
+}
+
+/// Whether data is lost if it is collected with an owner.
+pub fn is_lost_if_collected(resident: &Resident) -> bool {
+    let key = &resident.key;
+    // A controller's Secret follows from its owner, as a generated configuration or a synced password does.
+    let is_original = key.is_secret() && resident.controller().is_none() && !platform::appears_by_itself(resident);
+    (holds_data(key) && !is_scratch(resident)) || is_container(key) || is_original
+}
+
+/// Whether it is the claim of a pod's ephemeral volume, which goes at every restart.
+/// <https://kubernetes.io/docs/concepts/storage/ephemeral-volumes/#persistentvolumeclaim-naming>
+fn is_scratch(resident: &Resident) -> bool {
+    resident.controller().is_some_and(|owner| {
+        owner["kind"] == "Pod" && resident.key.name.starts_with(&format!("{}-", owner.text("/name")))
+    })
 }
 
 /// Whether the live object is marked to be kept, which is how someone saves one in a hurry.
@@ -66,13 +118,8 @@ pub fn is_marked_keep(live: &Value) -> bool {
 
 /// Helm deletes a hook to run it again whatever its policy says. For a Job or Pod, so does fitout.
 pub fn is_kept_by_helm(object: &Value) -> bool {
-    object.annotation("helm.sh/resource-policy").is_some_and(|it| it.trim().eq_ignore_ascii_case("keep"))
+    object.annotation("helm.sh/resource-policy").is_some_and(|policy| policy.trim().eq_ignore_ascii_case("keep"))
         && !(object.annotation("helm.sh/hook").is_some() && workload::runs_once(&Key::of(object)))
-}
-
-/// Whether a hook may be deleted, for all that the object itself says.
-pub fn is_expendable(key: &Key, live: &Value) -> bool {
-    !is_container(key) && !is_marked_keep(live) && own_data(key, live).is_none()
 }
 
 /// Whether deleting it deletes what it holds.
@@ -94,22 +141,12 @@ pub fn is_transient(group: &str, kind: &str) -> bool {
         )
 }
 
-/// Whether the platform puts it in every namespace.
-fn appears_by_itself(resident: &Resident) -> bool {
-    let name = resident.key.name.as_str();
-    let of_account = [
-        "kubernetes.io/service-account.name",
-        "openshift.io/token-secret.name",
-        "openshift.io/internal-registry-auth-token.service-account",
-    ];
-    match resident.key.kind.as_str() {
-        "ServiceAccount" => matches!(name, "default" | "builder" | "deployer"),
-        "ConfigMap" => matches!(name, "kube-root-ca.crt" | "openshift-service-ca.crt"),
-        "Secret" => of_account.iter().any(|annotation| resident.object.annotation(annotation).is_some()),
-        "RoleBinding" => matches!(name, "system:deployers" | "system:image-builders" | "system:image-pullers"),
-        "ClusterServiceVersion" => resident.object.label("olm.copiedFrom").is_some(),
-        _ => false,
-    }
+/// Whether workloads and Services make objects of this kind, in great numbers and with their own annotations.
+pub fn is_derived(group: &str, kind: &str) -> bool {
+    matches!(
+        (group, kind),
+        (CORE, "Pod") | ("apps" | "extensions", "ReplicaSet" | "ControllerRevision") | ("discovery.k8s.io", "EndpointSlice")
+    )
 }
 
 /// Whether it is marked to be kept, or is part of an installation's record.
@@ -122,15 +159,18 @@ pub fn losses(container: &Key, census: &Census, going: &HashSet<String>, apis: &
     let goes_with_owner = |owner: &Value| {
         let kind = apis.preferred(split_api_version(owner.text("/apiVersion")).0, owner.text("/kind"));
         // An owner in the same namespace is counted itself, or is gone already.
-        going.contains(owner.text("/uid")) || (!container.is_crd() && kind.is_some_and(|it| it.namespaced))
+        going.contains(owner.text("/uid")) || (!container.is_crd() && kind.is_some_and(|kind| kind.namespaced))
     };
-    let is_lost = |resident: &&Resident| {
-        let derived = !resident.owners().is_empty() && resident.owners().iter().all(goes_with_owner);
-        let expendable =
-            derived || resident.object.is_terminating() || (!container.is_crd() && appears_by_itself(resident));
-        !going.contains(resident.object.uid()) && (holds_data(&resident.key) || !expendable)
+    let is_lost = |resident: &Resident| {
+        if going.contains(resident.uid()) || is_scratch(resident) {
+            return false;
+        }
+        let follows_owners = !resident.owners().is_empty() && resident.owners().iter().all(goes_with_owner);
+        let is_everywhere = platform::appears_by_itself(resident) || census.copies.contains(resident.uid());
+        let expendable = follows_owners || resident.object.is_terminating() || (!container.is_crd() && is_everywhere);
+        holds_data(&resident.key) || !expendable
     };
-    let objects = census.residents.iter().filter(is_lost).map(|resident| resident.key.to_string());
+    let objects = census.residents.iter().filter(|resident| is_lost(resident)).map(|resident| resident.key.to_string());
     objects.chain(census.unlisted.iter().map(|kind| format!("perhaps {kind}, which cannot be listed"))).collect()
 }
 
@@ -183,6 +223,21 @@ mod tests {
     }
 
     #[test]
+    fn a_key_is_filled_if_no_manifest_accounts_for_its_value() {
+        let data = json!({"same": "a", "drifted": "a", "placeholder": "", "unused": "", "made": "a", "rotated": "a"});
+        let generated = ["made", "rotated"].map(String::from).into();
+        let object = Object { generated, ..Object::new(json!({"data": data})) };
+        let data = json!({
+            "same": "a", "drifted": "b", "placeholder": "b", "unused": "", "made": "a", "rotated": "b", "added": "b",
+        });
+        let mut filled = filled_keys(&json!({"data": data}), &[&object]);
+        filled.sort();
+        assert_eq!(filled, ["added", "placeholder", "rotated"]);
+        let token = json!({"type": "kubernetes.io/service-account-token", "data": data});
+        assert_eq!(filled_keys(&token, &[&object]), [""; 0]);
+    }
+
+    #[test]
     fn helms_mark_keeps_unless_ours_says_otherwise() {
         let cases = [
             (json!({}), false),
@@ -205,6 +260,7 @@ mod tests {
             ("ConfigMap", "theirs", json!({}), true),
             ("ConfigMap", "ours", json!({"uid": "going"}), false),
             ("ConfigMap", "kube-root-ca.crt", json!({}), false),
+            ("ConfigMap", "istio-ca-root-cert", json!({}), false),
             ("Secret", "token", json!({"annotations": {"kubernetes.io/service-account.name": "default"}}), false),
             ("Pod", "p", owned("ReplicaSet", "any"), false),
             ("Pod", "p", owned("OfTheCluster", "any"), true),
@@ -213,7 +269,7 @@ mod tests {
         ];
         for (kind, name, metadata, expected) in cases {
             let resident = Resident { key: Key::new(CORE, kind, "n", name), object: json!({"metadata": metadata}) };
-            let census = Census { residents: vec![resident], unlisted: vec![] };
+            let census = Census { residents: vec![resident.into()], ..Census::default() };
             let lost = losses(&Key::namespace("n"), &census, &["going".to_owned()].into(), &apis);
             assert_eq!(!lost.is_empty(), expected, "{kind} {name} {metadata}");
         }

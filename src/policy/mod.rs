@@ -6,4 +6,5 @@ pub mod deletion;
 pub mod diff;
 pub mod drift;
 pub mod edit;
+pub mod platform;
 pub mod write;

@@ -42,7 +42,7 @@ pub async fn drive(
     let going = plan
         .steps
         .iter()
-        .filter_map(|step| if let Action::Delete(it) = &step.action { Some(it.uid.clone()) } else { None })
+        .filter_map(|step| if let Action::Delete(it) = &step.action { Some(it.terms.uid.clone()) } else { None })
         .collect();
     let (waiting, mut reasons) = mpsc::unbounded_channel();
     let run = Arc::new(Run {
@@ -55,6 +55,7 @@ pub async fn drive(
         replies: parking_lot::Mutex::default(),
         polls: Semaphore::new(8),
         going,
+        lists: Default::default(),
         delete_data,
         learnt: Default::default(),
         waiting,

@@ -14,7 +14,7 @@ pub async fn perform(step: Running<'_>) -> Result<Outcome, Stop> {
         Action::Revert(fields) => edit::revert(step, fields).await,
         Action::JoinGlobalNetwork { namespace, .. } => edit::join_global_network(step, namespace).await,
         Action::Delete(removal) => remove::delete(step, removal).await,
-        Action::Cleanup(hook) => remove::clean_up(step, hook).await.map(|()| Outcome::Deleted),
+        Action::Cleanup(hook) => remove::clean_up(step, hook).await,
         Action::Keep { removal, .. } => remove::release(step, removal).await,
         Action::Gate | Action::RequireNodes(_) => Ok(Outcome::Ready),
     }

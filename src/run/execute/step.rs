@@ -17,6 +17,7 @@ use crate::plan::{Plan, Write};
 use crate::record::{Journal, StoreError};
 use crate::run::Session;
 use crate::run::preflight::schemas::Learnt;
+use crate::run::survey::census::Lists;
 
 /// Such as `5m`.
 pub fn spell(duration: Duration) -> String {
@@ -39,6 +40,8 @@ pub struct Run {
     pub polls: Semaphore,
     /// The UIDs that the plan deletes.
     pub going: HashSet<String>,
+    /// What the gate has listed, for the steps that start together to share.
+    pub lists: Lists,
     pub delete_data: bool,
     pub learnt: Learnt,
     /// Tells the driver why a step waits.

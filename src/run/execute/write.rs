@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+use super::obstacles::Obstacles;
 use super::recreate::make_way;
 use super::remove;
 use super::step::{Patience, Running, Stop, complaint};
@@ -25,6 +26,7 @@ pub async fn write(step: Running<'_>, planned: &Write) -> Result<Outcome, Stop> 
     }
 
     let mut patience = Patience::new(step);
+    let mut obstacles = Obstacles::default();
     let mut outcome = if planned.change == Change::Create { Outcome::Created } else { Outcome::Updated };
     let reply = loop {
         let result = match live.as_deref() {
@@ -48,8 +50,10 @@ pub async fn write(step: Running<'_>, planned: &Write) -> Result<Outcome, Stop> 
         match result {
             Ok(reply) => break reply,
             Err(error) => {
-                let message = complaint(session, &error, planned);
-                patience.after(error, message).await?;
+                if !obstacles.clear(step, &resource, planned, live.as_deref(), &error).await? {
+                    let message = complaint(session, &error, planned);
+                    patience.after(error, message).await?;
+                }
                 live = session.client.get(&resource, &key).await?.map(Arc::new);
             }
         }

@@ -10,10 +10,12 @@ use serde_json::Value;
 
 use super::trial::attempt;
 use crate::client::ApiError;
-use crate::kube::{crd, immutable};
+use crate::kube::crd;
 use crate::model::{Key, Resource, Severity};
 use crate::plan::{Action, Change, Inputs, Plan, Write, finding};
 use crate::run::Session;
+use crate::run::execute::obstacles;
+use crate::run::execute::recreate::immutable_field;
 use crate::run::execute::step::complaint;
 
 pub enum Rehearsal {
@@ -92,6 +94,13 @@ impl Trials {
                 rehearsals.insert(index, Rehearsal::Unverified(cause.into()));
                 continue;
             }
+            if let Some(rival) = obstacles::rivals(plan, index, &error).first() {
+                let (refusal, old) = (complaint(session, &error, write), rival.object.key());
+                let message = format!("a dry run says: {refusal}; so {old} will be deleted first");
+                plan.findings.push(finding(Severity::Warning, step, message, None));
+                rehearsals.insert(index, Rehearsal::Unverified("it cannot be tried beside what it replaces".into()));
+                continue;
+            }
             // A webhook or a policy may look at any other object. The server's own validation looks at the CRD.
             let may_be_lifted =
                 changed_kinds.contains(&(key.group, key.kind)) || (error.is_denial() && after_write[index]);
@@ -147,14 +156,4 @@ fn says_nothing(error: &ApiError, write: &Write) -> Option<&'static str> {
     let message = error.to_string();
     let names_account = ["User \"", "attempting to grant"].iter().any(|phrase| message.contains(phrase));
     (error.is_forbidden() && !error.is_denial() && names_account).then_some("this account may not try it")
-}
-
-/// The field, if immutability is all that is wrong. A merely invalid object is never deleted.
-fn immutable_field(error: &ApiError) -> Option<String> {
-    // A policy may use the same words, and is not to be got round by deleting the object.
-    if error.is_denial() || error.is_conflict() {
-        return None;
-    }
-    let is_all = error.causes().iter().all(|cause| immutable::is_immutability(&cause.message));
-    if is_all { error.causes().first().map(|cause| cause.field.clone()) } else { None }
 }

@@ -3,4 +3,4 @@
 pub mod census;
 pub mod read;
 pub mod snapshot;
-mod stakes;
+pub mod stakes;

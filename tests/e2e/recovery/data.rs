@@ -4,7 +4,7 @@ use super::*;
 
 const NAMESPACE: &str = "/api/v1/namespaces/@NS@";
 
-fn claim(name: &str) -> Value {
+pub fn claim(name: &str) -> Value {
     let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Mi"}}});
     object("v1", "PersistentVolumeClaim", name, json!({"spec": spec}))
 }
@@ -16,7 +16,7 @@ fn policies() -> [Value; 2] {
     ]
 }
 
-fn stateful_set(name: &str, when_deleted: &str) -> Value {
+pub fn stateful_set(name: &str, when_deleted: &str) -> Value {
     let spec = json!({
         "serviceName": name, "volumeClaimTemplates": [claim("data")],
         "persistentVolumeClaimRetentionPolicy": {"whenDeleted": when_deleted},
@@ -24,7 +24,7 @@ fn stateful_set(name: &str, when_deleted: &str) -> Value {
     with(deployment(name), json!({"kind": "StatefulSet", "spec": spec}))
 }
 
-fn owned_by(object: Value, owner: &Value) -> Value {
+pub fn owned_by(object: Value, owner: &Value) -> Value {
     let Value::Object(metadata) = &owner["metadata"] else { panic!("{owner}") };
     let reference = json!({"apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": metadata["name"], "uid": metadata["uid"]});
     with(object, json!({"metadata": {"ownerReferences": [reference]}}))
@@ -51,6 +51,8 @@ fn claims_and_volumes_go_only_with_delete_data() {
 
         site.run("uninstall --yes").succeeds().says("/stays").says("holds data");
         site.assert_has(&["persistentvolumeclaims/stays"]);
+        site.run("uninstall --yes --delete-data").succeeds();
+        site.assert_lacks(&["persistentvolumeclaims/stays"]);
         assert_eq!(site.record(), [""; 0]);
     });
 }
@@ -200,4 +202,71 @@ fn what_arrives_after_the_plan_or_cannot_be_listed_keeps_a_namespace() {
     });
     site.run("uninstall --yes").succeeds().says("services, which cannot be listed");
     assert_eq!(site.deletions(), ["configmaps/a"]);
+}
+
+#[test]
+fn what_is_kept_for_its_data_is_deleted_only_by_name_and_a_later_install_takes_it_back() {
+    on_both(|cluster| {
+        let site = Site::new(cluster);
+        let token = object("v1", "Secret", "token", json!({"data": {"token": ""}}));
+        site.inventory(&["app", "other"]).declare("app", &[claim("a"), token]).declare("other", &[claim("b")]);
+        site.run("install").succeeds();
+        site.patch("secrets/token", json!({"data": {"token": "ZmlsbGVk"}}));
+        let (ours, theirs) = (["persistentvolumeclaims/a", "secrets/token"], ["persistentvolumeclaims/b"]);
+
+        site.run("uninstall --yes").succeeds().says("filled its keys token").says("uninstall app --delete-data");
+        assert_eq!(site.run("install --json").succeeds().count("created"), 0);
+        site.run("uninstall app --yes").succeeds();
+        site.run("uninstall other --yes --delete-data").succeeds();
+        site.assert_lacks(&theirs);
+        site.assert_has(&ours);
+        site.run("uninstall app --yes --delete-data").succeeds();
+        site.assert_lacks(&ours);
+        assert_eq!(site.record(), [""; 0]);
+    });
+}
+
+#[test]
+fn the_secrets_that_open_kept_data_are_kept_with_it() {
+    let site = Site::new(support::kubernetes());
+    let site = Site { project: site.project.with_tool("helm"), ..site };
+    let secret = |name, value| object("v1", "Secret", name, json!({"stringData": {"password": value}}));
+    let container = json!({"name": "a", "image": "a:1", "envFrom": [{"secretRef": {"name": "used"}}]});
+    let set = with(stateful_set("db", "Retain"), json!({"spec": {"template": {"spec": {"containers": [container]}}}}));
+    let objects = [set, secret("generated", "{{ randAlphaNum 24 }}"), secret("used", "given"), secret("other", "given")];
+    site.write("app/Chart.yaml", "{apiVersion: v2, name: app, version: 1.0.0}");
+    site.file("app/templates/a.yaml", &objects);
+    site.run("install").succeeds();
+    let password = site.get("secrets/generated")["data"].clone();
+
+    // The second time, the StatefulSet is no longer there to say what it used.
+    for _ in 0..2 {
+        site.run("uninstall --yes").succeeds().says("/data-db-0");
+        site.assert_has(&["secrets/generated", "secrets/used"]);
+        site.assert_lacks(&["secrets/other", "statefulsets/db"]);
+    }
+    site.run("install").succeeds();
+    assert_eq!(site.get("secrets/generated")["data"], password);
+    site.run("uninstall --yes --delete-data").succeeds();
+    site.assert_lacks(&["secrets/generated", "secrets/used"]);
+}
+
+#[test]
+fn what_is_copied_into_every_namespace_keeps_none() {
+    on_both(|cluster| {
+        let site = Site::without_namespace(cluster);
+        site.declare("app", &[config("a", "1")]).run("install").succeeds();
+        site.create("configmaps", config("istio-ca-root-cert", "1"));
+        for namespace in ["@NS@", "default", "@ID@-record"] {
+            let maps = format!("/api/v1/namespaces/{namespace}/configmaps");
+            site.create(&maps, config("@ID@-mesh", "root"));
+            site.create(&maps, config("@ID@-namesake", namespace));
+        }
+        site.run("uninstall --yes").succeeds().says("-namesake").never_says("-mesh").never_says("istio");
+        site.assert_has(&[NAMESPACE]);
+
+        cluster.delete(&site.url("configmaps/@ID@-namesake"));
+        site.run("uninstall --yes").succeeds();
+        site.assert_lacks(&[NAMESPACE]);
+    });
 }

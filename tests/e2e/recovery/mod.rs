@@ -1,6 +1,7 @@
 //! The second run: pruning, uninstall, rollback, the record and its lock, and runs that are killed.
 
 mod data;
+mod gate;
 mod history;
 mod killed;
 mod model;

@@ -171,3 +171,28 @@ fn a_terminal_is_asked_first() {
     site.assert_has(&["configmaps/a"]);
     assert_eq!(site.record(), [""; 0]);
 }
+
+#[test]
+fn others_resources_go_while_their_operator_still_runs() {
+    on_both(|cluster| {
+        let site = Site::new(cluster);
+        site.write("app/component.yaml", "tasks: {crds: {apply: crds.yaml}, operator: {needs: [crds], apply: a.yaml}}");
+        site.file("app/crds.yaml", &[crd()]).file("app/a.yaml", &[deployment("operator"), config("settings", "1")]);
+        site.run("install").succeeds();
+        let finalized = |name| with(widget(name), json!({"metadata": {"finalizers": ["example.com/drain"]}}));
+        let pool = site.create("widgets", finalized("pool"));
+        let mut handle = data::owned_by(finalized("handle"), &pool);
+        handle["metadata"]["ownerReferences"][0]["controller"] = true.into();
+        site.create("widgets", handle);
+
+        let run = site.spawn("uninstall --yes --delete-data");
+        for resource in ["widgets/pool", "widgets/handle"] {
+            support::eventually("it is being deleted", || !site.has(resource));
+            site.assert_has(&["deployments/operator"]);
+            site.patch(resource, json!({"metadata": {"finalizers": null}}));
+        }
+        run.wait().succeeds();
+        let order = ["widgets/pool", "customresourcedefinitions/widgets.@ID@.example.com", "deployments/operator"];
+        assert_eq!(site.deletions()[..3], order);
+    });
+}
