@@ -1,8 +1,16 @@
-//! Compares and merges objects field by field, knowing which lists are really maps.
+//! Compares and merges objects field by field, as the server does, but without its schemas.
+//!
+//! Kubernetes treats some lists as maps, and some maps as one value. Here a field's name says which: that is right
+//! for the built-in kinds, and for the pod templates and selectors that custom resources embed. Any other list is
+//! one value. Throughout, null stands for an absent field.
 
 use serde_json::{Map, Value};
 
-use crate::model::Segment;
+use super::quantity;
+use crate::model::{CORE, Key, Segment};
+
+/// A set, to which each controller adds its own.
+pub const FINALIZERS: &str = "finalizers";
 
 /// The field that identifies the items of the list called `name`, if each has its own value of it.
 pub fn item_key(name: &str, items: &[Value]) -> Option<&'static str> {
@@ -36,8 +44,32 @@ pub fn counterpart<'a>(items: &'a [Value], key: &str, like: &Value) -> Option<&'
 }
 
 /// A selector means something else with one key more, so it is compared and replaced whole.
-fn is_whole(name: &str) -> bool {
+pub fn is_whole(name: &str) -> bool {
     name == "selector" || name.ends_with("Selector")
+}
+
+/// Whether others add entries to the map of this name, so that ours come and go one by one.
+pub fn is_open(name: &str) -> bool {
+    matches!(name, "metadata" | "labels" | "annotations" | "data" | "binaryData")
+}
+
+/// Whether the top-level field of this name holds the keys of a Secret or ConfigMap.
+pub fn holds_keys(key: &Key, name: &str) -> bool {
+    (key.is_secret() || key.is(CORE, "ConfigMap")) && matches!(name, "data" | "binaryData")
+}
+
+/// Whether `stored` could be the server's form of `sent`: with defaults, without zero values, or respelt.
+pub fn resembles(sent: &Value, stored: &Value) -> bool {
+    match (sent, stored) {
+        (Value::Object(sent), Value::Object(_) | Value::Null) => {
+            sent.iter().all(|(name, sent)| sent.is_null() || resembles(sent, &stored[name]))
+        }
+        (Value::Array(sent), Value::Array(stored)) => {
+            sent.len() == stored.len() && sent.iter().zip(stored).all(|(sent, stored)| resembles(sent, stored))
+        }
+        (_, Value::Null) => is_blank(sent) || *sent == false || *sent == 0,
+        _ => sent == stored || quantity::same(sent, stored),
+    }
 }
 
 /// The values of `live` at the paths that `shape` has.
@@ -66,7 +98,8 @@ pub fn strip(name: &str, base: &Value, wanted: &Value, live: &mut Value) {
                 let Some(held) = live.get_mut(name) else { continue };
                 let wanted = &wanted[name];
                 // Others add to these, so only our entries go. Anything else goes whole, with its defaults.
-                let shared = matches!(name.as_str(), "metadata" | "labels" | "annotations" | "data" | "binaryData")
+                let shared = is_open(name)
+                    || name == FINALIZERS
                     || base.as_array().is_some_and(|items| item_key(name, items).is_some());
                 if shared || !wanted.is_null() {
                     strip(name, base, wanted, held);
@@ -75,6 +108,9 @@ pub fn strip(name: &str, base: &Value, wanted: &Value, live: &mut Value) {
                     live.remove(name);
                 }
             }
+        }
+        (Value::Array(bases), Value::Array(items)) if name == FINALIZERS => {
+            items.retain(|item| !bases.contains(item) || wanted.as_array().is_some_and(|wanted| wanted.contains(item)));
         }
         (Value::Array(bases), Value::Array(items)) => {
             let Some(key) = shared_item_key(name, bases, items) else { return };
@@ -98,6 +134,10 @@ pub fn overlay(name: &str, wanted: &Value, live: &mut Value) {
             for (name, wanted) in wanted {
                 overlay(name, wanted, held.entry(name).or_insert(Value::Null));
             }
+        }
+        (Value::Array(wanted), Value::Array(held)) if name == FINALIZERS => {
+            let missing: Vec<_> = wanted.iter().filter(|item| !held.contains(item)).cloned().collect();
+            held.extend(missing);
         }
         (Value::Array(wanted), Value::Array(held)) if let Some(key) = shared_item_key(name, wanted, held) => {
             let ours = wanted.iter().map(|wanted| {
@@ -131,36 +171,21 @@ pub fn is_empty(value: &Value) -> bool {
     }
 }
 
+/// Whether it says nothing: it is empty, or text of spaces alone, as OpenShift's manifests give for an image.
+pub fn is_blank(value: &Value) -> bool {
+    is_empty(value) || value.as_str().is_some_and(|text| text.trim().is_empty())
+}
+
 /// A path of plain field names.
 pub fn path(names: &[&str]) -> Vec<Segment> {
     names.iter().map(|name| Segment::Field((*name).to_owned())).collect()
-}
-
-/// Each value of `root` that holds no further fields, with its path.
-pub fn leaves(root: &Value) -> Vec<(Vec<Segment>, &Value)> {
-    fn visit<'a>(path: &mut Vec<Segment>, value: &'a Value, found: &mut Vec<(Vec<Segment>, &'a Value)>) {
-        let children: Vec<(Segment, &Value)> = match (value, path.last()) {
-            (Value::Object(fields), _) => fields.iter().map(|(name, it)| (Segment::Field(name.clone()), it)).collect(),
-            (Value::Array(items), Some(Segment::Field(name))) if let Some(key) = item_key(name, items) => {
-                items.iter().map(|item| (Segment::Item { key: key.into(), value: item[key].clone() }, item)).collect()
-            }
-            _ => return found.push((path.clone(), value)),
-        };
-        for (segment, child) in children {
-            path.push(segment);
-            visit(path, child, found);
-            path.pop();
-        }
-    }
-    let mut found = Vec::new();
-    visit(&mut Vec::new(), root, &mut found);
-    found
 }
 
 /// The value at `path`, or null.
 pub fn get<'a>(root: &'a Value, path: &[Segment]) -> &'a Value {
     path.iter().fold(root, |parent, segment| match segment {
         Segment::Field(name) => &parent[name],
+        _ if let Some(index) = segment.index() => &parent[index],
         Segment::Item { key, value } => {
             parent.as_array().and_then(|items| items.iter().find(|item| item[key] == *value)).unwrap_or(&Value::Null)
         }
@@ -171,6 +196,12 @@ pub fn get<'a>(root: &'a Value, path: &[Segment]) -> &'a Value {
 pub fn set(root: &mut Value, path: &[Segment], new: Value) {
     let Some((segment, rest)) = path.split_first() else { return *root = new };
     if new.is_null() && get(root, path).is_null() {
+        return;
+    }
+    if let Some(index) = segment.index() {
+        if let Some(item) = root.get_mut(index) {
+            set(item, rest, new);
+        }
         return;
     }
     let removing = new.is_null() && rest.is_empty();
@@ -231,6 +262,11 @@ pub fn describe(path: &[Segment]) -> String {
         };
     }
     text
+}
+
+/// Whether one [described](describe) path is another, or leads on from it.
+pub fn is_within(path: &str, outer: &str) -> bool {
+    path.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
 }
 
 #[cfg(test)]
@@ -307,10 +343,6 @@ mod tests {
             let mut patched = live.clone();
             json_patch::merge(&mut patched, &merge_patch(&live, &merged));
             assert_eq!(patched, merged);
-
-            let mut rebuilt = Value::Null;
-            leaves(&wanted).into_iter().for_each(|(path, value)| set(&mut rebuilt, &path, value.clone()));
-            assert_eq!(rebuilt, wanted);
         }
     }
 }

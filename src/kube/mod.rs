@@ -2,9 +2,11 @@
 
 pub mod convert;
 pub mod crd;
+pub mod exclusive;
 pub mod fields;
 pub mod immutable;
 pub mod known_apis;
+pub mod managers;
 pub mod names;
 pub mod quantity;
 pub mod readiness;

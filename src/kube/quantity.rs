@@ -8,7 +8,7 @@ pub fn same(one: &Value, other: &Value) -> bool {
 }
 
 /// A quantity in thousandths, the finest that the server keeps.
-fn millis(quantity: &Value) -> Option<f64> {
+pub fn millis(quantity: &Value) -> Option<f64> {
     let text = quantity.as_str().map_or_else(|| quantity.to_string(), String::from);
     let number = text.trim_end_matches(char::is_alphabetic);
     let power = |letters: &str, letter: &str| letters.split(' ').position(|known| known == letter).map(|at| at as i32);

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{EditedField, Fields, HookPhase, Key, Object, RevisionInfo, Target, Ties};
+use super::{EditedField, Fields, HookPhase, Key, Object, RevisionInfo, Shared, Target, Ties};
 
 /// The label that every object of an installation carries; its value is the installation's ID.
 pub const STAMP: &str = "fitout.dev/installation";
@@ -103,6 +103,14 @@ impl<O> Receipt<O> {
         self.applied.iter().map(|applied| &applied.object).chain(&self.attempts)
     }
 
+    /// The last write, if it was of this very object and nothing has been attempted since.
+    pub fn confirmed_as(&self, object: &O) -> Option<&Applied<O>>
+    where
+        O: PartialEq,
+    {
+        self.applied.as_ref().filter(|applied| self.attempts.is_empty() && applied.object == *object)
+    }
+
     pub fn latest(&self) -> Option<&O> {
         self.manifests().next_back()
     }
@@ -122,6 +130,9 @@ pub struct Applied<O = Object> {
     pub generation: Option<i64>,
     /// Of the reply's values at the manifest's paths.
     pub digest: String,
+    /// None in the record of a release that kept only the digest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shared: Option<Shared>,
     pub roll: u64,
     /// How a Job ended, if a run saw it end.
     pub succeeded: Option<bool>,

@@ -13,6 +13,7 @@ mod recreate;
 mod removal;
 pub mod revisions;
 mod rolls;
+mod shared;
 mod step;
 #[cfg(test)]
 mod tests;
@@ -25,7 +26,7 @@ use serde_json::Value;
 pub use compose::{Declarations, Goal};
 pub use infer::bound_role;
 pub use layout::{Layout, Part};
-pub use objects::{DRIFTED, MISSING};
+pub use objects::MISSING;
 pub use removal::stale_objects;
 pub use step::*;
 

@@ -1,17 +1,23 @@
-//! Decides what to do about each declared object.
+//! Decides what to do about each declared object, and records the intent to do it.
+//!
+//! An object is written if its manifest has changed, if it has drifted, or if an earlier write was never confirmed.
+//! Whatever would make that write fail or lose something is found here, so that the run is refused before it begins.
 
 use std::collections::HashMap;
 
 use serde_json::Value;
 
 use super::recreate::{is_disposable, recreate};
-use super::{Action, Change, Declarations, Inputs, Planner, Step, Write, finding};
+use super::{Action, Change, Declarations, Inputs, Planner, Step, Write, finding, shared};
 use crate::kube::{immutable, workload};
-use crate::model::{Fields, Finding, IF_ABSENT, KEEP, Key, Object, Origin, Receipt, Severity, hook_digest};
+use crate::model::{
+    Fields, Finding, IF_ABSENT, KEEP, Key, METADATA_ONLY, Object, Origin, Receipt, Severity, hook_digest,
+};
+use crate::policy::sharing::{Sharing, Verdict};
 use crate::policy::write::{Desired, live_roll};
 use crate::policy::{adoption, data, drift};
 
-pub const DRIFTED: &str = "changed in the cluster";
+const DRIFTED: &str = "changed in the cluster";
 pub const MISSING: &str = "missing from the cluster";
 
 impl Planner<'_> {
@@ -28,7 +34,11 @@ impl Planner<'_> {
             if let Some(declaration) = declarations.by_key(new_key.unwrap_or(key)) {
                 receipt.component = declaration.component.to_owned();
             }
-            moved.extend(new_key.filter(|_| declarations.by_key(key).is_none()).map(|new| (key.clone(), new.clone())));
+            if let Some(new_key) = new_key
+                && declarations.by_key(key).is_none()
+            {
+                moved.insert(key.clone(), new_key.clone());
+            }
         }
         for (old, new) in &moved {
             if let Some(receipt) = self.ledger.objects.remove(old) {
@@ -44,17 +54,24 @@ impl Planner<'_> {
         // A receipt for an object that someone has replaced says nothing about the new one.
         let receipt =
             recorded.filter(|receipt| live.is_none_or(|live| adoption::is_ours(inputs.installation, receipt, live)));
-        let roll = receipt.map(|it| it.roll).or(live.map(|live| live_roll(live))).unwrap_or(0);
-        let roll = match live {
-            Some(live) if must_roll => roll.max(live_roll(live)) + 1,
-            _ => roll,
+        let roll = match (receipt, live) {
+            (_, Some(live)) if must_roll => receipt.map_or(0, |receipt| receipt.roll).max(live_roll(live)) + 1,
+            (Some(receipt), _) => receipt.roll,
+            (None, live) => live.map_or(0, |live| live_roll(live)),
         };
-        let bases = receipt.into_iter().flat_map(Receipt::manifests).map(|it| it.manifest.clone()).collect();
-        let desired =
-            Desired { object: object.clone(), bases, roll, autoscaled: inputs.snapshot.autoscaled.contains(&key) };
-        let (change, reason) = decide(inputs, &desired, receipt, live.map(AsRef::as_ref));
+        let desired = Desired::new(object, receipt, roll, inputs.snapshot.autoscaled.contains(&key));
+        let (change, reason) = match live {
+            _ if object.hook.is_some() => decide_hook(inputs, object, receipt, live.is_some()),
+            None => decide_absent(inputs, object, receipt),
+            Some(live) if let Some(left_alone) = leave_if_absent(&desired, receipt, live) => left_alone,
+            Some(live) => {
+                let sharing = share(&desired, receipt, live);
+                self.findings.extend(shared::findings(component, &key, &object.manifest, &sharing));
+                decide_present(inputs, &desired, receipt, live, &sharing)
+            }
+        };
         let mut step = Step::new(component, Action::Write(Write { desired, change, live: live.cloned() }));
-        step.reason = reason.map(String::from);
+        step.reason = reason;
 
         if let Some(cause) = inputs.snapshot.unreadable.get(&key) {
             self.findings.push(finding(Severity::Unverified, &step, format!("it cannot be read: {cause}"), None));
@@ -67,9 +84,11 @@ impl Planner<'_> {
             let findings = check_update(inputs, &mut step, receipt, live);
             self.findings.extend(findings);
         } else if !inputs.snapshot.unreadable.contains_key(&key) {
-            (intent.origin, intent.applied) = (Origin::Created, None);
+            intent.origin = Origin::Created;
+            intent.applied = None;
         }
-        (intent.uid, intent.roll) = (live.map(|live| live.uid().to_owned()), roll);
+        intent.uid = live.map(|live| live.uid().to_owned());
+        intent.roll = roll;
         if intent.attempts.last() != Some(object) {
             intent.attempts.push(object.clone());
         }
@@ -78,57 +97,87 @@ impl Planner<'_> {
     }
 }
 
-fn decide(
+/// What to do, and why, where the manifests alone do not say.
+type Decision = (Change, Option<String>);
+
+fn decide_hook(inputs: Inputs, object: &Object, receipt: Option<&Receipt>, exists: bool) -> Decision {
+    let last_run = object.hook.as_ref().zip(receipt).and_then(|(hook, receipt)| receipt.hooks.get(&hook.phase));
+    if last_run == Some(&hook_digest(object)) || inputs.options.no_hooks {
+        return (Change::None, None);
+    }
+    let change = if !exists {
+        Change::Create
+    } else if object.generated.is_empty() && is_disposable(inputs, object) {
+        // Made again, a Secret would lose a generated key that only the cluster has.
+        Change::Recreate
+    } else if receipt.is_some() {
+        Change::Update
+    } else {
+        Change::Adopt
+    };
+    (change, Some("a hook".into()))
+}
+
+fn decide_absent(inputs: Inputs, object: &Object, receipt: Option<&Receipt>) -> Decision {
+    let is_unreadable = inputs.snapshot.unreadable.contains_key(&object.key());
+    if let Some(applied) = receipt.and_then(|receipt| receipt.confirmed_as(object))
+        && (is_unreadable || applied.succeeded == Some(true))
+    {
+        return (Change::None, None);
+    }
+    // An account that may not see a Namespace has been given one, and cannot make one.
+    if is_unreadable && object.key().is_namespace() && object.marked(IF_ABSENT) {
+        return (Change::Leave, None);
+    }
+    let was_written = receipt.is_some_and(|receipt| receipt.applied.is_some());
+    (Change::Create, was_written.then(|| MISSING.into()))
+}
+
+/// An `if-absent` object is written only while it is fitout's own, and as fitout left it.
+fn leave_if_absent(desired: &Desired, receipt: Option<&Receipt>, live: &Value) -> Option<Decision> {
+    if !desired.object.marked(IF_ABSENT) {
+        return None;
+    }
+    let Some(receipt) = receipt.filter(|receipt| receipt.origin == Origin::Created) else {
+        return Some((Change::Leave, None));
+    };
+    let is_changed =
+        receipt.applied.as_ref().is_some_and(|applied| drift::has_drifted(applied, live, desired.autoscaled));
+    let reason = "it is if-absent and was changed in the cluster, so it is left alone";
+    (is_changed && receipt.attempts.is_empty()).then(|| (Change::Leave, Some(reason.into())))
+}
+
+/// Nearly every object of a run is proved by its metadata to have nothing to decide.
+fn share(desired: &Desired, receipt: Option<&Receipt>, live: &Value) -> Sharing {
+    let is_settled = receipt
+        .is_some_and(|receipt| receipt.confirmed_as(&desired.object).is_some() && drift::is_as_written(receipt, live));
+    if is_settled || live["kind"] == METADATA_ONLY { Sharing::default() } else { desired.share(live) }
+}
+
+fn decide_present(
     inputs: Inputs,
     desired: &Desired,
     receipt: Option<&Receipt>,
-    live: Option<&Value>,
-) -> (Change, Option<&'static str>) {
-    let object = &desired.object;
-    if let Some(hook) = &object.hook {
-        let has_run = receipt.and_then(|it| it.hooks.get(&hook.phase)) == Some(&hook_digest(object));
-        return match live {
-            _ if has_run || inputs.options.no_hooks => (Change::None, None),
-            None => (Change::Create, Some("a hook")),
-            // Made again, a Secret would lose a generated key that only the cluster has.
-            Some(_) if object.generated.is_empty() && is_disposable(inputs, object) => {
-                (Change::Recreate, Some("a hook"))
-            }
-            Some(_) => (if receipt.is_some() { Change::Update } else { Change::Adopt }, Some("a hook")),
-        };
-    }
-    let applied = receipt.and_then(|receipt| receipt.applied.as_ref());
-    let same = applied.filter(|applied| applied.object == *object);
-    let settled = receipt.is_some_and(|receipt| receipt.attempts.is_empty());
-    let Some(live) = live else {
-        let expires = object.manifest.number("/spec/ttlSecondsAfterFinished").is_some();
-        let is_unreadable = inputs.snapshot.unreadable.contains_key(&object.key());
-        return match same {
-            Some(_) if settled && is_unreadable => (Change::None, None),
-            // An account that may not see a Namespace has been given one, and cannot make one.
-            None if is_unreadable && object.key().is_namespace() && object.marked(IF_ABSENT) => (Change::Leave, None),
-            Some(job) if settled && job.succeeded.unwrap_or(expires) => (Change::None, None),
-            _ => (Change::Create, applied.map(|_| MISSING)),
-        };
+    live: &Value,
+    sharing: &Sharing,
+) -> Decision {
+    let Some(receipt) = receipt else { return (Change::Adopt, None) };
+    let reason = match receipt.confirmed_as(&desired.object) {
+        _ if !receipt.attempts.is_empty() => Some("an earlier run did not finish writing it"),
+        _ if sharing.has_drifted() => Some(DRIFTED),
+        None => None,
+        Some(applied) if applied.roll != desired.roll => Some("configuration that it uses has changed"),
+        Some(_) if !inputs.installation.has_stamped(live) => Some(DRIFTED),
+        Some(_) => return (Change::None, None),
     };
-    let drifted = applied.is_some_and(|applied| drift::has_drifted(applied, live, desired.autoscaled));
-    if object.marked(IF_ABSENT) {
-        if receipt.is_none_or(|receipt| receipt.origin == Origin::Adopted) {
-            return (Change::Leave, None);
-        } else if drifted && settled {
-            return (Change::Leave, Some("it is if-absent and was changed in the cluster, so it is left alone"));
-        }
-    }
-    match (receipt, same) {
-        (None, _) => (Change::Adopt, None),
-        _ if drifted && settled => (Change::Update, Some(DRIFTED)),
-        (_, Some(applied)) if applied.roll != desired.roll => {
-            (Change::Update, Some("configuration that it uses has changed"))
-        }
-        (_, Some(_)) if settled && inputs.installation.has_stamped(live) => (Change::None, None),
-        (_, Some(_)) if settled => (Change::Update, Some(DRIFTED)),
-        _ => (Change::Update, (!settled).then_some("an earlier run did not finish writing it")),
-    }
+    let taken = sharing.fields.iter().filter(|field| field.verdict == Verdict::Written).filter_map(|field| {
+        field.writer.as_ref()?;
+        Some(format!("{} from {}", field.name(), field.holds.first()?.manager))
+    });
+    let taken: Vec<String> = taken.collect();
+    let taken = (!taken.is_empty()).then(|| format!("takes {}", data::some_of(&taken)));
+    let reasons: Vec<String> = reason.map(String::from).into_iter().chain(taken).collect();
+    (Change::Update, (!reasons.is_empty()).then(|| reasons.join("; ")))
 }
 
 /// What stands in the way of writing over `live`.
@@ -136,8 +185,10 @@ fn check_update(inputs: Inputs, step: &mut Step, receipt: Option<&Receipt>, live
     let Action::Write(Write { desired, change, .. }) = &step.action else { return Vec::new() };
     let mut found = Vec::new();
     let mut refuse = |message: String, help: String| found.push(finding(Severity::Refused, step, message, Some(help)));
-    let claimant = adoption::claimant(inputs.installation, live).filter(|_| receipt.is_none());
-    if let Some(owner) = claimant.as_ref().filter(|_| !inputs.options.adopt) {
+    let claimant = if receipt.is_none() { adoption::claimant(inputs.installation, live) } else { None };
+    if let Some(owner) = &claimant
+        && !inputs.options.adopt
+    {
         refuse(format!("it is managed by {owner}"), "stop that from managing it, then run again with --adopt".into());
     }
     if desired.object.hook.is_some() && *change != Change::Recreate && workload::runs_once(&desired.object.key()) {
@@ -145,7 +196,7 @@ fn check_update(inputs: Inputs, step: &mut Step, receipt: Option<&Receipt>, live
         refuse(message, "take that mark away, or delete it yourself".into());
         return found;
     }
-    let wanted = desired.over(inputs.installation, live);
+    let wanted = desired.update(inputs.installation, live).manifest();
     let stranded = immutable::stranded_versions(&wanted, live);
     if !stranded.is_empty() {
         let (name, versions) = (live.text("/metadata/name"), stranded.join(", "));
@@ -158,28 +209,28 @@ fn check_update(inputs: Inputs, step: &mut Step, receipt: Option<&Receipt>, live
             ),
         );
     }
-    let base = receipt.and_then(|it| it.applied.as_ref()).map(|applied| applied.object.manifest.as_ref());
+    let base = desired.applied.as_ref().map(|applied| applied.object.manifest.as_ref());
     if *change != Change::Recreate
         && !inputs.options.delete_data
-        && let Some((loss, way_out)) = lost_by_update(inputs, desired, base.is_none(), live)
+        && let Some((loss, way_out)) = lost_by_update(inputs, desired, live)
     {
         refuse(loss, format!("{way_out}; --delete-data accepts the loss"));
     }
-    let field = immutable::changed_field(&wanted, base, live).filter(|_| *change != Change::Recreate);
+    let field = if *change == Change::Recreate { None } else { immutable::changed_field(&wanted, base, live) };
     step.reason = claimant.map(|owner| format!("from {owner}")).or(step.reason.take());
     found.extend(field.and_then(|field| recreate(inputs, step, &field)));
     found
 }
 
 /// The data that goes when `live` is written over, and how to keep it.
-fn lost_by_update(inputs: Inputs, desired: &Desired, is_first: bool, live: &Value) -> Option<(String, String)> {
+fn lost_by_update(inputs: Inputs, desired: &Desired, live: &Value) -> Option<(String, String)> {
     let (key, after) = (desired.object.key(), || desired.merged(inputs.installation, live));
     if key.is("apps", "StatefulSet") {
         return data::scaled_away(live, &after())
             .map(|loss| (loss, "keep its replicas, or set `whenScaled: Retain`".into()));
     }
     // A key that fitout once wrote is still in the record. Someone else's may have no other copy.
-    let is_foreign = key.is_secret() && is_first && !inputs.installation.has_stamped(live);
+    let is_foreign = key.is_secret() && desired.applied.is_none() && !inputs.installation.has_stamped(live);
     let dropped = if is_foreign { data::dropped_keys(live, &after()) } else { Vec::new() };
     let loss = format!("to take it over would remove or empty its keys {}", data::some_of(&dropped));
     (!dropped.is_empty()).then(|| (loss, format!("declare those keys too, or annotate it with {IF_ABSENT}: \"true\"")))

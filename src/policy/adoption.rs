@@ -1,11 +1,17 @@
 //! Who claims an object, and which of its fields pass to fitout when it is taken over.
+//!
+//! A forced apply takes only the fields that it declares; the rest of what an earlier installer wrote would stay
+//! for ever. So before its first apply, fitout folds those installers' entries in `managedFields` into its own, as
+//! Flux does. What people and controllers have added is never folded.
 
 use serde_json::{Map, Value, json};
 
 use crate::kube::fields::{self, set_pointer};
+use crate::kube::managers::{Extent, Hold, MANAGED_FIELDS};
 use crate::model::{Fields, INTERIM_MANAGER, Installation, Key, LAST_APPLIED, MANAGER, Receipt, STAMP};
 
-pub const MANAGED_FIELDS: &str = "/metadata/managedFields";
+/// What syncs an application, with and without server-side apply. Argo CD's other programs are mere controllers.
+const ARGO_CD: &[&str] = &["argocd-controller", "argocd-application-controller"];
 
 /// Whether `live` is the object that `receipt` speaks of.
 pub fn is_ours(installation: &Installation, receipt: &Receipt, live: &Value) -> bool {
@@ -24,7 +30,7 @@ pub fn claimant(installation: &Installation, live: &Value) -> Option<String> {
     }
     let named = |owner: &str, name: Option<&str>| name.map(|name| format!("{owner} {name}"));
     let argo_app = live.annotation("argocd.argoproj.io/tracking-id").and_then(|id| id.split(':').next());
-    let argo_wrote = live.items(MANAGED_FIELDS).iter().any(|entry| entry.text("/manager").starts_with("argocd"));
+    let argo_wrote = live.items(MANAGED_FIELDS).iter().any(|entry| ARGO_CD.contains(&entry.text("/manager")));
     let by_helm = live.label("app.kubernetes.io/managed-by") == Some("Helm");
     // Argo CD and Flux come first, because what they render from a chart carries Helm's marks too.
     named("Argo CD, as application", argo_app.or(live.label("argocd.argoproj.io/instance")))
@@ -43,9 +49,18 @@ fn is_interim(entry: &Value) -> bool {
     entry.text("/manager") == INTERIM_MANAGER
 }
 
-/// Whether the entry is that of a tool that wrote the whole manifest. `kubectl label`, `edit`, `scale` and
+/// Whether fitout's next apply decides what becomes of this hold.
+pub fn is_our_hold(hold: &Hold) -> bool {
+    (hold.manager == MANAGER && hold.operation == "Apply") || hold.manager == INTERIM_MANAGER
+}
+
+fn is_installers_entry(entry: &Value) -> bool {
+    is_installer(&Hold::of(entry, Extent::Parts))
+}
+
+/// Whether the hold is that of a tool that wrote the whole manifest. `kubectl label`, `edit`, `scale` and
 /// `rollout` are not: they are a person's own additions, and to drop the last would restart the pods.
-fn is_installer(entry: &Value) -> bool {
+pub fn is_installer(hold: &Hold) -> bool {
     const INSTALLERS: &[&str] = &[
         MANAGER,
         "kubectl",
@@ -60,8 +75,8 @@ fn is_installer(entry: &Value) -> bool {
         "helm-controller",
         "kustomize-controller",
     ];
-    let manager = entry.text("/manager");
-    entry.text("/subresource").is_empty() && (INSTALLERS.contains(&manager) || manager.starts_with("argocd"))
+    let manager = hold.manager.as_str();
+    hold.subresource.is_empty() && (INSTALLERS.contains(&manager) || ARGO_CD.contains(&manager))
 }
 
 /// The fields that an entry owns. A server-side apply of `stringData` is credited with that, and not with the
@@ -80,10 +95,15 @@ pub fn needs_takeover(installation: &Installation, live: &Value) -> bool {
     !installation.has_stamped(live) || !entries.iter().any(is_our_apply) || entries.iter().any(is_interim)
 }
 
-/// Frees the memory of `managedFields` where only [`needs_takeover`] will look at them.
+/// Frees the memory of the entries that no decision looks at: our own fields, and the status. They are read again
+/// before `managedFields` is written.
 pub fn forget_managers(installation: &Installation, live: &mut Value) {
-    if !needs_takeover(installation, live) {
-        set_pointer(live, MANAGED_FIELDS, json!([{"manager": MANAGER, "operation": "Apply"}]));
+    if needs_takeover(installation, live) {
+        return;
+    }
+    if let Some(Value::Array(entries)) = live.pointer_mut(MANAGED_FIELDS) {
+        entries.retain(|entry| !is_our_apply(entry) && entry["subresource"] != "status");
+        entries.push(json!({"manager": MANAGER, "operation": "Apply"}));
     }
 }
 
@@ -92,15 +112,13 @@ fn inherits_fields(live: &Value) -> bool {
     !Key::of(live).is_namespace()
 }
 
-/// `live` with the earlier installers' entries folded into ours, so that our next apply drops what we
-/// do not declare.
-pub fn taken_over(live: &Value) -> Value {
-    let inherits = inherits_fields(live);
-    let (taken, mut entries): (Vec<Value>, Vec<Value>) = live
-        .items(MANAGED_FIELDS)
-        .iter()
-        .cloned()
-        .partition(|it| is_our_apply(it) || is_interim(it) || (inherits && is_installer(it)));
+/// `live` with earlier entries folded into ours, so that our next apply drops what we do not declare. Other
+/// installers' are folded only at adoption: what someone applies to our object later is their own.
+pub fn taken_over(live: &Value, is_adoption: bool) -> Value {
+    let inherits = is_adoption && inherits_fields(live);
+    let is_taken =
+        |entry: &Value| entry["manager"] == MANAGER || is_interim(entry) || (inherits && is_installers_entry(entry));
+    let (taken, mut entries): (Vec<Value>, Vec<Value>) = live.items(MANAGED_FIELDS).iter().cloned().partition(is_taken);
     // An entry without fields would be dropped, and the server would then credit all to `before-first-apply`.
     let mut fields = json!({"f:metadata": {"f:labels": {format!("f:{STAMP}"): {}}}});
     for owned in taken.iter().map(field_set).filter(Value::is_object) {
@@ -121,21 +139,26 @@ pub fn inherited_manifests(live: &Value) -> Vec<Value> {
     if !inherits_fields(live) {
         return manifests;
     }
-    if let Some(Ok(Value::Object(mut last))) = live.annotation(LAST_APPLIED).map(serde_json::from_str) {
-        if let Some(Value::Object(text)) = last.remove("stringData") {
-            json_patch::merge(last.entry("data").or_insert(Value::Null), &text.into());
-        }
-        // An exported object that was applied again brings the server's own fields along.
-        let metadata = last.remove("metadata").unwrap_or_default();
-        last.insert("metadata".into(), json!({"labels": metadata["labels"], "annotations": metadata["annotations"]}));
-        last.remove("status");
-        manifests.push(last.into());
-    }
+    manifests.extend(last_applied(live));
     // Beyond its annotation, a client-side apply owns only defaults, which would seem to go and then come back.
     let is_told = |entry: &Value| manifests.len() > 1 && entry["manager"] == "kubectl-client-side-apply";
-    let entries: Vec<_> = live.items(MANAGED_FIELDS).iter().filter(|it| is_installer(it) && !is_told(it)).collect();
+    let entries: Vec<_> =
+        live.items(MANAGED_FIELDS).iter().filter(|entry| is_installers_entry(entry) && !is_told(entry)).collect();
     manifests.extend(entries.iter().map(|entry| owned_values(&field_set(entry), live)).filter(|owned| owned != live));
     manifests
+}
+
+/// The manifest that `kubectl apply` last sent.
+pub fn last_applied(live: &Value) -> Option<Value> {
+    let mut last: Map<String, Value> = serde_json::from_str(live.annotation(LAST_APPLIED)?).ok()?;
+    if let Some(Value::Object(text)) = last.remove("stringData") {
+        json_patch::merge(last.entry("data").or_insert(Value::Null), &text.into());
+    }
+    // An exported object that was applied again brings the server's own fields along.
+    let metadata = last.remove("metadata").unwrap_or_default();
+    last.insert("metadata".into(), json!({"labels": metadata["labels"], "annotations": metadata["annotations"]}));
+    last.remove("status");
+    Some(last.into())
 }
 
 /// The part of `live` that a `FieldsV1` set names.
@@ -174,6 +197,7 @@ mod tests {
             (json!({"labels": {STAMP: "a.b", "app.kubernetes.io/managed-by": "Helm"}}), None),
             (json!({"labels": {STAMP: "c.b"}}), Some("the fitout installation c.b")),
             (json!({"labels": helm}), Some("Helm")),
+            (json!({"labels": helm, "managedFields": [{"manager": "argocd-server"}]}), Some("Helm")),
             (json!({"annotations": {"meta.helm.sh/release-name": "web"}}), Some("Helm, as release web")),
             (json!({"labels": helm, "managedFields": [{"manager": "argocd-controller"}]}), Some("Argo CD")),
             (

@@ -1,11 +1,18 @@
-//! Tells whether a live object is still what fitout wrote.
+//! Tells cheaply whether anyone has changed an object since fitout wrote it.
+//!
+//! The resourceVersion moves with every status update, and a generation misses labels, so neither can say that an
+//! object *has* changed. A digest of the declared fields can. Which of those changes are drift is for `sharing` to say.
 
 use serde_json::Value;
 
 use crate::kube::fields::{project, set_pointer};
-use crate::model::{Applied, Fields, Object, digest};
+use crate::model::{Applied, Fields, Object, Receipt, Segment, digest};
 
 pub const REPLICAS: &str = "/spec/replicas";
+
+pub fn is_replicas(path: &[Segment]) -> bool {
+    path.iter().map(Segment::field_name).eq([Some("spec"), Some("replicas")])
+}
 
 /// The pointers to fields that are written once and then left to others.
 pub fn left_to_others(object: &Object) -> impl Iterator<Item = &str> {
@@ -24,20 +31,17 @@ pub fn live_digest(object: &Object, live: &Value) -> String {
     digest(&values)
 }
 
-/// What to record of a confirmed write.
-pub fn applied(object: &Object, reply: &Value, roll: u64) -> Applied {
-    Applied {
-        object: object.clone(),
-        resource_version: reply.resource_version().to_owned(),
-        generation: reply.number("/metadata/generation"),
-        digest: live_digest(object, reply),
-        roll,
-        succeeded: None,
-    }
+/// Whether the metadata alone proves that no field needs deciding: this is the object that was last written, nobody
+/// has touched it, and that write left nothing to others.
+pub fn is_as_written(receipt: &Receipt, live: &Value) -> bool {
+    let Some(applied) = &receipt.applied else { return false };
+    receipt.uid.as_deref() == Some(live.uid())
+        && untouched(applied, live)
+        && applied.shared.as_ref().is_none_or(|shared| shared.left.is_empty())
 }
 
 /// Whether the metadata alone proves the object untouched.
-pub fn untouched(applied: &Applied, live: &Value) -> bool {
+fn untouched(applied: &Applied, live: &Value) -> bool {
     // A CRD's status is written just after it is, but its generation covers all of its bulky spec.
     let same_crd = || {
         let ours = applied.object.manifest.at("/metadata");
@@ -48,13 +52,14 @@ pub fn untouched(applied: &Applied, live: &Value) -> bool {
     applied.resource_version == live.resource_version() || same_crd()
 }
 
-pub fn replicas_differ(object: &Object, live: &Value) -> bool {
+fn replicas_differ(object: &Object, live: &Value) -> bool {
     let wanted = object.manifest.number(REPLICAS);
     wanted.is_some()
         && wanted != live.number(REPLICAS)
-        && !object.ignore.iter().any(|it| REPLICAS.starts_with(it.as_str()))
+        && !object.ignore.iter().any(|pointer| REPLICAS.starts_with(pointer.as_str()))
 }
 
+/// Whether anyone has changed a declared field, whether or not it is theirs to change.
 pub fn has_drifted(applied: &Applied, live: &Value, autoscaled: bool) -> bool {
     let scaled = !autoscaled && replicas_differ(&applied.object, live);
     !untouched(applied, live) && (scaled || applied.digest != live_digest(&applied.object, live))
@@ -65,9 +70,11 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::policy::sharing::Sharing;
+    use crate::policy::write::Desired;
 
     #[test]
-    fn only_our_fields_drift() {
+    fn only_a_change_of_our_fields_counts() {
         let manifest = json!({
             "metadata": {"labels": {"app": "a"}},
             "spec": {"replicas": 2, "cpu": "1000m", "ca": "", "podSelector": {}, "imagePullSecrets": [{"name": "ours"}]},
@@ -76,7 +83,7 @@ mod tests {
         let mut reply = manifest;
         reply["spec"]["cpu"] = json!("1");
         reply["metadata"]["resourceVersion"] = json!("1");
-        let applied = applied(&object, &reply, 0);
+        let applied = Desired::new(&object, None, 0, false).confirmed(&Sharing::default(), &reply);
 
         let cases = [
             ("/status/ready", json!(1), false, false),

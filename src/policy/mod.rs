@@ -7,4 +7,5 @@ pub mod diff;
 pub mod drift;
 pub mod edit;
 pub mod platform;
+pub mod sharing;
 pub mod write;

@@ -75,6 +75,7 @@ fn convert<A, B>(receipt: &Receipt<A>, convert: impl Fn(&A) -> Option<B>) -> Opt
             resource_version: it.resource_version.clone(),
             generation: it.generation,
             digest: it.digest.clone(),
+            shared: it.shared.clone(),
             roll: it.roll,
             succeeded: it.succeeded,
         }),

@@ -9,7 +9,7 @@ use super::Session;
 use super::preflight::rehearse::Rehearsal;
 use crate::kube::fields;
 use crate::model::{Change, Counts, Event, FieldChange, Verb};
-use crate::plan::{Action, DRIFTED, Inputs, Plan, Step};
+use crate::plan::{Action, Inputs, Plan, Step};
 use crate::policy::diff;
 use crate::policy::edit::{self, Reverted};
 
@@ -57,12 +57,13 @@ pub fn differences(session: &Session, inputs: Inputs, step: &Step, rehearsal: Op
         (Action::Write(_), Some(Rehearsal::Accepted(Some(after)))) => compare(live, after),
         (Action::Write(write), _) => {
             let desired = &write.desired;
+            let update = desired.update(&session.installation, live);
             match desired.bases.as_slice() {
                 // Without the server's word, our own two manifests compare free of its defaults and spelling.
-                [base] if step.reason.as_deref() != Some(DRIFTED) && *base != desired.object.manifest => {
+                [base] if *base != desired.object.manifest && update.is_all_ours() => {
                     compare(base, &desired.object.manifest)
                 }
-                _ => compare(live, &desired.merged(&session.installation, live)),
+                _ => compare(live, &update.merged()),
             }
         }
         (Action::Edit { edit, .. }, _) => match edit::apply(&step.component, edit, &inputs.record.ledger.edits, live) {

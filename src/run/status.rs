@@ -9,7 +9,9 @@ use super::reconcile::Survey;
 use super::{Error, Session, preview};
 use crate::kube::readiness::{self, Verdict};
 use crate::kube::workload;
-use crate::model::{Command, ComponentStatus, Counts, Ending, Event, Health, Problem, RevisionState, Summary};
+use crate::model::{
+    Command, ComponentStatus, Counts, Ending, Event, Health, Problem, RevisionState, Severity, Summary,
+};
 use crate::plan::{self, Action, Await, Change, Goal, Inputs, MISSING, Options, Step};
 use crate::policy::data;
 use crate::record::Stored;
@@ -58,6 +60,13 @@ pub async fn status(session: &Session, stored: Stored, goal: Goal) -> Result<Sum
         if let Some((health, reason)) = ailment {
             row.health = row.health.max(health);
             row.problems.push(Problem { object: step.subject_name(), reason });
+        }
+    }
+    for warning in plan.findings.iter().filter(|finding| finding.severity == Severity::Warning) {
+        if let Some((component, object)) = warning.component.as_deref().zip(warning.object.clone())
+            && let Some(row) = rows.get_mut(component)
+        {
+            row.problems.push(Problem { object, reason: warning.message.clone() });
         }
     }
     let is_well = newest.is_some() && rows.values().all(|row| row.health <= Health::Unverified && row.drifted == 0);

@@ -1,4 +1,8 @@
 //! Brings one object to its manifest, whatever has happened to it since the snapshot.
+//!
+//! A write does not trust the plan. A creation can only create, and an update lands only on the state that it was
+//! decided for. On a conflict the object is read and decided again, which also covers a reply that was lost after the
+//! write had landed. The reply is then checked against what was decided.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -11,13 +15,19 @@ use super::remove;
 use super::step::{Patience, Running, Stop, complaint};
 use crate::client::{ApiError, Patch};
 use crate::kube::{fields, readiness};
-use crate::model::{Fields, IF_ABSENT, Key, Origin, Outcome, Resource, Verb, hook_digest};
+use crate::model::{Fields, IF_ABSENT, Origin, Outcome, Resource, Verb, hook_digest};
 use crate::plan::{Change, Write};
-use crate::policy::write::{Desired, guarded_patch};
-use crate::policy::{adoption, data, drift};
+use crate::policy::sharing::{Sharing, Verdict};
+use crate::policy::write::{Desired, RESOURCE_VERSION, Update, guarded_patch};
+use crate::policy::{adoption, data};
+
+/// After so many conflicts with changes that did not concern the write, it stops insisting on a resourceVersion.
+/// An object whose status moves faster than a round trip could otherwise never be written.
+const IDLE_CONFLICTS: u32 = 2;
 
 pub async fn write(step: Running<'_>, planned: &Write) -> Result<Outcome, Stop> {
-    let (session, desired) = (&step.run.session, &planned.desired);
+    let session = &step.run.session;
+    let mut desired = Cow::Borrowed(&planned.desired);
     let key = desired.object.key();
     let resource = step.resource(desired.object.api_version(), &key).await?;
     let mut live = planned.live.clone();
@@ -27,10 +37,11 @@ pub async fn write(step: Running<'_>, planned: &Write) -> Result<Outcome, Stop> 
 
     let mut patience = Patience::new(step);
     let mut obstacles = Obstacles::default();
+    let mut attempts = Attempts::default();
     let mut outcome = if planned.change == Change::Create { Outcome::Created } else { Outcome::Updated };
-    let reply = loop {
+    loop {
         let result = match live.as_deref() {
-            None => create(step, &resource, desired).await,
+            None => create(step, &resource, &desired).await.map(|reply| (reply, Sharing::default())),
             Some(old) if old.is_terminating() => {
                 remove::await_gone(step, &resource, &key, old).await?;
                 live = None;
@@ -39,16 +50,31 @@ pub async fn write(step: Running<'_>, planned: &Write) -> Result<Outcome, Stop> 
             Some(found) => {
                 let is_foreseen = planned.live.as_ref().is_some_and(|planned| planned.uid() == found.uid());
                 if !is_foreseen && !session.installation.has_stamped(found) {
-                    if !adopt_newcomer(step, planned, found).await? {
+                    if desired.object.marked(IF_ABSENT) {
+                        step.run.record.lock().ledger.objects.remove(&key);
                         return Ok(Outcome::Unchanged);
                     }
+                    desired = Cow::Owned(adopt_newcomer(step, &desired, found).await?);
                     outcome = Outcome::Updated;
                 }
-                update(step, &resource, desired, found).await
+                let update = desired.update(&session.installation, found);
+                match send(step, &resource, &update, attempts.guard(&update)).await {
+                    Ok(reply) => {
+                        check_reply(&update, &reply)?;
+                        Ok((reply, attempts.whole(update.sharing)))
+                    }
+                    Err(error) => {
+                        attempts.note_failure(update);
+                        Err(error)
+                    }
+                }
             }
         };
         match result {
-            Ok(reply) => break reply,
+            Ok((reply, sharing)) => {
+                confirm(step, &desired, &sharing, reply);
+                return Ok(outcome);
+            }
             Err(error) => {
                 if !obstacles.clear(step, &resource, planned, live.as_deref(), &error).await? {
                     let message = complaint(session, &error, planned);
@@ -57,9 +83,49 @@ pub async fn write(step: Running<'_>, planned: &Write) -> Result<Outcome, Stop> 
                 live = session.client.get(&resource, &key).await?.map(Arc::new);
             }
         }
-    };
-    confirm(step, desired, reply);
-    Ok(outcome)
+    }
+}
+
+/// What an update must find in order to land.
+#[derive(Clone, Copy, PartialEq)]
+enum Guard {
+    SameVersion,
+    SameUid,
+}
+
+/// What the failed attempts at an update have shown.
+#[derive(Default)]
+struct Attempts {
+    last_effect: Option<[Value; 2]>,
+    idle_conflicts: u32,
+    /// An attempt may have got as far as mending this, and the next then no longer sees it.
+    earlier: Sharing,
+}
+
+impl Attempts {
+    fn guard(&mut self, update: &Update) -> Guard {
+        let Some(last_effect) = self.last_effect.take() else { return Guard::SameVersion };
+        if last_effect != update.effect() {
+            return Guard::SameVersion;
+        }
+        self.idle_conflicts += 1;
+        if self.idle_conflicts < IDLE_CONFLICTS { Guard::SameVersion } else { Guard::SameUid }
+    }
+
+    fn note_failure(&mut self, update: Update) {
+        self.last_effect = Some(update.effect());
+        self.earlier = self.whole(update.sharing);
+    }
+
+    /// The last attempt's decisions, with the drift that only earlier ones saw.
+    fn whole(&self, mut last: Sharing) -> Sharing {
+        for field in self.earlier.fields.iter().filter(|field| field.verdict == Verdict::Drift) {
+            if !last.fields.iter().any(|seen| seen.path == field.path) {
+                last.fields.push(field.clone());
+            }
+        }
+        last
+    }
 }
 
 async fn create(step: Running<'_>, resource: &Resource, desired: &Desired) -> Result<Value, ApiError> {
@@ -70,7 +136,7 @@ async fn create(step: Running<'_>, resource: &Resource, desired: &Desired) -> Re
     }
     // No object has this version, so the apply can only create. A POST would hold its fields under
     // another manager's name, and later applies could not drop them.
-    fields::set_pointer(&mut body, "/metadata/resourceVersion", json!("1"));
+    fields::set_pointer(&mut body, RESOURCE_VERSION, json!("1"));
     match session.client.patch(resource, &key, Patch::Apply, &body, false).await {
         // Some aggregated APIs apply only to what exists, as OpenShift's does for a Project: `Update` in
         // https://github.com/openshift/openshift-apiserver/blob/master/pkg/project/apiserver/registry/project/proxy/proxy.go
@@ -81,57 +147,80 @@ async fn create(step: Running<'_>, resource: &Resource, desired: &Desired) -> Re
     }
 }
 
-async fn update(step: Running<'_>, resource: &Resource, desired: &Desired, live: &Value) -> Result<Value, ApiError> {
-    let (session, key) = (&step.run.session, desired.object.key());
-    let (client, installation) = (&session.client, &session.installation);
-    let patch = async |patch, before: &Value, after: Value| {
-        client.patch(resource, &key, patch, &guarded_patch(before, &after), false).await
+/// An apply, after whatever must prepare for it; or, on an old server, a merge.
+async fn send(step: Running<'_>, resource: &Resource, update: &Update<'_>, guard: Guard) -> Result<Value, ApiError> {
+    let (session, key) = (&step.run.session, update.key());
+    let patch = async |patch: Patch, onto: &Value, mut body: Value| {
+        let version = if guard == Guard::SameVersion { json!(onto.resource_version()) } else { Value::Null };
+        fields::set_pointer(&mut body, RESOURCE_VERSION, version);
+        session.client.patch(resource, &key, patch, &body, false).await
     };
+    let mut live = Cow::Borrowed(update.live);
     if !session.facts.applies_server_side() {
-        return patch(Patch::Merge, live, desired.merged(installation, live)).await;
+        return patch(Patch::Merge, &live, guarded_patch(&live, &update.merged())).await;
     }
-    let mut live = Cow::Borrowed(live);
-    if desired.needs_merge(installation, &live) {
-        live = Cow::Owned(patch(Patch::Interim, &live, desired.merged(installation, &live)).await?);
+    if update.needs_merge() {
+        live = Cow::Owned(patch(Patch::Interim, &live, guarded_patch(&live, &update.merged())).await?);
     }
-    if adoption::needs_takeover(installation, &live) {
-        live = Cow::Owned(patch(Patch::Merge, &live, adoption::taken_over(&live)).await?);
+    if adoption::needs_takeover(&session.installation, &live) {
+        let taken_over = adoption::taken_over(&live, update.is_adoption());
+        live = Cow::Owned(patch(Patch::Merge, &live, guarded_patch(&live, &taken_over)).await?);
     }
-    client.patch(resource, &key, Patch::Apply, &desired.over(installation, &live), false).await
+    patch(Patch::Apply, &live, update.apply_body()).await
 }
 
-/// Decides about an object that has appeared since the snapshot, as a namespace's `default` account
-/// does. False means that it is left alone.
-async fn adopt_newcomer(step: Running<'_>, planned: &Write, live: &Value) -> Result<bool, Stop> {
-    let (object, key) = (&planned.desired.object, planned.desired.object.key());
-    if object.marked(IF_ABSENT) {
-        step.run.record.lock().ledger.objects.remove(&key);
-        return Ok(false);
+fn check_reply(update: &Update, reply: &Value) -> Result<(), Stop> {
+    let describe = |(name, holder): (String, Option<String>)| match holder {
+        Some(manager) => format!("{name} (held by {manager})"),
+        None => name,
+    };
+    let unkept: Vec<String> = update.unkept(reply).into_iter().map(describe).collect();
+    if unkept.is_empty() {
+        return Ok(());
     }
-    if let Some(owner) = adoption::claimant(&step.run.session.installation, live) {
+    Err(Stop::failed(
+        format!("the server accepted the write, but did not change {}", data::some_of(&unkept)),
+        "a mutating webhook or policy may have put it back: change that, or list the field under an override's `ignore`",
+    ))
+}
+
+/// Takes over an object that has appeared since the snapshot, as a namespace's `default` account does.
+async fn adopt_newcomer(step: Running<'_>, planned: &Desired, live: &Value) -> Result<Desired, Stop> {
+    let (installation, key) = (&step.run.session.installation, planned.object.key());
+    if let Some(owner) = adoption::claimant(installation, live) {
         return Err(Stop::failed(
             format!("it has just been made by {owner}"),
             "run again, with --adopt to take it over",
         ));
     }
+    let desired = Desired::new(&planned.object, None, planned.roll, planned.autoscaled);
+    if key.is_secret() && !data::dropped_keys(live, &desired.merged(installation, live)).is_empty() {
+        return Err(Stop::failed("someone has just made it, with keys that would be lost", "run again to plan anew"));
+    }
     step.amend(&key, |receipt| {
-        (receipt.origin, receipt.uid, receipt.applied) = (Origin::Adopted, Some(live.uid().into()), None)
+        receipt.origin = Origin::Adopted;
+        receipt.uid = Some(live.uid().into());
+        receipt.applied = None;
     });
     // Were the run killed now, the recorded intent to create would make this Namespace ours to delete.
     if data::is_container(&key) {
         step.commit().await?;
     }
-    Ok(true)
+    Ok(desired)
 }
 
-fn confirm(step: Running<'_>, desired: &Desired, reply: Value) {
-    let (object, key): (_, Key) = (&desired.object, desired.object.key());
-    let applied = drift::applied(object, &reply, desired.roll);
+fn confirm(step: Running<'_>, desired: &Desired, sharing: &Sharing, reply: Value) {
+    let object = &desired.object;
+    let applied = desired.confirmed(sharing, &reply);
     let waits = readiness::goal(object).is_some();
-    step.amend(&key, |receipt| {
-        (receipt.uid, receipt.applied) = (Some(reply.uid().to_owned()), Some(applied));
+    step.amend(&object.key(), |receipt| {
+        receipt.uid = Some(reply.uid().to_owned());
+        receipt.applied = Some(applied);
         receipt.attempts.clear();
-        receipt.hooks.extend(object.hook.as_ref().filter(|_| !waits).map(|hook| (hook.phase, hook_digest(object))));
+        // A hook that has nothing to wait for has run once it is written.
+        if !waits && let Some(hook) = &object.hook {
+            receipt.hooks.insert(hook.phase, hook_digest(object));
+        }
     });
     let is_awaited =
         step.run.plan.graph.after(step.id).any(|next| step.run.plan.steps[next].verb() == Some(Verb::Wait));

@@ -26,10 +26,11 @@ pub async fn attempt(
         }
         Some(live) => {
             // A dry run cannot take over fields first, so it is shown the result of all steps at once.
-            let in_steps = adoption::needs_takeover(installation, live) || desired.needs_merge(installation, live);
-            let (patch, mut body) = match in_steps {
-                true => (Patch::Merge, guarded_patch(live, &desired.merged(installation, live))),
-                false => (Patch::Apply, desired.over(installation, live)),
+            let update = desired.update(installation, live);
+            let (patch, mut body) = if adoption::needs_takeover(installation, live) || update.needs_merge() {
+                (Patch::Merge, guarded_patch(live, &update.merged()))
+            } else {
+                (Patch::Apply, update.apply_body())
             };
             fields::set_pointer(&mut body, "/metadata/resourceVersion", Value::Null);
             client.patch(resource, &key, patch, &body, true).await.map(Some)

@@ -1,5 +1,6 @@
 //! Reads all that a plan will look at.
 
+mod autoscalers;
 pub mod census;
 pub mod read;
 pub mod snapshot;

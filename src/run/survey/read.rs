@@ -116,7 +116,12 @@ pub async fn stamped(
             false => incomplete.push(key),
         }
     }
-    found.extend(by_name(session, resource, &incomplete).await?);
+    // As where controllers have filled many Secrets.
+    found.extend(if enough.is_some() {
+        Box::pin(stamped(session, resource, &incomplete, None)).await?
+    } else {
+        by_name(session, resource, &incomplete).await?
+    });
     Ok(found)
 }
 

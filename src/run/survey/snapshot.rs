@@ -1,4 +1,8 @@
-//! Reads all that a plan will look at.
+//! Reads all that a plan will look at, in a few requests for each kind.
+//!
+//! What the record has is listed by our label, and bulky kinds as metadata, which proves nearly all of them
+//! untouched. What it lacks is looked for only once its namespace is known to exist. An object that cannot be read
+//! is noted as such, and is never taken for absent.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
@@ -7,8 +11,8 @@ use futures::future::try_join_all;
 use serde_json::Value;
 
 use super::read::{self, Found};
-use super::stakes;
-use crate::client::{ApiError, Listing};
+use super::{autoscalers, stakes};
+use crate::client::ApiError;
 use crate::model::{
     Fields, Installation, Intent, Key, Object, READY_WHEN, Receipt, Record, Resource, Snapshot, split_api_version,
 };
@@ -29,8 +33,7 @@ struct Want<'a> {
 impl Want<'_> {
     /// Whether it was written as it is now declared.
     fn is_settled(&self) -> bool {
-        let applied = self.receipt.filter(|it| it.attempts.is_empty()).and_then(|it| it.applied.as_ref());
-        applied.is_some_and(|applied| Some(&applied.object) == self.declared)
+        self.receipt.zip(self.declared).is_some_and(|(receipt, object)| receipt.confirmed_as(object).is_some())
     }
 
     fn may_be_metadata(&self) -> bool {
@@ -95,9 +98,9 @@ pub async fn take(
 
     let (stakes, autoscaled) = tokio::try_join!(
         stakes::read(session, record, goal, &snapshot, may_delete),
-        autoscaled(session, goal, &wants, &snapshot),
+        autoscalers::targets(session, record, goal, &snapshot),
     )?;
-    Ok(Snapshot { stakes, autoscaled: autoscaled.into_iter().collect(), ..snapshot })
+    Ok(Snapshot { stakes, autoscaled, ..snapshot })
 }
 
 fn wants<'a>(
@@ -163,14 +166,11 @@ async fn read_recorded(
         return read::stamped(session, resource, keys, None).await;
     }
     let enough = |key: &Key, metadata: &Value| {
-        let want = wants[key];
-        let applied = want.receipt.and_then(|it| it.applied.as_ref());
+        let Want { receipt: Some(receipt), declared: Some(object), .. } = wants[key] else { return false };
         // Discovery serves a CRD's kind only once it is established.
-        let is_ready =
+        let is_established =
             |crd: &Value| session.facts.apis.preferred(crd.text("/spec/group"), crd.text("/spec/names/kind")).is_some();
-        want.receipt.is_some_and(|it| it.uid.as_deref() == Some(metadata.uid()))
-            && applied
-                .is_some_and(|it| drift::untouched(it, metadata) && (!key.is_crd() || is_ready(&it.object.manifest)))
+        drift::is_as_written(receipt, metadata) && (!key.is_crd() || is_established(&object.manifest))
     };
     let (mut listed, named) = tokio::try_join!(
         read::stamped(session, resource, &settled, Some(&enough)),
@@ -178,34 +178,4 @@ async fn read_recorded(
     )?;
     listed.extend(named);
     Ok(listed)
-}
-
-/// The workloads that an autoscaler targets, of those whose replicas a write could disturb.
-async fn autoscaled(
-    session: &Session,
-    goal: &Goal,
-    wants: &Wants<'_>,
-    snapshot: &Snapshot,
-) -> Result<Vec<Key>, ApiError> {
-    const KIND: &str = "HorizontalPodAutoscaler";
-    let at_risk = wants.iter().filter(|(key, want)| {
-        let Some((object, live)) = want.declared.zip(snapshot.live.get(key)) else { return false };
-        let (wanted, held) = (object.manifest.number(drift::REPLICAS), live.number(drift::REPLICAS));
-        held.is_some() && wanted != held && (wanted.is_some() || !want.is_settled())
-    });
-    let at_risk: Vec<&Key> = at_risk.map(|(key, _)| key).collect();
-    let Some(resource) = session.facts.apis.preferred("autoscaling", KIND).filter(|_| !at_risk.is_empty()) else {
-        return Ok(Vec::new());
-    };
-    let namespaces = at_risk.iter().map(|key| key.namespace.as_str()).collect();
-    let live = read::within(session, resource, &namespaces, Listing::default()).await?.items;
-    let declared = goal.target.objects().map(|it| it.manifest.as_ref()).filter(|it| it["kind"] == KIND);
-    let targets: BTreeSet<_> = live
-        .iter()
-        .chain(declared)
-        .map(|it| {
-            (it.text("/metadata/namespace"), it.text("/spec/scaleTargetRef/kind"), it.text("/spec/scaleTargetRef/name"))
-        })
-        .collect();
-    Ok(at_risk.into_iter().filter(|key| targets.contains(&(&key.namespace, &key.kind, &key.name))).cloned().collect())
 }

@@ -27,6 +27,7 @@ mod preflight;
 mod preview;
 mod schema;
 mod secrets;
+mod sharing;
 mod webhook;
 
 use std::ops::Deref;

@@ -7,6 +7,7 @@ mod killed;
 mod model;
 mod record;
 mod removal;
+mod writers;
 
 use std::io::Write;
 use std::ops::Deref;
