@@ -8,7 +8,7 @@ use tracing::level_filters::LevelFilter;
 
 use crate::command::{self, Flags, graph, schema};
 use crate::inventory;
-use crate::model::{Command, KubeVersion, Platform, parse_duration};
+use crate::model::{Command, KubeVersion, Logs, Platform, parse_duration};
 use crate::render::Tags;
 
 const EXAMPLES: &str = "\
@@ -226,6 +226,15 @@ pub struct Shared {
     /// Skip the waits that no write depends on
     #[arg(long, help_heading = "Run")]
     pub no_wait: bool,
+    /// End the run at the first failure, or at a cause that will not heal, such as a third crash
+    #[arg(long, help_heading = "Run")]
+    pub fail_fast: bool,
+    /// Print the logs of Jobs and hooks as they run
+    #[arg(long, help_heading = "Run")]
+    pub follow_logs: bool,
+    /// Never read or show a container's log
+    #[arg(long, conflicts_with = "follow_logs", help_heading = "Run")]
+    pub no_logs: bool,
     /// Log each decision on stderr; twice, each request too
     #[arg(short, long, action = ArgAction::Count, help_heading = "Run")]
     pub verbose: u8,
@@ -290,6 +299,14 @@ impl Shared {
             timeout: shared.timeout,
             concurrency: shared.concurrency.into(),
             no_wait: shared.no_wait,
+            fail_fast: shared.fail_fast,
+            logs: if shared.no_logs {
+                Logs::Never
+            } else if shared.follow_logs {
+                Logs::Follow
+            } else {
+                Logs::InTrouble
+            },
             log: match shared.verbose {
                 0 => LevelFilter::OFF,
                 1 => LevelFilter::DEBUG,

@@ -7,7 +7,7 @@ use tracing::level_filters::LevelFilter;
 
 use crate::inventory::{self, Settings};
 use crate::kube::names;
-use crate::model::{InputError, Installation, KubeVersion, Place, Platform, digest};
+use crate::model::{InputError, Installation, KubeVersion, Logs, Place, Platform, digest};
 use crate::plan::Options;
 use crate::render::Tags;
 
@@ -27,6 +27,8 @@ pub struct Flags {
     pub timeout: Duration,
     pub concurrency: usize,
     pub no_wait: bool,
+    pub fail_fast: bool,
+    pub logs: Logs,
     /// How much is logged: `DEBUG` for decisions, `TRACE` for requests too.
     pub log: LevelFilter,
 }

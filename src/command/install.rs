@@ -72,6 +72,8 @@ async fn roll_back(session: &Session, job: Job, older: &BTreeSet<Key>, failed: S
     session.reporter.note(format!("the run failed; rolling back to revision {good}"));
     let options = Options { delete_data: false, ..job.options };
     let job = Job { ask: Ask::Never, purpose: Purpose::Rollback { to: good }, options, ..job };
+    // What is being undone may still be crashing, and a rollback must not be left half done for that.
+    let session = &Session { fail_fast: false, ..session.clone() };
     let rolled = match restore::put_back(session, stored, good, older, job).await {
         Err(run::Error::Overtaken) => return overtaken(failed),
         result => result?,

@@ -211,6 +211,8 @@ impl Invocation {
             installation,
             reporter: reporter.clone(),
             interrupt: self.interrupt.clone(),
+            logs: self.flags.logs,
+            fail_fast: self.flags.fail_fast,
             may_do_anything: Arc::default(),
         };
         let stored = match stored {

@@ -88,7 +88,8 @@ pub fn is_immutability(message: &str) -> bool {
 /// Versions that the CRD has stored objects in, and that `wanted` no longer has.
 pub fn stranded_versions<'a>(wanted: &Value, live: &'a Value) -> Vec<&'a str> {
     let kept = |version: &str| {
-        wanted.text("/spec/version") == version || wanted.items("/spec/versions").iter().any(|listed| listed["name"] == version)
+        wanted.text("/spec/version") == version
+            || wanted.items("/spec/versions").iter().any(|listed| listed["name"] == version)
     };
     live.texts("/status/storedVersions").filter(|version| !kept(version)).collect()
 }
@@ -113,7 +114,10 @@ pub fn pruned_fields(wanted: &Value, live: &Value, version: &str) -> Vec<String>
 /// object at its next write.
 pub fn new_storage_schema<'a>(wanted: &'a Value, live: &Value) -> Option<&'a Value> {
     fn storage(crd: &Value) -> Option<&str> {
-        crd.items("/spec/versions").iter().find(|version| version["storage"] == true).map(|version| version.text("/name"))
+        crd.items("/spec/versions")
+            .iter()
+            .find(|version| version["storage"] == true)
+            .map(|version| version.text("/name"))
     }
     let version = storage(wanted).filter(|new| storage(live) != Some(new))?;
     let prunes = wanted.text("/spec/conversion/strategy") != "Webhook" && !never_prunes(wanted);

@@ -1,9 +1,17 @@
-//! Whether an object is ready, and if not, why. These are kstatus's rules, made strict where an
+//! Whether an object is ready, from the object alone. These are kstatus's rules, made strict where an
 //! installer needs more: a Job must finish, and a load balancer must have its address.
+//!
+//! A kind's rule is one function from the live object to a [`Verdict`], and one row of [`rule`]. What takes
+//! other objects to tell, such as why a pod does not start, is `run::diagnose`'s.
 
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde_json::Value;
 
-use super::known_apis;
+use super::conditions::{self, describe, if_true, is_behind, reason_and_message};
+use super::{known_apis, workload};
 use crate::model::{API_EXTENSIONS, CORE, Fields, Key, METADATA_ONLY, Object, READY_WHEN, Until};
 use crate::template::expression;
 
@@ -37,23 +45,24 @@ fn rule(key: &Key, manifest: &Value) -> Option<fn(&Value) -> Verdict> {
 /// What an object waits for after it is written, if anything.
 pub fn goal(object: &Object) -> Option<Until> {
     let key = object.key();
-    match object.manifest.annotation(READY_WHEN) {
-        Some(text) => Some(Until::Expression(text.to_owned())),
-        None => {
-            (rule(&key, &object.manifest).is_some() || !known_apis::is_built_in(&key.group)).then_some(Until::Ready)
-        }
+    if let Some(text) = object.manifest.annotation(READY_WHEN) {
+        return Some(Until::Expression(text.to_owned()));
     }
+    let has_rule = rule(&key, &object.manifest).is_some() || !known_apis::is_built_in(&key.group);
+    has_rule.then_some(Until::Ready)
 }
 
 /// Whether only a running container could make this object ready, or make it appear.
 pub fn needs_operator(key: &Key, until: &Until) -> bool {
-    let by_controllers = super::workload::is_workload(key) && known_apis::is_built_in(&key.group);
+    let by_controllers = workload::is_workload(key) && known_apis::is_built_in(&key.group);
     let by_server = (key.is_crd() || key.is(CORE, "PersistentVolumeClaim")) && *until == Until::Ready;
     !by_controllers && !by_server
 }
 
 pub fn judge(key: &Key, until: &Until, live: &Value) -> Verdict {
-    if live.is_terminating() {
+    // A TTL deletes a Job the moment that it ends, and how it ended still counts.
+    let has_ended = key.is("batch", "Job") && job_has_succeeded(live).is_some();
+    if live.is_terminating() && !has_ended {
         return Waiting("it is being deleted".into());
     }
     // A snapshot holds only the metadata of what it has found to be in order.
@@ -69,7 +78,7 @@ pub fn judge(key: &Key, until: &Until, live: &Value) -> Verdict {
         Until::Condition(name) => require(live, name),
         Until::Expression(text) => match expression::holds(text, live) {
             Ok(true) => Ready,
-            Ok(false) => Waiting(complaint(live).unwrap_or_else(|| format!("{} is not true yet", quoted(text)))),
+            Ok(false) => Waiting(unmet(text, live)),
             Err(cause) => Waiting(format!("{}: {cause}", quoted(text))),
         },
     };
@@ -79,40 +88,72 @@ pub fn judge(key: &Key, until: &Until, live: &Value) -> Verdict {
     }
 }
 
-/// An expression as a reason names it; a long one would bury the rest.
-fn quoted(expression: &str) -> String {
-    if expression.trim().len() > 60 { "its readiness expression".into() } else { format!("`{}`", expression.trim()) }
-}
-
-/// Some controllers write a hash as `observedGeneration`; only a number can be compared.
-fn is_behind(live: &Value, status: &Value) -> bool {
-    matches!((status.number("/observedGeneration"), live.number("/metadata/generation")), (Some(seen), Some(now)) if seen < now)
-}
-
-fn condition<'a>(live: &'a Value, name: &str) -> Option<&'a Value> {
-    live.items("/status/conditions").iter().find(|it| it.text("/type").eq_ignore_ascii_case(name))
-}
-
-fn if_true<'a>(live: &'a Value, name: &str) -> Option<&'a Value> {
-    condition(live, name).filter(|condition| condition["status"] == "True")
-}
-
-/// A reason and its message, whichever are there.
-fn cause(state: &Value) -> String {
-    let parts = [state.text("/reason"), state.text("/message").trim()];
-    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": ")
-}
-
-fn describe(condition: &Value) -> String {
-    let state = format!("{} is {}", condition.text("/type"), condition.text("/status"));
-    match cause(condition) {
-        cause if cause.is_empty() => state,
-        cause => format!("{state}: {cause}"),
+/// `live` without a failure that it already had `before` something was done about it. A Deployment keeps
+/// `ProgressDeadlineExceeded` through a return to its earlier template, until that rollout makes progress.
+pub fn without_earlier_failure<'a>(live: &'a Value, before: &Value) -> Cow<'a, Value> {
+    let is_earlier_failure = |condition: &Value| {
+        let is_failure = condition["reason"] == "ProgressDeadlineExceeded"
+            || (condition["type"] == "Stalled" && condition["status"] == "True");
+        is_failure && before.items("/status/conditions").contains(condition)
+    };
+    let conditions = live.items("/status/conditions");
+    if !conditions.iter().any(is_earlier_failure) {
+        return Cow::Borrowed(live);
     }
+    let mut current = live.clone();
+    for (index, condition) in conditions.iter().enumerate() {
+        if is_earlier_failure(condition) {
+            // It is not dropped, since a resource with no conditions would count as ready.
+            current["status"]["conditions"][index] =
+                serde_json::json!({"type": "Reconciling", "status": "True", "message": "it failed before this change"});
+        }
+    }
+    Cow::Owned(current)
+}
+
+/// Whether a Job has succeeded or failed; None while it has not ended.
+pub fn job_has_succeeded(live: &Value) -> Option<bool> {
+    if if_true(live, "Failed").is_some() {
+        return Some(false);
+    }
+    if_true(live, "Complete").map(|_| true)
+}
+
+/// Why an expression is false: the object's own complaint, else what the expression found in its status.
+fn unmet(expression: &str, live: &Value) -> String {
+    // Only the status is shown, as any other field may hold a secret.
+    static STATUS_FIELD: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\bobject\.(status(?:\.\w+)+)").expect("the pattern is a valid constant"));
+    const MOST_FIELDS: usize = 4;
+
+    if let Some(complaint) = conditions::complaint(live) {
+        return describe(complaint);
+    }
+    let mut found = Vec::new();
+    for field in STATUS_FIELD.captures_iter(expression) {
+        let path = &field[1];
+        let said = match live.at(&format!("/{}", path.replace('.', "/"))) {
+            Value::Null => format!("{path} is not set"),
+            Value::Array(_) | Value::Object(_) => continue,
+            value => format!("{path} is {value}"),
+        };
+        if !found.contains(&said) && found.len() < MOST_FIELDS {
+            found.push(said);
+        }
+    }
+    if live["status"].is_null() && !found.is_empty() {
+        found = vec!["no controller has written its status".into()];
+    }
+    let state = format!("{} is not true yet", quoted(expression));
+    if found.is_empty() { state } else { format!("{state}: {}", found.join(", ")) }
+}
+
+fn quoted(expression: &str) -> String {
+    format!("`{}`", expression.split_whitespace().collect::<Vec<_>>().join(" "))
 }
 
 fn require(live: &Value, name: &str) -> Verdict {
-    match condition(live, name) {
+    match conditions::find(live, name) {
         None => Waiting(format!("no {name} condition yet")),
         Some(condition) if is_behind(live, condition) => Waiting(format!("{name} is of an earlier generation")),
         Some(condition) if condition["status"] == "True" => Ready,
@@ -120,20 +161,8 @@ fn require(live: &Value, name: &str) -> Verdict {
     }
 }
 
-/// The first of the usual conditions that says something is amiss.
-fn complaint(live: &Value) -> Option<String> {
-    let bad = ["Degraded", "Reconciling"].into_iter().find_map(|name| if_true(live, name));
-    let lacking = || {
-        ["Ready", "Available", "Reconciled"]
-            .into_iter()
-            .filter_map(|name| condition(live, name))
-            .find(|it| it["status"] != "True")
-    };
-    bad.or_else(lacking).map(describe)
-}
-
 fn custom(live: &Value) -> Verdict {
-    if let Some(stalled) = if_true(live, "Stalled").filter(|it| !is_behind(live, it)) {
+    if let Some(stalled) = if_true(live, "Stalled").filter(|stalled| !is_behind(live, stalled)) {
         return Failed(describe(stalled));
     }
     if let Some(reconciling) = if_true(live, "Reconciling") {
@@ -141,7 +170,7 @@ fn custom(live: &Value) -> Verdict {
     }
     ["Ready", "Available"]
         .into_iter()
-        .find(|name| condition(live, name).is_some())
+        .find(|name| conditions::find(live, name).is_some())
         .map_or(Ready, |name| require(live, name))
 }
 
@@ -155,8 +184,7 @@ fn counts(live: &Value, wanted: i64, fields: &[(&str, &str)]) -> Verdict {
         return Waiting("its controller has not seen it yet".into());
     }
     let Some((field, word)) = fields.iter().find(|(field, _)| count(live, field) < wanted) else { return Ready };
-    let refusal = if_true(live, "ReplicaFailure").map(|it| format!(": {}", cause(it))).unwrap_or_default();
-    Waiting(format!("{} of {wanted} {word}{refusal}", count(live, field)))
+    Waiting(format!("{} of {wanted} {word}", count(live, field)))
 }
 
 fn replicas(live: &Value, fields: &[(&str, &str)]) -> Verdict {
@@ -171,8 +199,8 @@ fn replicas(live: &Value, fields: &[(&str, &str)]) -> Verdict {
 
 fn deployment(live: &Value) -> Verdict {
     let verdict = replicas(live, &[("availableReplicas", "available"), ("updatedReplicas", "updated")]);
-    match (verdict, condition(live, "Progressing")) {
-        (Waiting(reason), Some(it)) if it["reason"] == "ProgressDeadlineExceeded" => {
+    match (verdict, conditions::find(live, "Progressing")) {
+        (Waiting(reason), Some(progress)) if progress["reason"] == "ProgressDeadlineExceeded" => {
             Failed(format!("its progress deadline passed with {reason}"))
         }
         // A paused rollout is someone's decision, and will not move.
@@ -205,7 +233,7 @@ fn daemon_set(live: &Value) -> Verdict {
 
 fn job(live: &Value) -> Verdict {
     match if_true(live, "Failed") {
-        Some(failed) => Failed(cause(failed)),
+        Some(failed) => Failed(reason_and_message(failed)),
         None if if_true(live, "Complete").is_some() || live["spec"]["suspend"] == true => Ready,
         None => Waiting(format!(
             "{} of {} completed",
@@ -220,8 +248,9 @@ fn pod(live: &Value) -> Verdict {
     match live.text("/status/phase") {
         "Succeeded" => Ready,
         "Running" if !runs_once && if_true(live, "Ready").is_some() => Ready,
-        "Failed" => Failed(pod_trouble(live).map_or("it failed".into(), |trouble| trouble.reason)),
-        _ => Waiting(if runs_once { "not finished" } else { "not ready" }.into()),
+        "Failed" => Failed("it failed".into()),
+        _ if runs_once => Waiting("not finished".into()),
+        _ => Waiting("not ready".into()),
     }
 }
 
@@ -241,39 +270,9 @@ fn load_balancer(live: &Value) -> Verdict {
 }
 
 fn crd(live: &Value) -> Verdict {
-    match condition(live, "NamesAccepted").filter(|it| it["status"] == "False") {
+    match conditions::find(live, "NamesAccepted").filter(|accepted| accepted["status"] == "False") {
         Some(refused) => Failed(describe(refused)),
         None => require(live, "Established"),
-    }
-}
-
-pub struct Trouble {
-    pub reason: String,
-    /// The pod can never start.
-    pub is_final: bool,
-}
-
-/// What keeps a pod from being ready, if anything.
-pub fn pod_trouble(pod: &Value) -> Option<Trouble> {
-    let passing = |reason: String| Some(Trouble { reason, is_final: false });
-    if let Some(unplaced) = condition(pod, "PodScheduled").filter(|it| it["status"] == "False") {
-        return passing(cause(unplaced));
-    }
-    for container in pod.items("/status/initContainerStatuses").iter().chain(pod.items("/status/containerStatuses")) {
-        let (waiting, ended) = (container.at("/state/waiting"), container.at("/state/terminated"));
-        if waiting.is_object() && waiting["reason"] != "PodInitializing" {
-            let is_final = matches!(waiting.text("/reason"), "InvalidImageName" | "ErrImageNeverPull");
-            return Some(Trouble { reason: cause(waiting), is_final });
-        }
-        if let Some(code) = ended.number("/exitCode").filter(|code| *code != 0) {
-            return passing(format!("{} exited with {code}: {}", container.text("/name"), cause(ended)));
-        }
-    }
-    match pod.text("/status/phase") {
-        "Succeeded" => None,
-        "Running" if if_true(pod, "Ready").is_some() => None,
-        "Running" => passing("running, but not ready".into()),
-        phase => passing(format!("{phase} {}", cause(&pod["status"])).trim().to_owned()),
     }
 }
 
@@ -319,7 +318,7 @@ mod tests {
             ("batch", "Job", json!({"active": 1}), waiting("0 of 1 completed")),
             ("batch", "Job", conditions("Complete", "True"), Ready),
             ("batch", "Job", conditions("Failed", "True"), Failed("Why".into())),
-            (CORE, "Pod", json!({"phase": "Failed", "reason": "Evicted"}), Failed("Failed Evicted".into())),
+            (CORE, "Pod", json!({"phase": "Failed", "reason": "Evicted"}), Failed("it failed".into())),
             (
                 API_EXTENSIONS,
                 "CustomResourceDefinition",
@@ -337,5 +336,33 @@ mod tests {
             let live = json!({"metadata": {"generation": 2}, "status": status});
             assert_eq!(judge(&Key::new(group, kind, "n", "x"), &Until::Ready, &live), expected, "{kind} {status}");
         }
+    }
+
+    #[test]
+    fn a_false_expression_says_what_it_found() {
+        let long = "object.status.phase == 'Up'\n  and object.status.ready >= 2 and object.spec.password == 'x'";
+        let quoted = "`object.status.phase == 'Up' and object.status.ready >= 2 and object.spec.password == 'x'`";
+        let own = json!({"conditions": [{"type": "Joined", "status": "False", "message": "no quorum"}]});
+        for (status, expected) in [
+            (Value::Null, format!("{quoted} is not true yet: no controller has written its status")),
+            (
+                json!({"phase": "Down"}),
+                format!("{quoted} is not true yet: status.phase is \"Down\", status.ready is not set"),
+            ),
+            (own, "Joined is False: no quorum".into()),
+        ] {
+            let live = json!({"spec": {"password": "hunter2"}, "status": status});
+            let key = Key::new("x.example", "Thing", "n", "x");
+            assert_eq!(judge(&key, &Until::Expression(long.into()), &live), Waiting(expected));
+        }
+    }
+
+    #[test]
+    fn a_stall_from_before_the_change_is_neither_failure_nor_success() {
+        let stalled =
+            |why: &str| json!({"status": {"conditions": [{"type": "Stalled", "status": "True", "reason": why}]}});
+        let verdict = |live: &Value| custom(&without_earlier_failure(live, &stalled("Old")));
+        assert!(matches!(verdict(&stalled("Old")), Waiting(_)));
+        assert_eq!(verdict(&stalled("New")), Failed("Stalled is True: New".into()));
     }
 }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::Platform;
 use super::revision::RevisionInfo;
+use super::{ContainerLine, Diagnosis, Platform};
 
 /// Where a command sends its events. It must not block for long.
 pub type Events = Arc<dyn Fn(Event) + Send + Sync>;
@@ -56,6 +56,16 @@ pub enum Event {
         #[serde(flatten)]
         step: Arc<StepInfo>,
         reason: String,
+        /// Present once the wait is in trouble.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        diagnosis: Option<Arc<Diagnosis>>,
+    },
+    /// A line that a Job's or a hook's container has printed, under `--follow-logs`.
+    Log {
+        #[serde(flatten)]
+        step: Arc<StepInfo>,
+        #[serde(flatten)]
+        line: ContainerLine,
     },
     Finished {
         #[serde(flatten)]
@@ -67,6 +77,8 @@ pub enum Event {
         /// What to do about it.
         #[serde(skip_serializing_if = "Option::is_none")]
         help: Option<String>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        diagnosis: Option<Arc<Diagnosis>>,
         at_ms: u64,
     },
     /// A row of `status`.
@@ -209,6 +221,10 @@ pub enum Health {
 pub struct Problem {
     pub object: String,
     pub reason: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub help: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub diagnosis: Option<Arc<Diagnosis>>,
 }
 
 #[derive(Clone, Debug, Default, Serialize)]

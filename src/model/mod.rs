@@ -1,6 +1,7 @@
 //! The plain data that the other modules exchange. Nothing here does I/O or imports from them.
 
 mod access;
+mod diagnosis;
 mod digest;
 mod edited;
 mod envelope;
@@ -19,6 +20,7 @@ mod target;
 mod text;
 
 pub use access::*;
+pub use diagnosis::*;
 pub use digest::*;
 pub use edited::*;
 pub use envelope::*;

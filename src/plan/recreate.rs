@@ -12,7 +12,13 @@ use crate::model::{Fields, Finding, KEEP, Key, Object, RECREATE, Severity};
 use crate::policy::deletion::{self, Objection, Propagation, Purpose, Terms};
 use crate::policy::{adoption, data};
 
-fn judge(inputs: Inputs, key: &Key, live: &Value, purpose: Purpose, delete_data: bool) -> Result<Propagation, Objection> {
+fn judge(
+    inputs: Inputs,
+    key: &Key,
+    live: &Value,
+    purpose: Purpose,
+    delete_data: bool,
+) -> Result<Propagation, Objection> {
     let receipt = inputs.record.ledger.objects.get(key);
     let receipt = receipt.filter(|receipt| adoption::is_ours(inputs.installation, receipt, live));
     let mut terms = Terms::new(key, live, purpose, receipt, delete_data);
@@ -52,7 +58,12 @@ pub fn recreate(inputs: Inputs, step: &mut Step, field: &str) -> Option<Finding>
         return None;
     }
     let help = format!("to expand one, raise its size with `kubectl -n {} edit pvc NAME`", key.namespace);
-    Some(finding(Severity::Warning, step, "its claims stay as they are; only new ones follow the templates", Some(help)))
+    Some(finding(
+        Severity::Warning,
+        step,
+        "its claims stay as they are; only new ones follow the templates",
+        Some(help),
+    ))
 }
 
 fn way_out(objection: &Objection) -> String {

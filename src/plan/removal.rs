@@ -189,7 +189,10 @@ impl<'a> Planner<'a> {
                 if deletion::judge(&terms, live, self.inputs.surroundings(&going)).is_ok() {
                     let removal = Removal { api_version: live.text("/apiVersion").into(), terms };
                     let reason = format!("it would go with {key}, and goes first because it has a finalizer");
-                    steps.insert(&resident.key, Step::new(&container.component, Action::Delete(removal)).because(reason));
+                    steps.insert(
+                        &resident.key,
+                        Step::new(&container.component, Action::Delete(removal)).because(reason),
+                    );
                 }
             }
         }

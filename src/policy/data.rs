@@ -145,7 +145,9 @@ pub fn is_transient(group: &str, kind: &str) -> bool {
 pub fn is_derived(group: &str, kind: &str) -> bool {
     matches!(
         (group, kind),
-        (CORE, "Pod") | ("apps" | "extensions", "ReplicaSet" | "ControllerRevision") | ("discovery.k8s.io", "EndpointSlice")
+        (CORE, "Pod")
+            | ("apps" | "extensions", "ReplicaSet" | "ControllerRevision")
+            | ("discovery.k8s.io", "EndpointSlice")
     )
 }
 

@@ -52,7 +52,14 @@ pub struct Terms {
 impl Terms {
     pub fn new(key: &Key, live: &Value, purpose: Purpose, receipt: Option<&Receipt>, delete_data: bool) -> Self {
         let former_claimant = receipt.and_then(|receipt| receipt.ties.former_claimant.clone());
-        Self { key: key.clone(), uid: live.uid().into(), purpose, receipt: receipt.cloned(), former_claimant, delete_data }
+        Self {
+            key: key.clone(),
+            uid: live.uid().into(),
+            purpose,
+            receipt: receipt.cloned(),
+            former_claimant,
+            delete_data,
+        }
     }
 
     /// Accepts whoever claims `live`: the plan of a write has asked for `--adopt` where that is needed.

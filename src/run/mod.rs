@@ -4,6 +4,7 @@
 //! planner needs, `preflight` asks the server about the plan, and `execute` carries it out. [`reconcile`] leads
 //! through all three under the record's lock; [`foresee`] and [`status`] stop before the first write.
 
+mod diagnose;
 mod error;
 mod execute;
 mod job;

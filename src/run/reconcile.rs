@@ -29,7 +29,7 @@ pub(super) struct Survey {
 }
 
 impl Survey {
-    pub async fn take(session: &Session, stored: Stored, mut goal: Goal, may_delete: bool) -> Result<Self, Error> {
+    pub async fn take(session: &Session, mut stored: Stored, mut goal: Goal, may_delete: bool) -> Result<Self, Error> {
         session.reporter.grow(|mask| mask.with_targets(&[&goal.target], []).with_record(&stored.record));
         conform::recall(&mut goal, &stored.record.current);
         let goal = goal.with_edits_folded(&stored.record)?;
@@ -41,6 +41,7 @@ impl Survey {
         )?;
         // What others have put in the Secrets that we are about to change is secret too.
         session.reporter.grow(|mask| mask.with_secrets(snapshot.live.values().map(AsRef::as_ref)));
+        super::diagnose::recall_job_endings(&session.client, &mut stored.record.ledger, &goal, &snapshot).await;
         Ok(Self { stored, goal, snapshot, schemas })
     }
 

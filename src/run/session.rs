@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::reporter::Reporter;
 use crate::client::Client;
-use crate::model::{Facts, Installation};
+use crate::model::{Facts, Installation, Logs};
 use crate::record::Store;
 
 #[derive(Clone)]
@@ -18,6 +18,9 @@ pub struct Session {
     pub installation: Installation,
     pub reporter: Reporter,
     pub interrupt: Interrupt,
+    pub logs: Logs,
+    /// End the run at its first failure, and at a cause that will not heal by itself.
+    pub fail_fast: bool,
     /// The server's answer, once it has been asked.
     pub may_do_anything: Arc<OnceCell<bool>>,
 }

@@ -2,19 +2,22 @@
 
 use std::collections::BTreeMap;
 
-use futures::future::join_all;
+use futures::{FutureExt, StreamExt, stream};
 
-use super::execute::wait;
+use super::diagnose::{self, Case, Depth, Diagnoser, Explanation, Subject};
+use super::execute::ready;
 use super::reconcile::Survey;
 use super::{Error, Session, preview};
 use crate::kube::readiness::{self, Verdict};
-use crate::kube::workload;
 use crate::model::{
-    Command, ComponentStatus, Counts, Ending, Event, Health, Problem, RevisionState, Severity, Summary,
+    Command, ComponentStatus, Counts, Ending, Event, Health, Problem, RevisionState, Severity, Summary, Until,
 };
-use crate::plan::{self, Action, Await, Change, Goal, Inputs, MISSING, Options, Step};
+use crate::plan::{self, Action, Await, Change, Goal, Inputs, MISSING, Options, Plan, Step};
 use crate::policy::data;
 use crate::record::Stored;
+
+/// A diagnosis has a time limit, which it must not spend in a queue behind the others.
+const MOST_AT_ONCE: usize = 16;
 
 /// The result is `Differs` unless all is well.
 pub async fn status(session: &Session, stored: Stored, goal: Goal) -> Result<Summary, Error> {
@@ -24,8 +27,8 @@ pub async fn status(session: &Session, stored: Stored, goal: Goal) -> Result<Sum
             session.reporter.note(format!("a run is under way, or was killed: the lock is held by {holder}"))
         }
         (None, None) => session.reporter.note(format!("nothing is installed as {}", session.installation.name)),
-        (None, Some(it)) if it.state != RevisionState::Succeeded => {
-            session.reporter.note(format!("the run of revision {} did not succeed", it.revision))
+        (None, Some(newest)) if newest.state != RevisionState::Succeeded => {
+            session.reporter.note(format!("the run of revision {} did not succeed", newest.revision))
         }
         _ => {}
     }
@@ -50,23 +53,25 @@ pub async fn status(session: &Session, stored: Stored, goal: Goal) -> Result<Sum
         );
     }
     let mut counts = Counts::default();
-    let ailments = join_all(plan.steps.iter().map(|step| ailment(session, inputs, step))).await;
-    for (step, ailment) in plan.steps.iter().zip(ailments) {
+    let assessor = Assessor { session, inputs, plan: &plan, diagnoser: Diagnoser::default() };
+    let assessments: Vec<_> = plan.steps.iter().map(|step| assessor.assess(step).boxed()).collect();
+    let assessments: Vec<_> = stream::iter(assessments).buffered(MOST_AT_ONCE).collect().await;
+    for (step, assessment) in plan.steps.iter().zip(assessments) {
         let Some(row) = rows.get_mut(step.component.as_str()) else { continue };
         let is_drift = step.writes() && !matches!(step.action, Action::Keep { .. });
         row.objects += usize::from(matches!(step.action, Action::Write(_)));
         row.drifted += usize::from(is_drift);
         counts.unchanged += usize::from(matches!(step.action, Action::Write(_)) && !is_drift);
-        if let Some((health, reason)) = ailment {
-            row.health = row.health.max(health);
-            row.problems.push(Problem { object: step.subject_name(), reason });
+        if let Some(assessment) = assessment {
+            row.health = row.health.max(assessment.health);
+            row.problems.push(assessment.into_problem(step));
         }
     }
     for warning in plan.findings.iter().filter(|finding| finding.severity == Severity::Warning) {
         if let Some((component, object)) = warning.component.as_deref().zip(warning.object.clone())
             && let Some(row) = rows.get_mut(component)
         {
-            row.problems.push(Problem { object, reason: warning.message.clone() });
+            row.problems.push(Problem { object, reason: warning.message.clone(), help: None, diagnosis: None });
         }
     }
     let is_well = newest.is_some() && rows.values().all(|row| row.health <= Health::Unverified && row.drifted == 0);
@@ -76,48 +81,90 @@ pub async fn status(session: &Session, stored: Stored, goal: Goal) -> Result<Sum
         command: Command::Status,
         result,
         counts,
-        revision: newest.map(|it| it.revision),
+        revision: newest.map(|newest| newest.revision),
         ..Summary::default()
     })
 }
 
-async fn ailment(session: &Session, inputs: Inputs<'_>, step: &Step) -> Option<(Health, String)> {
-    let (key, _) = step.subject()?;
-    let live = inputs.live(&key);
-    if let Some(cause) = inputs.snapshot.unreadable.get(&key) {
-        return Some((Health::Unverified, format!("it cannot be read: {cause}")));
+/// What there is to say of one step's object.
+struct Assessment {
+    health: Health,
+    reason: String,
+    explanation: Option<Explanation>,
+}
+
+impl Assessment {
+    fn new(health: Health, reason: impl Into<String>) -> Self {
+        Self { health, reason: reason.into(), explanation: None }
     }
-    match &step.action {
-        Action::Write(write) if write.change == Change::Create => Some((Health::NotReady, MISSING.into())),
-        Action::Wait(Await { wait, own, .. }) if own.is_none() || live.is_some() => {
-            let (health, reason) = match inputs.verdict(wait) {
-                Verdict::Ready => return None,
-                Verdict::Failed(reason) => (Health::Failed, reason),
-                Verdict::Waiting(reason)
-                    if session.facts.sandbox && (live.is_none() || readiness::needs_operator(&key, &wait.until)) =>
-                {
-                    return Some((Health::Unverified, format!("{reason}; no operator runs in a sandbox")));
-                }
-                Verdict::Waiting(_) if wait::awaits_first_pod(session, &key, live.map(AsRef::as_ref)).await => {
-                    return None;
-                }
-                Verdict::Waiting(reason) => (Health::NotReady, reason),
-            };
-            let trouble = match live.filter(|_| workload::is_workload(&key)) {
-                Some(live) => wait::pod_trouble(session, &key, live).await,
-                None => None,
-            };
-            Some((health, trouble.map_or(reason.clone(), |trouble| format!("{reason}: {}", trouble.reason))))
+
+    fn into_problem(self, step: &Step) -> Problem {
+        let object = step.subject_name();
+        let Some(explanation) = self.explanation else {
+            return Problem { object, reason: self.reason, help: None, diagnosis: None };
+        };
+        let reason = explanation.after(&self.reason);
+        Problem { object, reason, help: Some(explanation.help), diagnosis: Some(explanation.diagnosis) }
+    }
+}
+
+struct Assessor<'a> {
+    session: &'a Session,
+    inputs: Inputs<'a>,
+    plan: &'a Plan,
+    diagnoser: Diagnoser,
+}
+
+impl Assessor<'_> {
+    async fn assess(&self, step: &Step) -> Option<Assessment> {
+        let (key, _) = step.subject()?;
+        if let Some(cause) = self.inputs.snapshot.unreadable.get(&key) {
+            return Some(Assessment::new(Health::Unverified, format!("it cannot be read: {cause}")));
         }
-        _ if step.writes() => {
-            let paths: Vec<_> =
-                preview::differences(session, inputs, step, None).into_iter().map(|field| field.path).collect();
-            let reason = step.reason.as_deref().unwrap_or("differs from the record");
-            Some((
-                Health::Ready,
-                if paths.is_empty() { reason.into() } else { format!("{reason}: {}", data::some_of(&paths)) },
-            ))
+        match &step.action {
+            Action::Write(write) if write.change == Change::Create => Some(Assessment::new(Health::NotReady, MISSING)),
+            Action::Wait(awaited) if awaited.own.is_none() || self.inputs.live(&key).is_some() => {
+                self.readiness(step, awaited).await
+            }
+            _ if step.writes() => Some(self.drift(step)),
+            _ => Some(Assessment::new(Health::Ready, step.reason.clone()?)),
         }
-        _ => Some((Health::Ready, step.reason.clone()?)),
+    }
+
+    fn drift(&self, step: &Step) -> Assessment {
+        let differences = preview::differences(self.session, self.inputs, step, None);
+        let paths: Vec<_> = differences.into_iter().map(|field| field.path).collect();
+        let mut reason = step.reason.as_deref().unwrap_or("differs from the record").to_owned();
+        if !paths.is_empty() {
+            reason = format!("{reason}: {}", data::some_of(&paths));
+        }
+        Assessment::new(Health::Ready, reason)
+    }
+
+    async fn readiness(&self, step: &Step, Await { wait, .. }: &Await) -> Option<Assessment> {
+        let (session, key) = (self.session, &wait.key);
+        let live = self.inputs.live(key).map(AsRef::as_ref);
+        let (health, reason) = match self.inputs.verdict(wait) {
+            Verdict::Ready => return None,
+            Verdict::Failed(reason) => (Health::Failed, reason),
+            Verdict::Waiting(reason) => (Health::NotReady, reason),
+        };
+        if health == Health::NotReady {
+            if session.facts.sandbox && (live.is_none() || readiness::needs_operator(key, &wait.until)) {
+                return Some(Assessment::new(Health::Unverified, format!("{reason}; no operator runs in a sandbox")));
+            }
+            if ready::awaits_first_pod(session, key, live).await {
+                return None;
+            }
+            if let (Some(live), Until::Ready) = (live, &wait.until) {
+                let nodes = self.diagnoser.excused_nodes(session, key, live).await;
+                if !nodes.is_empty() {
+                    return Some(Assessment::new(Health::Ready, format!("ready {}", diagnose::but_for(&nodes))));
+                }
+            }
+        }
+        let case =
+            Case { session, plan: self.plan, component: &step.component, subject: Subject::Object { key, live } };
+        Some(Assessment { health, reason, explanation: self.diagnoser.explain(case, Depth::Final).await })
     }
 }

@@ -11,6 +11,8 @@ const ROWS_ABOVE: usize = 3;
 /// A step that is over sooner would only flicker.
 const SLOW_MS: u64 = 400;
 const MOST_DETAILS: usize = 4;
+/// Of a troubled container's log. The summary has the rest.
+const MOST_LOG_LINES: usize = 3;
 
 #[derive(Clone, Copy)]
 pub struct Size {
@@ -156,6 +158,7 @@ impl<'a> View<'a> {
     fn details(&self, steps: &[&Step], rows: usize) -> Vec<Line> {
         let mut lines = Vec::new();
         let mut shown = 0;
+        let mut end_of_first = 0;
         for step in steps.iter().take(MOST_DETAILS) {
             let left = rows - lines.len();
             let is_last = shown + 1 == steps.len();
@@ -163,10 +166,20 @@ impl<'a> View<'a> {
                 break;
             }
             lines.extend(self.detail(step, left > 2 || (left == 2 && (is_last || shown == 0))));
+            if shown == 0 {
+                end_of_first = lines.len();
+            }
             shown += 1;
         }
         if shown < steps.len() && lines.len() < rows {
             lines.push(Line::new(Tone::Faint, format!("    … and {} more", steps.len() - shown)));
+        }
+        // The first step's log takes the rows that are left.
+        if let Some(log) = steps.first().and_then(|step| step.diagnosis.as_ref()?.log.as_ref()) {
+            let room = (rows - lines.len()).min(MOST_LOG_LINES);
+            let tail = &log.lines[log.lines.len().saturating_sub(room)..];
+            let printed = tail.iter().map(|line| Line::new(Tone::Faint, format!("      | {line}")));
+            lines.splice(end_of_first..end_of_first, printed);
         }
         lines
     }

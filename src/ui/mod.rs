@@ -6,6 +6,7 @@
 
 pub mod components;
 mod diff;
+mod evidence;
 mod findings;
 mod live;
 mod plain;

@@ -58,7 +58,9 @@ pub struct Printer {
 impl Printer {
     pub fn new(options: Options) -> Self {
         let mut transcript = Transcript::default();
-        transcript.size = Screen::size().filter(|_| !options.json);
+        if !options.json {
+            transcript.size = Screen::size();
+        }
         Self { options, transcript, screen: Screen::new(), began: Instant::now(), asking: false }
     }
 
@@ -143,7 +145,7 @@ impl Printer {
     }
 
     fn refresh(&mut self) {
-        self.transcript.log_activity(self.now_ms());
+        self.transcript.tick(self.now_ms());
         self.write_lines();
         self.screen.flush();
         self.transcript.size = self.transcript.size.and_then(|_| Screen::size());

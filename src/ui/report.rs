@@ -5,11 +5,12 @@ use std::collections::HashSet;
 use minijinja::Environment;
 use serde::Serialize;
 
+use super::evidence;
 use super::run::{Run, Step, outcomes, past, verb};
 use super::summary::headline;
 use super::text::{self, count};
 use super::transcript::{SANDBOX_NOTICE, Story};
-use crate::model::{CriticalStep, Ending, Outcome, Verb};
+use crate::model::{CriticalStep, Diagnosis, Ending, Outcome, Verb};
 
 /// A run with more rows than this opens as one lane for each component.
 const UNFOLDED_ROWS: usize = 150;
@@ -32,9 +33,18 @@ struct Page<'a> {
 struct Timeline<'a> {
     time: String,
     ticks: Vec<Tick>,
-    failures: Vec<Row<'a>>,
+    failures: Vec<Failure<'a>>,
     critical: Vec<Row<'a>>,
     lanes: Vec<Lane<'a>>,
+}
+
+/// The steps that failed of one cause.
+#[derive(Serialize)]
+struct Failure<'a> {
+    names: Vec<String>,
+    reason: Option<&'a str>,
+    help: Option<&'a str>,
+    diagnosis: Option<&'a Diagnosis>,
 }
 
 #[derive(Serialize)]
@@ -66,7 +76,6 @@ struct Row<'a> {
     blocked: bool,
     critical: bool,
     reason: Option<&'a str>,
-    help: Option<&'a str>,
     bar: Option<Bar>,
 }
 
@@ -84,7 +93,7 @@ pub fn page(story: &Story) -> String {
     let path = summary.map(|summary| summary.critical_path.as_slice()).unwrap_or_default();
     let verdict = summary.and_then(|summary| headline(summary, story));
     let in_runs: u64 = story.runs.iter().map(span).sum();
-    let summary_of_a_run = summary.filter(|_| !story.runs.is_empty());
+    let summary_of_a_run = if story.runs.is_empty() { None } else { summary };
     let page = Page {
         headline: verdict.map_or_else(|| "The run did not start.".to_owned(), |(_, headline)| headline),
         succeeded: summary.is_some_and(|summary| summary.result == Ending::Done),
@@ -137,15 +146,25 @@ fn timeline<'a>(run: &'a Run, path: &[CriticalStep]) -> Timeline<'a> {
     Timeline {
         time: duration(span),
         ticks: ticks(span),
-        failures: run.with_outcome(Outcome::Failed).map(row).collect(),
+        failures: evidence::findings(run.with_outcome(Outcome::Failed)).iter().map(failure).collect(),
         critical: path.into_iter().filter(|step| !is_idle(step)).map(row).collect(),
         lanes: lanes.collect(),
     }
 }
 
+fn failure<'a>(finding: &evidence::Finding<'a>) -> Failure<'a> {
+    let nearest = finding.nearest();
+    Failure {
+        names: finding.steps.iter().map(|step| format!("{}: {}", step.info.component, step.info.object)).collect(),
+        reason: nearest.reason.as_deref(),
+        help: nearest.help.as_deref(),
+        diagnosis: nearest.diagnosis.as_deref(),
+    }
+}
+
 fn blocked_by<'a>(rows: &[Row<'a>]) -> Option<&'a str> {
     let first = rows.iter().find(|row| row.blocked)?;
-    first.reason.filter(|_| rows.iter().all(|row| row.bar.is_none()))
+    if rows.iter().all(|row| row.bar.is_none()) { first.reason } else { None }
 }
 
 fn is_idle(step: &Step) -> bool {
@@ -167,7 +186,6 @@ fn row(step: &Step, span: u64, critical: bool) -> Row<'_> {
         blocked: step.outcome == Some(Outcome::Blocked),
         critical,
         reason: step.reason.as_deref().or(step.waiting.as_deref()),
-        help: step.help.as_deref(),
         bar,
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::text::tally;
-use crate::model::{Counts, Outcome, StepInfo, Verb};
+use crate::model::{Counts, Diagnosis, Outcome, StepInfo, Verb};
 
 pub struct Run {
     /// On the printer's clock; every other time here counts from it.
@@ -25,6 +25,17 @@ pub struct Step {
     pub waiting: Option<String>,
     pub reason: Option<String>,
     pub help: Option<String>,
+    /// Of its trouble while it waits, and then of its failure.
+    pub diagnosis: Option<Arc<Diagnosis>>,
+}
+
+/// How a step ended.
+pub struct End {
+    pub outcome: Outcome,
+    pub reason: Option<String>,
+    pub help: Option<String>,
+    pub diagnosis: Option<Arc<Diagnosis>>,
+    pub at_ms: u64,
 }
 
 /// How far one component has come.
@@ -67,6 +78,7 @@ impl Run {
             waiting: None,
             reason: None,
             help: None,
+            diagnosis: None,
         };
         Self { began_ms, steps: plan.into_iter().map(step).collect(), components }
     }
@@ -79,23 +91,21 @@ impl Run {
         }
     }
 
-    /// Returns the step if the reason is news.
-    pub fn wait(&mut self, id: usize, reason: String) -> Option<&Step> {
-        let (step, _) = self.unfinished(id).filter(|(step, _)| step.waiting.as_ref() != Some(&reason))?;
+    pub fn wait(&mut self, id: usize, reason: String, diagnosis: Option<Arc<Diagnosis>>) -> Option<&Step> {
+        let (step, _) = self.unfinished(id)?;
         step.waiting = Some(reason);
+        step.diagnosis = diagnosis;
         Some(step)
     }
 
-    pub fn finish(
-        &mut self,
-        id: usize,
-        outcome: Outcome,
-        reason: Option<String>,
-        help: Option<String>,
-        at_ms: u64,
-    ) -> Option<(&Step, &Progress)> {
+    pub fn finish(&mut self, id: usize, end: End) -> Option<(&Step, &Progress)> {
+        let End { outcome, reason, help, diagnosis, at_ms } = end;
         let (step, progress) = self.unfinished(id)?;
-        (step.outcome, step.reason, step.help, step.finished_ms) = (Some(outcome), reason, help, at_ms);
+        step.outcome = Some(outcome);
+        step.reason = reason;
+        step.help = help;
+        step.diagnosis = diagnosis;
+        step.finished_ms = at_ms;
         progress.running.remove(&id);
         progress.finished += 1;
         progress.last_ms = progress.last_ms.max(at_ms);
@@ -122,13 +132,18 @@ impl Progress {
     }
 
     pub fn phase(&self) -> Phase {
-        match self {
-            _ if !self.running.is_empty() => Phase::Running,
-            _ if self.counts.failed > 0 => Phase::Failed,
-            _ if self.counts.blocked > 0 => Phase::Blocked,
-            _ if self.skipped > 0 => Phase::Interrupted,
-            _ if self.is_over() => Phase::Done,
-            _ => Phase::Queued,
+        if !self.running.is_empty() {
+            Phase::Running
+        } else if self.counts.failed > 0 {
+            Phase::Failed
+        } else if self.counts.blocked > 0 {
+            Phase::Blocked
+        } else if self.skipped > 0 {
+            Phase::Interrupted
+        } else if self.is_over() {
+            Phase::Done
+        } else {
+            Phase::Queued
         }
     }
 

@@ -2,6 +2,7 @@
 
 use indexmap::IndexMap;
 
+use super::evidence;
 use super::run::{Run, Step, outcomes, verb};
 use super::text::{Line, Tone, capped, count, duration, hanging, help, paragraphs, tally};
 use super::transcript::Story;
@@ -20,13 +21,13 @@ pub fn summary(summary: &Summary, story: &Story) -> Vec<Line> {
     let notes = summary.notes.iter().flat_map(|note| hanging(Line::new(Tone::Busy, "note: "), note));
     let verdict = [Line::new(tone, headline)].into_iter().chain(advice(summary, story).map(Line::plain));
     paragraphs([
-        by_reason(runs, Outcome::Failed, Line::new(Tone::Bad, "Failed:")),
-        blocked(runs),
         by_reason(runs, Outcome::Kept, Line::new(Tone::Caution, "Kept:")),
         by_reason(runs, Outcome::Unverified, Line::new(Tone::Caution, "Unverified:")),
         critical_path(summary),
         notes.collect(),
-        // The verdict comes last, where the eye and `tail` look for it.
+        // The failures and the verdict come last, where the eye and `tail` look for them.
+        failures(runs),
+        blocked(runs),
         verdict.map(|line| line.prose(0)).collect(),
     ])
 }
@@ -74,10 +75,12 @@ fn plan(counts: &Counts) -> (Tone, String) {
         (counts.unchanged, "unchanged"),
         (counts.unverified, "unverified"),
     ]);
-    match changes_anything(counts) {
-        true => (Tone::Strong, format!("Plan: {said}.")),
-        false if said.is_empty() => (Tone::Good, "No changes.".to_owned()),
-        false => (Tone::Good, format!("No changes: {said}.")),
+    if changes_anything(counts) {
+        (Tone::Strong, format!("Plan: {said}."))
+    } else if said.is_empty() {
+        (Tone::Good, "No changes.".to_owned())
+    } else {
+        (Tone::Good, format!("No changes: {said}."))
     }
 }
 
@@ -99,8 +102,11 @@ fn status(story: &Story) -> (Tone, String) {
 }
 
 fn advice(summary: &Summary, story: &Story) -> Option<&'static str> {
-    let is_clean =
-        |run: &Run| run.components.values().all(|it| it.is_over() && it.failed.is_empty() && it.skipped == 0);
+    let is_clean = |run: &Run| {
+        run.components
+            .values()
+            .all(|progress| progress.is_over() && progress.failed.is_empty() && progress.skipped == 0)
+    };
     match (summary.command, summary.result, story.runs.as_slice()) {
         (Command::Status, ..) if story.components.iter().any(|status| status.drifted > 0) => {
             Some("`fitout plan` shows the drift field by field; `fitout install` undoes it.")
@@ -123,18 +129,34 @@ fn grouped(runs: &[Run], outcome: Outcome) -> IndexMap<(Option<&str>, Option<&st
     groups
 }
 
+/// Nothing is left out here: each failure must be put right.
+fn failures(runs: &[Run]) -> Vec<Line> {
+    let mut lines = Vec::new();
+    for finding in evidence::findings(runs.iter().flat_map(|run| run.with_outcome(Outcome::Failed))) {
+        let nearest = finding.nearest();
+        lines.extend(finding.steps.iter().map(|step| name(step)));
+        lines.extend(nearest.reason.iter().flat_map(|reason| hanging(Line::plain("    "), reason)));
+        lines.extend(nearest.diagnosis.iter().flat_map(|diagnosis| evidence::lines(diagnosis, "    ")));
+        lines.extend(nearest.help.iter().flat_map(|remedy| help("    ", remedy)));
+    }
+    titled(Line::new(Tone::Bad, "Failed:"), lines)
+}
+
+fn name(step: &Step) -> Line {
+    Line::new(Tone::Strong, format!("  {}: {}", step.info.component, step.info.object)).prose(6)
+}
+
 fn by_reason(runs: &[Run], outcome: Outcome, title: Line) -> Vec<Line> {
     let groups = grouped(runs, outcome);
     let mut items = Vec::new();
     let mut groups = groups.iter().peekable();
     while let Some(((reason, remedy), steps)) = groups.next() {
-        let name = |step: &&Step| {
-            vec![Line::new(Tone::Strong, format!("  {}: {}", step.info.component, step.info.object)).prose(6)]
-        };
-        let mut lines = capped(steps.iter().map(name).collect(), MOST_OBJECTS, "  ");
+        let mut lines = capped(steps.iter().map(|step| vec![name(step)]).collect(), MOST_OBJECTS, "  ");
         lines.extend(reason.iter().flat_map(|reason| hanging(Line::plain("    "), reason)));
         let follows = items.len() + 1 < MOST_REASONS && groups.peek().is_some_and(|((_, next), _)| next == remedy);
-        lines.extend(remedy.iter().filter(|_| !follows).flat_map(|remedy| help("    ", remedy)));
+        if !follows && let Some(remedy) = remedy {
+            lines.extend(help("    ", remedy));
+        }
         items.push(lines);
     }
     titled(title, capped(items, MOST_REASONS, "  "))

@@ -1,7 +1,12 @@
 //! Tables, and those of `status` and `history`.
 
-use super::text::{Line, Tone, capped, columns, count, hanging, pad, paragraphs};
-use crate::model::{ComponentStatus, Health, RevisionInfo, RevisionState};
+use std::collections::HashSet;
+
+use indexmap::IndexMap;
+
+use super::evidence;
+use super::text::{Line, Tone, capped, columns, count, hanging, help, pad, paragraphs};
+use crate::model::{ComponentStatus, Health, Problem, RevisionInfo, RevisionState};
 
 const MOST_PROBLEMS: usize = 20;
 const MOST_COMPONENTS: usize = 5;
@@ -28,18 +33,37 @@ pub fn status(components: &[ComponentStatus]) -> Vec<Line> {
         ]
     });
     let table = table(["COMPONENT", "REVISION", "OBJECTS", "HEALTH", "DRIFT"], rows.collect());
-    paragraphs([table].into_iter().chain(components.iter().map(problems)))
+    let mut evidenced = HashSet::new();
+    paragraphs([table].into_iter().chain(components.iter().map(|status| problems(status, &mut evidenced))))
 }
 
-fn problems(status: &ComponentStatus) -> Vec<Line> {
+/// Objects with one cause are listed together, and its evidence is given once: `evidenced` has the ids so far.
+fn problems<'a>(status: &'a ComponentStatus, evidenced: &mut HashSet<&'a str>) -> Vec<Line> {
     if status.problems.is_empty() {
         return Vec::new();
     }
-    let problems = status.problems.iter().map(|problem| {
-        [vec![Line::plain(format!("  {}", problem.object))], hanging(Line::plain("    "), &problem.reason)].concat()
-    });
-    let title = Line::new(Tone::Strong, format!("{}:", status.component));
-    [vec![title], capped(problems.collect(), MOST_PROBLEMS, "  ")].concat()
+    let name = |problem: &Problem| Line::plain(format!("  {}", problem.object));
+    let reason = |problem: &Problem| hanging(Line::plain("    "), &problem.reason);
+    let mut by_cause = IndexMap::<&str, Vec<&Problem>>::new();
+    let mut others = Vec::new();
+    for problem in &status.problems {
+        match &problem.diagnosis {
+            Some(diagnosis) => by_cause.entry(&diagnosis.id).or_default().push(problem),
+            None => others.push([vec![name(problem)], reason(problem)].concat()),
+        }
+    }
+    let mut lines = vec![Line::new(Tone::Strong, format!("{}:", status.component))];
+    for (id, problems) in by_cause {
+        lines.extend(problems.iter().map(|problem| name(problem)));
+        let first = problems[0];
+        lines.extend(reason(first));
+        if evidenced.insert(id) {
+            lines.extend(first.diagnosis.iter().flat_map(|diagnosis| evidence::lines(diagnosis, "    ")));
+            lines.extend(first.help.iter().flat_map(|remedy| help("    ", remedy)));
+        }
+    }
+    lines.extend(capped(others, MOST_PROBLEMS, "  "));
+    lines
 }
 
 pub fn history(revisions: &[RevisionInfo]) -> Vec<Line> {

@@ -3,7 +3,7 @@
 use std::mem;
 
 use super::live::{self, Activity, Size};
-use super::run::Run;
+use super::run::{End, Run};
 use super::text::{Line, Tone, hanging, help, paragraphs};
 use super::{diff, findings, plain, summary, tables};
 use crate::model::{Change, ComponentStatus, Event, Finding, RevisionInfo, Severity, Summary};
@@ -45,6 +45,10 @@ pub struct Transcript {
     /// Since when there has been work that the log has not mentioned.
     unlogged_since_ms: Option<u64>,
     running: bool,
+    plain: plain::Log,
+    /// Whether there has been a line since the last tick.
+    has_spoken: bool,
+    silent_since_ms: u64,
     /// Held back until they can be shown together.
     changes: Vec<Change>,
     findings: Vec<Finding>,
@@ -63,8 +67,9 @@ impl Transcript {
                 ]);
                 self.say([Line::new(Tone::Faint, &about)]);
                 self.say(sandbox.then(|| Line::new(Tone::Faint, SANDBOX_NOTICE).prose(0)));
-                (self.story.cluster, self.story.sandbox) = (Some(format!("{context} at {server}. {about}.")), sandbox);
-                (self.activity, self.unlogged_since_ms) = (None, None);
+                self.story.cluster = Some(format!("{context} at {server}. {about}."));
+                self.story.sandbox = sandbox;
+                self.end_activity();
             }
             Event::Note { message } => self.say(hanging(Line::new(Tone::Busy, "note: "), &message)),
             Event::Warning { message } => self.say(hanging(Line::new(Tone::Caution, "warning: "), &message)),
@@ -77,21 +82,29 @@ impl Transcript {
                     self.block(Stream::Diagnostics, vec![Line::new(Tone::Caution, "The run failed; rolling back.")]);
                 }
                 self.story.runs.push(Run::new(steps, now_ms));
+                self.plain = plain::Log::default();
                 self.running = true;
             }
             Event::Started { step, at_ms } => {
-                self.story.runs.last_mut().into_iter().for_each(|run| run.start(step.id, at_ms))
+                if let Some(run) = self.story.runs.last_mut() {
+                    run.start(step.id, at_ms);
+                }
             }
-            Event::Waiting { step, reason } => {
-                let news = self.story.runs.last_mut().and_then(|run| run.wait(step.id, reason));
-                let line = news.map(plain::waiting);
-                self.log(line);
+            Event::Waiting { step, reason, diagnosis } => {
+                if let Some(step) = self.story.runs.last_mut().and_then(|run| run.wait(step.id, reason, diagnosis)) {
+                    let lines = self.plain.waiting(step, now_ms);
+                    self.log(lines);
+                }
             }
-            Event::Finished { step, outcome, reason, help, at_ms } => {
-                let run = self.story.runs.last_mut();
-                if let Some((step, progress)) = run.and_then(|run| run.finish(step.id, outcome, reason, help, at_ms)) {
+            Event::Log { step, line } => {
+                let source = format!("{}: {}/{} | ", step.component, line.pod, line.container);
+                self.say([Line::new(Tone::Faint, source).and(Tone::Plain, line.line)]);
+            }
+            Event::Finished { step, outcome, reason, help, diagnosis, at_ms } => {
+                let end = End { outcome, reason, help, diagnosis, at_ms };
+                if let Some((step, progress)) = self.story.runs.last_mut().and_then(|run| run.finish(step.id, end)) {
                     let component = progress.is_over().then(|| plain::component(&step.info.component, progress));
-                    let lines = plain::finished(step).into_iter().chain(component);
+                    let lines = self.plain.finished(step).into_iter().chain(component);
                     self.log(lines);
                 }
             }
@@ -104,7 +117,7 @@ impl Transcript {
 
     /// Prints what was held back. Before a question the preview goes where the question does.
     pub fn release(&mut self, preview: Stream) {
-        (self.activity, self.unlogged_since_ms) = (None, None);
+        self.end_activity();
         let changes = diff::changes(&mem::take(&mut self.changes));
         self.block(preview, changes);
         let findings = findings::report(&mem::take(&mut self.findings));
@@ -112,9 +125,19 @@ impl Transcript {
     }
 
     /// Explains a silence that has grown long.
-    pub fn log_activity(&mut self, now_ms: u64) {
+    pub fn tick(&mut self, now_ms: u64) {
         if self.unlogged_since_ms.take_if(|since| now_ms >= *since + LOG_AFTER_MS).is_some() {
             self.log(self.activity.as_ref().map(|activity| Line::plain(&activity.message)));
+        }
+        if mem::take(&mut self.has_spoken) {
+            self.silent_since_ms = now_ms;
+        }
+        if self.running
+            && self.size.is_none()
+            && let Some(run) = self.story.runs.last()
+        {
+            let lines = self.plain.tick(run, now_ms, now_ms.saturating_sub(self.silent_since_ms));
+            self.say(lines);
         }
     }
 
@@ -124,7 +147,7 @@ impl Transcript {
     }
 
     pub fn frame(&self, now_ms: u64) -> Vec<Line> {
-        let run = self.story.runs.last().filter(|_| self.running);
+        let run = if self.running { self.story.runs.last() } else { None };
         self.size.map(|size| live::frame(run, self.activity.as_ref(), size, now_ms)).unwrap_or_default()
     }
 
@@ -133,6 +156,11 @@ impl Transcript {
             self.unlogged_since_ms.get_or_insert(now_ms);
             self.activity = Some(Activity { message, since_ms: now_ms });
         }
+    }
+
+    fn end_activity(&mut self) {
+        self.activity = None;
+        self.unlogged_since_ms = None;
     }
 
     fn finding(&mut self, finding: Finding) {
@@ -184,7 +212,9 @@ impl Transcript {
     /// Sets lines apart from what came before. The gap before the first result goes to stderr, so
     /// that redirected results do not begin with a blank line.
     fn block(&mut self, stream: Stream, lines: Vec<Line>) {
-        if let Some(last) = self.last_stream.filter(|_| !lines.is_empty()) {
+        if !lines.is_empty()
+            && let Some(last) = self.last_stream
+        {
             self.push(if stream == Stream::Results { last } else { stream }, [Line::default()]);
         }
         self.push(stream, lines);
@@ -194,6 +224,7 @@ impl Transcript {
         for line in lines {
             self.printed.push((stream, line));
             self.last_stream = Some(stream);
+            self.has_spoken = true;
         }
     }
 }

@@ -201,7 +201,8 @@ fn keep_policies(inputs: Inputs, leftovers: &mut Leftovers, going: &HashSet<Stri
                 || (!namespace.terms.delete_data && !data::losses(key, census, going, &inputs.facts.apis).is_empty())
         });
         if holds_others || data::is_marked_keep(namespace.live) || !staying.held_by(key, namespace.live).is_empty() {
-            namespaces.insert(key.name.clone(), if kept.stay == Stay::Released { Stay::WithComponent } else { kept.stay });
+            namespaces
+                .insert(key.name.clone(), if kept.stay == Stay::Released { Stay::WithComponent } else { kept.stay });
         }
     }
     for (key, policy) in leftovers.iter_mut().filter(|(key, _)| data::is_namespace_policy(key)) {

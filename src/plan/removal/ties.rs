@@ -63,7 +63,8 @@ fn claims_of(stakes: &Stakes, key: &Key, leftover: &Leftover) -> Vec<Key> {
     claims.retain(data::is_claim);
     for template in live.items("/spec/volumeClaimTemplates") {
         let prefix = format!("{}-{}-", template.text("/metadata/name"), key.name);
-        let named = |ordinal: &str| Key::new(CORE, "PersistentVolumeClaim", &key.namespace, &format!("{prefix}{ordinal}"));
+        let named =
+            |ordinal: &str| Key::new(CORE, "PersistentVolumeClaim", &key.namespace, &format!("{prefix}{ordinal}"));
         // A colon sorts after every digit.
         claims.extend(stakes.claims.range(named("0")..named(":")).map(|(claim, _)| claim.clone()));
         if stakes.unlisted.contains_key(&key.namespace) {

@@ -52,7 +52,8 @@ fn only_what_is_still_ours_is_cleared() {
         (Adopted, addon, addon, Some(Objection::OfPlatform)),
     ];
     for (origin, declared, held, expected) in cases {
-        let [manifest, live] = [declared, held].map(|fields| object("v1", "ConfigMap/a", &format!("metadata: {{{fields}}}")));
+        let [manifest, live] =
+            [declared, held].map(|fields| object("v1", "ConfigMap/a", &format!("metadata: {{{fields}}}")));
         let terms = Terms { delete_data: true, ..terms(&manifest, origin, Purpose::Removal) };
         assert_eq!(decide(&terms, &live, &[]).err(), expected, "{origin:?} {declared} | {held}");
     }

@@ -1,7 +1,10 @@
 //! The loop that starts steps as the scheduler allows, and reports each one's end.
+//!
+//! A failure blocks what follows it, and the rest goes on. Ctrl-C, and a failure under `--fail-fast`, stop the run:
+//! nothing more is started, waits are given up, and the writes that are under way finish.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use tokio::sync::{Semaphore, mpsc};
@@ -10,13 +13,14 @@ use tokio::time::{Instant, sleep};
 
 use super::pace::{CrdQueue, cost};
 use super::perform::perform;
-use super::step::{Run, Running, Stop};
+use super::step::{Notice, Run, Running, Stop};
 use crate::client::Watches;
 use crate::kube::readiness::Verdict;
-use crate::model::{Counts, CriticalStep, Event, Outcome, Record, StepInfo};
+use crate::model::{Counts, CriticalStep, Diagnosis, Event, Outcome, Record, StepInfo};
 use crate::plan::{Action, Await, Need, Plan, Step};
 use crate::record::Journal;
 use crate::run::Session;
+use crate::run::diagnose::Diagnoser;
 use crate::scheduler::Scheduler;
 
 /// How long writes in flight may take to finish after Ctrl-C.
@@ -44,7 +48,7 @@ pub async fn drive(
         .iter()
         .filter_map(|step| if let Action::Delete(it) = &step.action { Some(it.terms.uid.clone()) } else { None })
         .collect();
-    let (waiting, mut reasons) = mpsc::unbounded_channel();
+    let (notices, mut inbox) = mpsc::unbounded_channel();
     let run = Arc::new(Run {
         watches: Watches::new(client.clone(), &session.installation),
         session: Session { client, ..session.clone() },
@@ -58,7 +62,10 @@ pub async fn drive(
         lists: Default::default(),
         delete_data,
         learnt: Default::default(),
-        waiting,
+        notices,
+        diagnoser: Diagnoser::default(),
+        stopping: session.interrupt.asked.child_token(),
+        follows_write: OnceLock::new(),
     });
     let mut driver = Driver::new(&run);
     let asked = &session.interrupt.asked;
@@ -68,13 +75,13 @@ pub async fn drive(
         sleep(DRAIN).await;
     });
     while !driver.cut_off {
-        if !asked.is_cancelled() {
+        if !run.stopping.is_cancelled() {
             driver.start_steps();
         }
         tokio::select! {
             biased;
             () = &mut drained => break,
-            Some((id, reason)) = reasons.recv() => driver.note_waiting(id, reason),
+            Some((id, notice)) = inbox.recv() => driver.take_notice(id, notice),
             ended = driver.tasks.join_next_with_id() => match ended {
                 Some(Ok((task, result))) => driver.end(task, result),
                 Some(Err(crash)) => driver.end(crash.id(), Err(Stop::failed(crash.to_string(), "this is a fault in fitout; please report it"))),
@@ -93,6 +100,15 @@ struct Progress {
     /// It counts against `--concurrency` until it first has to wait.
     holds_slot: bool,
     reason: String,
+    diagnosis: Option<Arc<Diagnosis>>,
+}
+
+/// What is said of a step's end, besides its outcome.
+#[derive(Default)]
+struct Remarks {
+    reason: Option<String>,
+    help: Option<String>,
+    diagnosis: Option<Arc<Diagnosis>>,
 }
 
 struct Driver<'a> {
@@ -162,7 +178,7 @@ impl<'a> Driver<'a> {
         {
             let step = &self.run.plan.steps[id];
             if let Some(outcome) = outcome_without_work(step) {
-                self.report(id, outcome, step.reason.clone(), None);
+                self.report(id, outcome, step.reason.clone());
                 self.scheduler.succeed(id);
                 continue;
             } else if !self.crds.enter(id) {
@@ -184,11 +200,17 @@ impl<'a> Driver<'a> {
         }
     }
 
-    fn note_waiting(&mut self, id: usize, reason: String) {
+    fn take_notice(&mut self, id: usize, notice: Notice) {
+        let (reason, diagnosis) = match notice {
+            Notice::Printed(line) => return self.emit(id, |step, _| Event::Log { step, line }),
+            Notice::Waiting { reason, diagnosis } => (reason, diagnosis),
+        };
         self.free_slot(id);
-        if self.progress[id].ended.is_none() && self.progress[id].reason != reason {
-            self.progress[id].reason.clone_from(&reason);
-            self.emit(id, |step, _| Event::Waiting { step, reason });
+        let progress = &mut self.progress[id];
+        if progress.ended.is_none() && (progress.reason != reason || progress.diagnosis != diagnosis) {
+            progress.reason.clone_from(&reason);
+            progress.diagnosis.clone_from(&diagnosis);
+            self.emit(id, |step, _| Event::Waiting { step, reason, diagnosis });
         }
     }
 
@@ -197,33 +219,48 @@ impl<'a> Driver<'a> {
         self.free_slot(id);
         self.last = Some(id);
         match result {
-            Ok(outcome) => self.report(id, outcome, self.run.plan.steps[id].reason.clone(), None),
+            Ok(outcome) => self.report(id, outcome, self.run.plan.steps[id].reason.clone()),
             Err(Stop::Unverified(reason)) => {
                 self.withdraw(id);
-                self.report(id, Outcome::Unverified, Some(reason), None);
+                self.report(id, Outcome::Unverified, Some(reason));
             }
-            Err(Stop::Interrupted) => return self.report(id, Outcome::Skipped, None, None),
-            Err(Stop::Failed { reason, help }) => return self.fail(id, reason, help),
+            Err(Stop::Interrupted) => return self.report(id, Outcome::Skipped, None),
+            Err(Stop::Failed { reason, help }) => {
+                return self.fail(id, Remarks { reason: Some(reason), help, diagnosis: None });
+            }
+            Err(Stop::Diagnosed { reason, help, diagnosis }) => {
+                return self.fail(id, Remarks { reason: Some(reason), help: Some(help), diagnosis: Some(diagnosis) });
+            }
             Err(Stop::Fatal(error)) => {
                 // What follows it is not blocked by it: nothing at all can go on.
-                self.report(id, Outcome::Failed, Some(error.to_string()), error.help().map(String::from));
-                return self.cut_off = true;
+                let help = error.help().map(String::from);
+                self.report_with(
+                    id,
+                    Outcome::Failed,
+                    Remarks { reason: Some(error.to_string()), help, diagnosis: None },
+                );
+                self.cut_off = true;
+                return;
             }
         }
         self.scheduler.succeed(id);
     }
 
-    fn fail(&mut self, id: usize, reason: String, help: Option<String>) {
-        self.report(id, Outcome::Failed, Some(reason), help);
+    fn fail(&mut self, id: usize, remarks: Remarks) {
+        self.report_with(id, Outcome::Failed, remarks);
+        if self.run.session.fail_fast && !self.run.stopping.is_cancelled() {
+            self.run.session.reporter.note("stopping at this failure, as --fail-fast asks");
+            self.run.stopping.cancel();
+        }
         let cause = self.infos[id].as_ref().map(|info| info.object.clone());
         for blocked in self.scheduler.fail(id) {
             self.withdraw(blocked);
             let step = &self.run.plan.steps[blocked];
             match (outcome_without_work(step), &step.action) {
-                (Some(outcome), _) => self.report(blocked, outcome, step.reason.clone(), None),
+                (Some(outcome), _) => self.report(blocked, outcome, step.reason.clone()),
                 // Its write has been reported as failed or blocked, and once is enough.
-                (None, Action::Wait(Await { own: Some(_), .. })) => self.report(blocked, Outcome::Skipped, None, None),
-                (None, _) => self.report(blocked, Outcome::Blocked, cause.clone(), None),
+                (None, Action::Wait(Await { own: Some(_), .. })) => self.report(blocked, Outcome::Skipped, None),
+                (None, _) => self.report(blocked, Outcome::Blocked, cause.clone()),
             }
         }
     }
@@ -232,18 +269,25 @@ impl<'a> Driver<'a> {
     fn withdraw(&self, id: usize) {
         let step = &self.run.plan.steps[id];
         let Action::Write(write) = &step.action else { return };
+        if !step.writes() || write.is_retry() {
+            return;
+        }
         let (key, objects) = (write.desired.object.key(), &mut self.run.record.lock().ledger.objects);
-        let Some(receipt) = objects.get_mut(&key).filter(|_| step.writes() && !write.is_retry()) else { return };
+        let Some(receipt) = objects.get_mut(&key) else { return };
         receipt.attempts.pop_if(|attempt| *attempt == write.desired.object);
         if receipt.latest().is_none() {
             objects.remove(&key);
         }
     }
 
-    fn report(&mut self, id: usize, outcome: Outcome, reason: Option<String>, help: Option<String>) {
+    fn report(&mut self, id: usize, outcome: Outcome, reason: Option<String>) {
+        self.report_with(id, outcome, Remarks { reason, ..Remarks::default() });
+    }
+
+    fn report_with(&mut self, id: usize, outcome: Outcome, Remarks { reason, help, diagnosis }: Remarks) {
         self.progress[id].ended = Some(Instant::now());
         self.counts.add(outcome);
-        self.emit(id, |step, at_ms| Event::Finished { step, outcome, reason, help, at_ms });
+        self.emit(id, |step, at_ms| Event::Finished { step, outcome, reason, help, diagnosis, at_ms });
     }
 
     fn conclude(mut self, interrupted: bool) -> Ran {
@@ -253,7 +297,7 @@ impl<'a> Driver<'a> {
             if self.progress[id].started.is_none() {
                 self.withdraw(id);
             }
-            self.report(id, Outcome::Skipped, None, None);
+            self.report(id, Outcome::Skipped, None);
         }
         let timed = |id: usize| {
             let Progress { started, ended, .. } = self.progress[id];

@@ -1,14 +1,19 @@
 //! Carries out a plan.
+//!
+//! `drive` is the one loop: it starts steps as the scheduler and `pace` allow, and reports what becomes of each.
+//! A step is a task of its own, which `perform` hands to the file for its kind. `step` holds what they all share,
+//! and `wait` the following of one object. A step never reports for itself, so each has exactly one ending.
 
 pub mod drive;
 pub mod edit;
-pub mod late;
-mod pace;
 pub mod gate;
+pub mod late;
+pub mod obstacles;
+mod pace;
 mod perform;
+pub mod ready;
 pub mod recreate;
 pub mod remove;
-pub mod obstacles;
 pub mod step;
 pub mod wait;
 pub mod write;

@@ -49,7 +49,8 @@ pub fn rivals<'a>(plan: &'a Plan, id: usize, error: &ApiError) -> Vec<Rival<'a>>
             words.contains(format!("{}/{}", other.namespace, other.name).as_str())
                 || message.contains(&format!("{:?}", other.name))
         };
-        let is_rival = other.kind == key.kind && (!exclusive_values(&object.manifest).is_disjoint(&wanted) || is_named());
+        let is_rival =
+            other.kind == key.kind && (!exclusive_values(&object.manifest).is_disjoint(&wanted) || is_named());
         is_rival.then_some(Rival { object, terms: &removal.terms })
     });
     rivals.collect()

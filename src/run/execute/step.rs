@@ -1,7 +1,10 @@
 //! What a running step has to work with, and how it ends.
+//!
+//! Each kind of step is a function of a [`Running`], and `perform` picks among them. A step tells the driver why
+//! it waits, and gives up its slot by doing so. It ends with an outcome, or with a [`Stop`].
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
@@ -10,18 +13,25 @@ use serde_json::Value;
 use tokio::sync::Semaphore;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::time::{Instant, sleep};
+use tokio_util::sync::CancellationToken;
 
 use crate::client::{ApiError, Watches, rediscover};
-use crate::model::{Key, Receipt, Record, Resource};
-use crate::plan::{Plan, Write};
+use crate::model::{ContainerLine, Diagnosis, Key, Receipt, Record, Resource};
+use crate::plan::{Action, Change, Plan, Write};
 use crate::record::{Journal, StoreError};
 use crate::run::Session;
+use crate::run::diagnose::{Case, Depth, Diagnoser, Explanation, Subject};
 use crate::run::preflight::schemas::Learnt;
 use crate::run::survey::census::Lists;
 
-/// Such as `5m`.
-pub fn spell(duration: Duration) -> String {
-    format!("{:#}", jiff::SignedDuration::try_from(duration).unwrap_or_default())
+/// A hiccup is not worth a line of output, and a short setback is not worth a diagnosis.
+const MENTION_AFTER: Duration = Duration::from_millis(300);
+const DIAGNOSE_AFTER: Duration = Duration::from_millis(1500);
+const DIAGNOSE_EVERY: Duration = Duration::from_secs(5);
+
+/// The reason of a step that has run out of time.
+pub fn gave_up(limit: Duration, reason: &str) -> String {
+    format!("gave up after {:#}: {reason}", jiff::SignedDuration::try_from(limit).unwrap_or_default())
 }
 
 /// What all the steps of a run share.
@@ -44,8 +54,18 @@ pub struct Run {
     pub lists: Lists,
     pub delete_data: bool,
     pub learnt: Learnt,
-    /// Tells the driver why a step waits.
-    pub waiting: UnboundedSender<(usize, String)>,
+    /// By step, what it has to tell the driver while it runs.
+    pub notices: UnboundedSender<(usize, Notice)>,
+    pub diagnoser: Diagnoser,
+    /// Cancelled by Ctrl-C, and by a failure under `--fail-fast`.
+    pub stopping: CancellationToken,
+    /// By step, whether the run writes anything on the way to it.
+    pub follows_write: OnceLock<Vec<bool>>,
+}
+
+pub enum Notice {
+    Waiting { reason: String, diagnosis: Option<Arc<Diagnosis>> },
+    Printed(ContainerLine),
 }
 
 #[derive(Clone, Copy)]
@@ -61,6 +81,12 @@ pub enum Stop {
         reason: String,
         help: Option<String>,
     },
+    /// A failure whose cause the cluster has given.
+    Diagnosed {
+        reason: String,
+        help: String,
+        diagnosis: Arc<Diagnosis>,
+    },
     /// Nothing more can be done in this run.
     Fatal(ApiError),
     Unverified(String),
@@ -70,6 +96,13 @@ pub enum Stop {
 impl Stop {
     pub fn failed(reason: impl Into<String>, help: impl Into<String>) -> Self {
         Self::Failed { reason: reason.into(), help: Some(help.into()) }
+    }
+
+    /// `help` is for a failure that has no explanation.
+    pub fn explained(reason: String, explanation: Option<&Explanation>, help: impl Into<String>) -> Self {
+        let Some(explanation) = explanation else { return Self::failed(reason, help) };
+        let Explanation { help, diagnosis, .. } = explanation.clone();
+        Self::Diagnosed { reason: explanation.after(&reason), help, diagnosis }
     }
 }
 
@@ -109,24 +142,60 @@ pub fn complaint(session: &Session, error: &ApiError, write: &Write) -> String {
     let text = session.reporter.mask().message(&error.to_string(), &versions.map(AsRef::as_ref).collect::<Vec<_>>());
     // An immutable template is quoted whole, and the cause comes after it.
     let length = text.chars().count();
-    match length > 700 {
-        true => text.chars().take(400).chain(" … ".chars()).chain(text.chars().skip(length - 200)).collect(),
-        false => text,
+    if length <= 700 {
+        return text;
     }
+    text.chars().take(400).chain(" … ".chars()).chain(text.chars().skip(length - 200)).collect()
 }
 
-impl Running<'_> {
+impl<'a> Running<'a> {
     pub fn timeout(self) -> Duration {
         self.run.session.client.limits().timeout
     }
 
     pub fn waits_for(self, reason: impl Into<String>) {
+        self.waits_with(reason.into(), None);
+    }
+
+    pub fn waits_with(self, reason: String, explanation: Option<&Explanation>) {
+        self.notify(match explanation {
+            Some(known) => Notice::Waiting { reason: known.after(&reason), diagnosis: Some(known.diagnosis.clone()) },
+            None => Notice::Waiting { reason, diagnosis: None },
+        });
+    }
+
+    pub fn prints(self, line: ContainerLine) {
+        self.notify(Notice::Printed(line));
+    }
+
+    fn notify(self, notice: Notice) {
         // The driver outlives every step.
-        let _ = self.run.waiting.send((self.id, reason.into()));
+        let _ = self.run.notices.send((self.id, notice));
+    }
+
+    pub fn case<'s>(self, subject: Subject<'s>) -> Case<'s>
+    where
+        'a: 's,
+    {
+        let Run { session, plan, .. } = self.run;
+        Case { session, plan, component: &plan.steps[self.id].component, subject }
+    }
+
+    pub fn follows_write(self) -> bool {
+        let plan = &self.run.plan;
+        self.run.follows_write.get_or_init(|| plan.graph.follows(|step| plan.steps[step].writes()))[self.id]
+    }
+
+    /// What ends its waits. Another step's failure must not leave an object deleted and not made again.
+    pub fn cancellation(self) -> &'a CancellationToken {
+        match &self.run.plan.steps[self.id].action {
+            Action::Write(write) if write.change == Change::Recreate => &self.run.session.interrupt.asked,
+            _ => &self.run.stopping,
+        }
     }
 
     pub async fn pause(self, duration: Duration) -> Result<(), Stop> {
-        self.run.session.interrupt.asked.run_until_cancelled(sleep(duration)).await.ok_or(Stop::Interrupted)
+        self.cancellation().run_until_cancelled(sleep(duration)).await.ok_or(Stop::Interrupted)
     }
 
     pub fn amend(self, key: &Key, change: impl FnOnce(&mut Receipt)) {
@@ -152,7 +221,8 @@ impl Running<'_> {
     /// Where a kind is served or is about to be. One that is unknown is looked for until the timeout.
     pub async fn resource(self, api_version: &str, key: &Key) -> Result<Resource, Stop> {
         let (session, mut patience) = (&self.run.session, Patience::new(self));
-        let defined = || self.run.plan.defined.iter().find(|it| it.kind == key.kind && it.api_version() == api_version);
+        let defined =
+            || self.run.plan.defined.iter().find(|own| own.kind == key.kind && own.api_version() == api_version);
         let apis = &session.facts.apis;
         if let Some(resource) =
             apis.exact(api_version, &key.kind).or_else(defined).or_else(|| apis.nearest(api_version, &key.kind))
@@ -170,7 +240,10 @@ impl Running<'_> {
                 None if session.facts.sandbox => {
                     return Err(Stop::Unverified(format!("{reason}: no operator runs here")));
                 }
-                None => patience.wait(reason, "install its CRD, or the operator that does").await?,
+                None => {
+                    let subject = Subject::Object { key, live: None };
+                    patience.wait_on(Some(subject), reason, "install its CRD, or the operator that does").await?;
+                }
             }
         }
     }
@@ -182,6 +255,9 @@ pub struct Patience<'a> {
     /// The first setback. A slow attempt before it must not use up the time for trying again.
     since: Option<Instant>,
     delays: backon::ExponentialBackoff,
+    explanation: Option<Explanation>,
+    /// Counted from the first setback.
+    next_diagnosis: Duration,
 }
 
 impl<'a> Patience<'a> {
@@ -190,7 +266,8 @@ impl<'a> Patience<'a> {
             .with_jitter()
             .with_min_delay(Duration::from_millis(20))
             .with_max_delay(Duration::from_millis(500));
-        Self { step, since: None, delays: backoff.without_max_times().build() }
+        let delays = backoff.without_max_times().build();
+        Self { step, since: None, delays, explanation: None, next_diagnosis: DIAGNOSE_AFTER }
     }
 
     pub fn elapsed(&self) -> Duration {
@@ -199,14 +276,33 @@ impl<'a> Patience<'a> {
 
     /// Pauses, or fails once the timeout has passed.
     pub async fn wait(&mut self, reason: String, help: &str) -> Result<(), Stop> {
-        if self.since.get_or_insert_with(Instant::now).elapsed() > self.step.timeout() {
-            return Err(Stop::failed(format!("gave up after {}: {reason}", spell(self.step.timeout())), help));
+        self.wait_on(None, reason, help).await
+    }
+
+    /// The same, and now and then finds out what is wrong with `subject`.
+    pub async fn wait_on(&mut self, subject: Option<Subject<'_>>, reason: String, help: &str) -> Result<(), Stop> {
+        let (step, elapsed) = (self.step, self.since.get_or_insert_with(Instant::now).elapsed());
+        let is_overdue = elapsed > step.timeout();
+        match subject {
+            Some(subject) if is_overdue || elapsed > self.next_diagnosis => {
+                let depth = if is_overdue { Depth::Final } else { Depth::after(elapsed) };
+                self.explanation = step.run.diagnoser.explain(step.case(subject), depth).await;
+                self.next_diagnosis = elapsed + DIAGNOSE_EVERY;
+            }
+            Some(_) => {}
+            None => self.explanation = None,
         }
-        // A hiccup is not worth a line of output.
-        if self.elapsed() > Duration::from_millis(300) {
-            self.step.waits_for(reason);
+        let explanation = self.explanation.as_ref();
+        if is_overdue {
+            return Err(Stop::explained(gave_up(step.timeout(), &reason), explanation, help));
         }
-        self.step.pause(self.delays.next().unwrap_or_default()).await
+        if step.run.session.fail_fast && explanation.is_some_and(|known| known.outlook.will_not_heal(elapsed)) {
+            return Err(Stop::explained(reason, explanation, help));
+        }
+        if elapsed > MENTION_AFTER {
+            step.waits_with(reason, explanation);
+        }
+        step.pause(self.delays.next().unwrap_or_default()).await
     }
 
     /// Pauses if another attempt, on a fresh read of the object, may do better; else returns the error.
@@ -214,8 +310,15 @@ impl<'a> Patience<'a> {
         // A kind or a namespace is not found for a moment after it is made.
         let is_new = error.is_not_found() && self.elapsed() < Duration::from_secs(10);
         let retries = error.is_conflict() || error.is_premature() || is_new;
+        let caller = self.step.run.plan.steps[self.step.id].subject();
+        let subject = match &caller {
+            Some((key, _)) if error.is_webhook_down() => Some(Subject::Webhook { key, message: &message }),
+            _ => None,
+        };
         match Stop::from(error) {
-            Stop::Failed { help, .. } if retries => self.wait(message, &help.unwrap_or_default()).await,
+            Stop::Failed { help, .. } if retries => {
+                self.wait_on(subject, message.clone(), &help.unwrap_or_default()).await
+            }
             Stop::Failed { help, .. } => Err(Stop::Failed { reason: message, help }),
             other => Err(other),
         }

@@ -149,7 +149,12 @@ impl<'a> Reader<'a> {
 
     /// The UIDs of those `residents` that a controller copies into every namespace. The witnesses are namespaces that
     /// exist whatever is installed.
-    async fn copies(self, resource: &Resource, namespace: &str, residents: &[Arc<Resident>]) -> Result<Vec<String>, ApiError> {
+    async fn copies(
+        self,
+        resource: &Resource,
+        namespace: &str,
+        residents: &[Arc<Resident>],
+    ) -> Result<Vec<String>, ApiError> {
         let installation = &self.session.installation;
         let may_be_copy = |resident: &&Arc<Resident>| {
             !installation.has_stamped(&resident.object)

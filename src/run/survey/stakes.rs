@@ -13,8 +13,8 @@ use serde_json::Value;
 use super::census::{self, Lists, Reach, Reader};
 use crate::client::{ApiError, rediscover};
 use crate::model::{
-    API_EXTENSIONS, CORE, Fields, IF_ABSENT, Key, Object, Receipt, Record, Resident, Resource, Snapshot, Stakes, digest,
-    split_api_version,
+    API_EXTENSIONS, CORE, Fields, IF_ABSENT, Key, Object, Receipt, Record, Resident, Resource, Snapshot, Stakes,
+    digest, split_api_version,
 };
 use crate::plan::{Goal, stale_objects};
 use crate::policy::{data, deletion};
@@ -123,7 +123,8 @@ async fn survey<'a>(
     let mut found = Survey { scope, residents: Vec::new(), unlisted: None };
     let mut tried = HashSet::new();
     let mut failed = HashMap::new();
-    let mut needed = BTreeSet::from([CLAIMS, NAMESPACES, CRDS].map(|(group, kind)| (group.to_owned(), kind.to_owned())));
+    let mut needed =
+        BTreeSet::from([CLAIMS, NAMESPACES, CRDS].map(|(group, kind)| (group.to_owned(), kind.to_owned())));
     let mut next = seeds;
     while !next.is_empty() {
         // An object in a namespace can own only what is beside it.

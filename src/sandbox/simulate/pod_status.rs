@@ -92,6 +92,8 @@ fn status(pod: &Value, state: &State, now: Timestamp) -> Value {
             "name": spec["name"],
             "image": spec["image"],
             "imageID": "",
+            // Tells a wait that nothing runs here which could exit.
+            "containerID": "sandbox://none",
             "ready": ready,
             "restartCount": u8::from(*state == State::Crashing),
             "state": container_state,

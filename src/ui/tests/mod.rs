@@ -1,5 +1,6 @@
 //! Events in, text out.
 
+mod failures;
 mod progress;
 mod results;
 
@@ -43,16 +44,23 @@ impl Play {
     }
 
     fn wait(&mut self, id: usize, reason: &str) {
-        self.send(Event::Waiting { step: self.steps[id].clone(), reason: reason.to_owned() });
+        self.send(Event::Waiting { step: self.steps[id].clone(), reason: reason.to_owned(), diagnosis: None });
     }
 
     fn finish(&mut self, id: usize, outcome: Outcome, at_ms: u64) {
-        self.send(Event::Finished { step: self.steps[id].clone(), outcome, reason: None, help: None, at_ms });
+        self.send(Event::Finished {
+            step: self.steps[id].clone(),
+            outcome,
+            reason: None,
+            help: None,
+            diagnosis: None,
+            at_ms,
+        });
     }
 
     fn explain(&mut self, id: usize, outcome: Outcome, reason: &str, help: Option<&str>, at_ms: u64) {
         let (reason, help) = (Some(reason.to_owned()), help.map(str::to_owned));
-        self.send(Event::Finished { step: self.steps[id].clone(), outcome, reason, help, at_ms });
+        self.send(Event::Finished { step: self.steps[id].clone(), outcome, reason, help, diagnosis: None, at_ms });
     }
 
     fn end(&mut self, command: Command, result: Ending, counts: Counts) {
@@ -101,6 +109,7 @@ fn under_way(mut play: Play) -> Play {
         play.wait(2, "0 of 1 available: pod grafana-6d4b75cb6d-x2x9k: ImagePullBackOff");
     }
     play.wait(3, "2 of 3 available");
+    play.transcript.tick(5000);
     play
 }
 

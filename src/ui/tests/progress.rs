@@ -133,13 +133,13 @@ fn the_log_mentions_only_work_that_keeps_it_silent() {
         if let Some(message) = message {
             play.transcript.handle(Event::Progress { message: message.into() }, now_ms);
         }
-        play.transcript.log_activity(now_ms);
+        play.transcript.tick(now_ms);
         play.output().1
     };
     let script = [(0, Some("Rendering")), (900, Some("Reading")), (1000, None), (5000, None), (5100, Some("Checking"))];
     assert_eq!(script.map(|(now_ms, message)| at(now_ms, message)), ["", "", "Reading\n", "", ""]);
     play.transcript.release(Stream::Results);
-    play.transcript.log_activity(9000);
+    play.transcript.tick(9000);
     assert_eq!(play.output().1, "");
 }
 

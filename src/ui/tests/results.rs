@@ -233,7 +233,12 @@ fn an_error_comes_with_its_help() {
 #[test]
 fn status_is_a_table_and_then_the_reasons() {
     let mut play = Play::default();
-    let problem = Problem { object: "Deployment/shop/web".into(), reason: "0 of 1 available".into() };
+    let problem = Problem {
+        object: "Deployment/shop/web".into(),
+        reason: "0 of 1 available".into(),
+        help: None,
+        diagnosis: None,
+    };
     for (name, health, drifted, problems) in
         [("monitoring", Health::Ready, 0, vec![]), ("shop", Health::NotReady, 1, vec![problem])]
     {

@@ -233,7 +233,8 @@ fn the_secrets_that_open_kept_data_are_kept_with_it() {
     let secret = |name, value| object("v1", "Secret", name, json!({"stringData": {"password": value}}));
     let container = json!({"name": "a", "image": "a:1", "envFrom": [{"secretRef": {"name": "used"}}]});
     let set = with(stateful_set("db", "Retain"), json!({"spec": {"template": {"spec": {"containers": [container]}}}}));
-    let objects = [set, secret("generated", "{{ randAlphaNum 24 }}"), secret("used", "given"), secret("other", "given")];
+    let objects =
+        [set, secret("generated", "{{ randAlphaNum 24 }}"), secret("used", "given"), secret("other", "given")];
     site.write("app/Chart.yaml", "{apiVersion: v2, name: app, version: 1.0.0}");
     site.file("app/templates/a.yaml", &objects);
     site.run("install").succeeds();

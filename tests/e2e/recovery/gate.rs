@@ -39,7 +39,10 @@ fn what_the_garbage_collector_would_take_keeps_its_owner() {
         let middle = site.create("widgets", owned_by(widget("middle"), &site.get("widgets/top")));
         site.create("persistentvolumeclaims", owned_by(claim("deep"), &middle));
         let role = format!("{ROLES}/@ID@");
-        site.create("/api/v1/namespaces", owned_by(object("v1", "Namespace", "@ID@-owned", json!({})), &site.get(&role)));
+        site.create(
+            "/api/v1/namespaces",
+            owned_by(object("v1", "Namespace", "@ID@-owned", json!({})), &site.get(&role)),
+        );
         site.create("secrets", owned_by(secret("theirs", "a"), &site.get("configmaps/of-secret")));
         let account = |name| object("v1", "ServiceAccount", name, json!({}));
         site.create("serviceaccounts", owned_by(kept(account("precious")), &site.get("configmaps/of-kept")));
@@ -65,7 +68,8 @@ fn what_is_gained_after_the_plan_stops_a_deletion() {
 
         let middle = site.create("widgets", owned_by(widget("middle"), &site.get("configmaps/owner")));
         let [claims, marked, taken, remade] =
-            ["persistentvolumeclaims", "configmaps/marked", "configmaps/taken", "secrets/remade"].map(|path| site.url(path));
+            ["persistentvolumeclaims", "configmaps/marked", "configmaps/taken", "secrets/remade"]
+                .map(|path| site.url(path));
         after_the_plan(&site, move |api| {
             api.create(&claims, owned_by(claim("late"), &middle));
             api.merge_patch(&marked, kept(json!({})));
@@ -99,7 +103,12 @@ fn an_object_that_owns_a_claim_is_not_made_again_unasked() {
         let site = Site::new(cluster);
         let job = |image: &str| {
             let pod = json!({"restartPolicy": "Never", "containers": [{"name": "a", "image": image}]});
-            object("batch/v1", "Job", "once", json!({"spec": {"ttlSecondsAfterFinished": 3600, "template": {"spec": pod}}}))
+            object(
+                "batch/v1",
+                "Job",
+                "once",
+                json!({"spec": {"ttlSecondsAfterFinished": 3600, "template": {"spec": pod}}}),
+            )
         };
         let ours = recreatable(secret("replaced", "a"));
         site.declare("app", &[job("a:1"), ours.clone()]).run("install --no-wait").succeeds();
@@ -164,20 +173,20 @@ fn a_stateful_set_that_is_made_again_keeps_its_pods() {
 #[test]
 fn what_helm_has_taken_is_released_and_what_was_taken_from_helm_is_not() {
     let cluster = support::kubernetes();
-        let site = Site::new(cluster);
-        let marks = json!({"metadata": {"annotations": {"meta.helm.sh/release-name": "old"}}});
-        site.create("configmaps", with(config("adopted", "1"), marks));
-        site.declare("app", &["a", "taken", "adopted"].map(|name| config(name, "1"))).run("install --adopt").succeeds();
+    let site = Site::new(cluster);
+    let marks = json!({"metadata": {"annotations": {"meta.helm.sh/release-name": "old"}}});
+    site.create("configmaps", with(config("adopted", "1"), marks));
+    site.declare("app", &["a", "taken", "adopted"].map(|name| config(name, "1"))).run("install --adopt").succeeds();
 
-        let helm = Project::on(cluster).with_tool("helm");
-        helm.write("chart/Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}");
-        helm.write("chart/templates/a.yaml", config("taken", "1").to_string());
-        helm.run_tool("helm", &["install", "web", "./chart", "-n", &site.namespace(), "--take-ownership"]).succeeds();
+    let helm = Project::on(cluster).with_tool("helm");
+    helm.write("chart/Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}");
+    helm.write("chart/templates/a.yaml", config("taken", "1").to_string());
+    helm.run_tool("helm", &["install", "web", "./chart", "-n", &site.namespace(), "--take-ownership"]).succeeds();
 
-        site.declare("app", &[config("a", "1")]);
-        site.run("install --prune").succeeds().says("taken over by Helm, as release web");
-        assert_eq!(site.deletions(), ["configmaps/adopted"]);
-        assert_eq!(site.get("configmaps/taken")["metadata"]["labels"][STAMP], Value::Null);
+    site.declare("app", &[config("a", "1")]);
+    site.run("install --prune").succeeds().says("taken over by Helm, as release web");
+    assert_eq!(site.deletions(), ["configmaps/adopted"]);
+    assert_eq!(site.get("configmaps/taken")["metadata"]["labels"][STAMP], Value::Null);
 }
 
 #[test]
@@ -188,10 +197,12 @@ fn the_platforms_objects_are_released_and_the_question_names_adopted_ones() {
     site.create(system, in_system("@ID@-auth"));
     site.create("configmaps", config("earlier", "1"));
     // As the add-on manager applies it, so that the adoption takes its label off.
-    let addon = with(config("addon", "1"), json!({"metadata": {"labels": {"addonmanager.kubernetes.io/mode": "Reconcile"}}}));
+    let addon =
+        with(config("addon", "1"), json!({"metadata": {"labels": {"addonmanager.kubernetes.io/mode": "Reconcile"}}}));
     site.cluster.apply(&site.url("configmaps/addon"), "kubectl", addon);
     let singleton = object("config.openshift.io/v1", "Proxy", "cluster", json!({}));
-    let objects = [singleton, in_system("@ID@-auth"), in_system("@ID@-ours"), config("addon", "1"), config("earlier", "1")];
+    let objects =
+        [singleton, in_system("@ID@-auth"), in_system("@ID@-ours"), config("addon", "1"), config("earlier", "1")];
     site.declare("app", &objects).run("install").succeeds();
 
     site.answer("uninstall", "n", || ()).exits(1).says("it existed before fitout");
@@ -209,7 +220,8 @@ fn the_platforms_objects_are_released_and_the_question_names_adopted_ones() {
 fn a_leftover_goes_first_if_its_successor_is_refused_beside_it() {
     let site = Site::new(support::kubernetes());
     let ingresses = "/apis/networking.k8s.io/v1/namespaces/@NS@/ingresses";
-    let ingress = |name| object("networking.k8s.io/v1", "Ingress", name, json!({"spec": {"rules": [{"host": "a.example"}]}}));
+    let ingress =
+        |name| object("networking.k8s.io/v1", "Ingress", name, json!({"spec": {"rules": [{"host": "a.example"}]}}));
     site.declare("app", &[ingress("old")]).run("install --no-wait").succeeds();
     let (api, collection) = (support::Api::clone(site.cluster), site.url(ingresses));
     site.proxy.on_request(move |request| {
@@ -237,7 +249,12 @@ fn a_renamed_service_gets_its_node_port() {
     on_both(|cluster| {
         let site = Site::new(cluster);
         let service = |name, port: &Value| {
-            object("v1", "Service", name, json!({"spec": {"type": "NodePort", "ports": [{"port": 80, "nodePort": port}]}}))
+            object(
+                "v1",
+                "Service",
+                name,
+                json!({"spec": {"type": "NodePort", "ports": [{"port": 80, "nodePort": port}]}}),
+            )
         };
         // The server chooses ports for others from further up its range.
         let port = json!(30007);
@@ -255,7 +272,8 @@ fn steps_that_start_together_share_their_lists() {
     site.declare("app", &objects).run("install").succeeds();
     site.proxy.clear();
     assert_eq!(site.run("uninstall --yes --json").succeeds().count("deleted"), 200);
-    let lists = site.proxy.requests().iter().filter(|request| request.path.ends_with("/persistentvolumeclaims")).count();
+    let lists =
+        site.proxy.requests().iter().filter(|request| request.path.ends_with("/persistentvolumeclaims")).count();
     assert!((2..120).contains(&lists), "{lists}");
 }
 
