@@ -191,7 +191,7 @@ impl Client {
                 async { read(self.open(request, &pass).await?).await.map_err(|error| ApiError::from_client(&error)) };
             let sent = Instant::now();
             let result = timeout(deadline, exchange).await.unwrap_or(Err(ApiError::Timeout(deadline)));
-            self.log(request, result.as_ref().err(), sent.elapsed());
+            self.log_request(request, result.as_ref().err(), sent.elapsed());
             contact.lock().note(result.as_ref().err(), Instant::now());
             if result.is_ok() {
                 contact.lock().note_reply_time(sent.elapsed());
@@ -211,7 +211,7 @@ impl Client {
     }
 
     /// Never a header or a body, nor the server's message, which may quote one.
-    fn log(&self, request: &Request, error: Option<&ApiError>, took: Duration) {
+    fn log_request(&self, request: &Request, error: Option<&ApiError>, took: Duration) {
         let outcome = || match error {
             None => "ok".to_owned(),
             Some(ApiError::Status { code, .. }) => code.to_string(),

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::failure::Failure;
 use super::invocation::Invocation;
 use crate::plan::{Declarations, Layout, Part};
+use crate::scheduler::StepId;
 use crate::secret::mask::Mask;
 
 #[derive(Clone, Copy)]
@@ -22,10 +23,10 @@ pub async fn run(invocation: &Invocation, format: Format) -> Result<String, Fail
 }
 
 struct Shown<'a> {
-    id: usize,
+    id: StepId,
     label: String,
     /// The steps that it follows directly, with gates seen through.
-    after: BTreeSet<usize>,
+    after: BTreeSet<StepId>,
     component: &'a str,
 }
 
@@ -48,18 +49,18 @@ fn label(part: Part) -> Option<String> {
 fn shown<'a>(layout: &Layout<'a>, mask: &Mask) -> Vec<Shown<'a>> {
     let graph = layout.graph();
     // For each node, the steps that it stands for: itself, or for a gate the last ones before it.
-    let mut stands_for: Vec<BTreeSet<usize>> = vec![BTreeSet::new(); graph.len()];
-    let mut direct: Vec<BTreeSet<usize>> = stands_for.clone();
+    let mut stands_for: Vec<BTreeSet<StepId>> = vec![BTreeSet::new(); graph.len()];
+    let mut direct: Vec<BTreeSet<StepId>> = stands_for.clone();
     let mut steps = Vec::new();
     for id in graph.order() {
-        let mut after: BTreeSet<usize> = graph.before(id).flat_map(|first| &stands_for[first]).copied().collect();
+        let mut after: BTreeSet<StepId> = graph.before(id).flat_map(|first| &stands_for[first]).copied().collect();
         let node = &layout.nodes[id];
         if let Some(label) = label(node.part) {
             stands_for[id] = [id].into();
             direct[id] = after.clone();
             steps.push(Shown { id, label: mask.text(&label), after, component: node.component });
         } else {
-            let implied: BTreeSet<usize> = after.iter().flat_map(|step| &direct[*step]).copied().collect();
+            let implied: BTreeSet<StepId> = after.iter().flat_map(|step| &direct[*step]).copied().collect();
             after.retain(|step| !implied.contains(step));
             stands_for[id] = after;
         }
@@ -70,7 +71,7 @@ fn shown<'a>(layout: &Layout<'a>, mask: &Mask) -> Vec<Shown<'a>> {
 
 fn draw(layout: &Layout, format: Format, mask: &Mask) -> String {
     let steps = shown(layout, mask);
-    let by_id: BTreeMap<usize, &Shown> = steps.iter().map(|step| (step.id, step)).collect();
+    let by_id: BTreeMap<StepId, &Shown> = steps.iter().map(|step| (step.id, step)).collect();
     let mut components: indexmap::IndexMap<&str, Vec<&Shown>> = indexmap::IndexMap::new();
     steps.iter().for_each(|step| components.entry(step.component).or_default().push(step));
     let edges = |arrow: &str| {

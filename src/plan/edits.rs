@@ -12,6 +12,7 @@ use super::{Action, Change, Declarations, Inputs, Layout, Need, Plan, Planner, S
 use crate::kube::fields;
 use crate::model::{Edit, EditedField, Fields, IF_ABSENT, Key, Severity};
 use crate::policy::edit::{self, FieldId, field_id};
+use crate::scheduler::StepId;
 
 impl<'a> Planner<'a> {
     /// Credits each field to the component that now sets it, and forgets those that have nothing to go back to.
@@ -72,7 +73,7 @@ impl<'a> Planner<'a> {
 }
 
 /// By object, the step that writes it last.
-pub(super) fn last_writes<'a>(layout: &'a Layout) -> HashMap<&'a Key, usize> {
+pub(super) fn last_writes<'a>(layout: &'a Layout) -> HashMap<&'a Key, StepId> {
     layout.objects.iter().map(|placed| (&placed.key, placed.write)).collect()
 }
 

@@ -119,7 +119,8 @@ mod tests {
 
     use super::*;
     use crate::model::{Origin, Receipt};
-    use crate::policy::drift;
+    use crate::policy::sharing::Sharing;
+    use crate::policy::write::Desired;
 
     fn config_map(data: Value) -> Object {
         Object::new(json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "c"}, "data": data}))
@@ -146,7 +147,7 @@ mod tests {
         for (patched, (next_declared, next_patched), expected) in cases {
             let mut record = Record { current: target(&declared, &patched), ..Record::default() };
             let object = config_map(declared.clone());
-            let applied = Some(drift::applied(&object, &object.manifest, 0));
+            let applied = Some(Desired::new(&object, None, 0, false).confirmed(&Sharing::default(), &object.manifest));
             record.ledger.objects.insert(object.key(), Receipt { applied, ..Receipt::new("app", Origin::Created) });
 
             let next = target(&next_declared, &next_patched);

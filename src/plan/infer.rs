@@ -14,6 +14,7 @@ use super::webhooks;
 use crate::kube::{crd, workload};
 use crate::model::{Apis, CORE, Component, Fields, Key, RBAC};
 use crate::policy::data;
+use crate::scheduler::{StepId, numbered};
 
 impl<'a> Layout<'a> {
     pub fn new(components: impl Iterator<Item = &'a Component>, declarations: &Declarations<'a>, apis: &Apis) -> Self {
@@ -23,7 +24,7 @@ impl<'a> Layout<'a> {
         let mut edges = Vec::new();
         // The later edge of a cycle is dropped, so those that a write cannot do without come first.
         for rule in [Index::prerequisites, Index::references] {
-            for (node, part) in layout.nodes.iter().map(|node| node.part).enumerate() {
+            for (node, part) in numbered(layout.nodes.iter().map(|node| node.part)) {
                 edges.extend(rule(&index, part).into_iter().map(|first| (first, node)));
             }
         }
@@ -35,10 +36,10 @@ impl<'a> Layout<'a> {
 
 /// The nodes after which all that bears on some pods is written: by Namespace for its policies, and by
 /// ServiceAccount for its bindings.
-type Shared = HashMap<Key, Vec<usize>>;
+type Shared = HashMap<Key, Vec<StepId>>;
 
 fn gather_shared(layout: &mut Layout) -> Shared {
-    let mut groups: BTreeMap<(Key, Stage), Vec<usize>> = BTreeMap::new();
+    let mut groups: BTreeMap<(Key, Stage), Vec<StepId>> = BTreeMap::new();
     for placed in &layout.objects {
         for scope in bears_on(placed) {
             groups.entry((scope, placed.stage)).or_default().push(placed.write);
@@ -75,12 +76,12 @@ fn bears_on(placed: &Placed) -> Vec<Key> {
 #[derive(Default)]
 struct Index<'a> {
     /// The node that writes each object.
-    writes: HashMap<&'a Key, usize>,
+    writes: HashMap<&'a Key, StepId>,
     /// By group and kind, the node at which a CRD is established.
-    crds: HashMap<(&'a str, &'a str), usize>,
+    crds: HashMap<(&'a str, &'a str), StepId>,
     /// By group, the waits for CRDs that someone else creates.
-    crd_waits: HashMap<&'a str, Vec<usize>>,
-    edits: HashMap<&'a Key, Vec<usize>>,
+    crd_waits: HashMap<&'a str, Vec<StepId>>,
+    edits: HashMap<&'a Key, Vec<StepId>>,
     shared: Shared,
 }
 
@@ -110,7 +111,7 @@ impl<'a> Index<'a> {
                 index.crds.insert((manifest.text("/spec/group"), manifest.text("/spec/names/kind")), placed.ready);
             }
         }
-        for (node, part) in layout.nodes.iter().map(|node| node.part).enumerate() {
+        for (node, part) in numbered(layout.nodes.iter().map(|node| node.part)) {
             match part {
                 Part::Wait(wait) if wait.key.is_crd() => {
                     index.crd_waits.entry(crd::split_name(&wait.key.name).1).or_default().push(node)
@@ -122,12 +123,12 @@ impl<'a> Index<'a> {
         index
     }
 
-    fn written(&self, key: &Key) -> Option<usize> {
+    fn written(&self, key: &Key) -> Option<StepId> {
         self.writes.get(key).copied()
     }
 
     /// What must exist for the server to accept a request at all.
-    fn prerequisites(&self, part: Part) -> Vec<usize> {
+    fn prerequisites(&self, part: Part) -> Vec<StepId> {
         let subject = match part {
             Part::Write(object) => {
                 let key = object.key();
@@ -143,7 +144,7 @@ impl<'a> Index<'a> {
         self.kind_and_namespace(subject).chain(self.written(subject)).collect()
     }
 
-    fn kind_and_namespace(&self, key: &Key) -> impl Iterator<Item = usize> {
+    fn kind_and_namespace(&self, key: &Key) -> impl Iterator<Item = StepId> {
         let kind = match self.crds.get(&(&key.group, &key.kind)) {
             Some(established) => vec![*established],
             None => self.crd_waits.get(key.group.as_str()).cloned().unwrap_or_default(),
@@ -153,7 +154,7 @@ impl<'a> Index<'a> {
     }
 
     /// What an object names, and works wrongly without.
-    fn references(&self, part: Part) -> Vec<usize> {
+    fn references(&self, part: Part) -> Vec<StepId> {
         let Part::Write(object) = part else { return Vec::new() };
         let (key, manifest) = (object.key(), object.manifest.as_ref());
         let named = if is_binding(&key) {
@@ -172,7 +173,7 @@ impl<'a> Index<'a> {
         self.written(&named).into_iter().collect()
     }
 
-    fn pod_needs(&self, key: &Key, manifest: &Value) -> Vec<usize> {
+    fn pod_needs(&self, key: &Key, manifest: &Value) -> Vec<StepId> {
         let named = workload::named_objects(key, manifest);
         let edits = named.iter().filter_map(|key| self.edits.get(key));
         let scopes = [workload::service_account(key, manifest), Key::namespace(&key.namespace)];

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, HashMap};
 use super::compose::{Declaration, Declarations, slot};
 use crate::kube::readiness;
 use crate::model::{Component, Edit, HookPhase, Intent, Key, Object, Wait};
-use crate::scheduler::Graph;
+use crate::scheduler::{Edge, Graph, StepId, numbered};
 
 pub struct Node<'a> {
     pub component: &'a str,
@@ -34,8 +34,8 @@ pub struct Placed<'a> {
     pub key: Key,
     pub component: &'a str,
     pub object: &'a Object,
-    pub write: usize,
-    pub ready: usize,
+    pub write: StepId,
+    pub ready: StepId,
     pub stage: Stage,
 }
 
@@ -47,7 +47,7 @@ pub struct Stage(usize);
 /// Where a task's work begins.
 #[derive(Clone, Copy)]
 struct Start {
-    gate: usize,
+    gate: StepId,
     stage: Stage,
 }
 
@@ -56,13 +56,13 @@ pub struct Layout<'a> {
     pub nodes: Vec<Node<'a>>,
     pub objects: Vec<Placed<'a>>,
     /// For each component, the gates before and after all of its work.
-    pub bounds: HashMap<&'a str, (usize, usize)>,
-    pub firm: Vec<(usize, usize)>,
+    pub bounds: HashMap<&'a str, (StepId, StepId)>,
+    pub firm: Vec<Edge>,
     /// Inferred edges, the most important first.
-    pub soft: Vec<(usize, usize)>,
+    pub soft: Vec<Edge>,
     slots: HashMap<(Key, Option<HookPhase>), usize>,
     /// By the gates of the components and tasks that are needed.
-    stages: HashMap<Vec<usize>, Stage>,
+    stages: HashMap<Vec<StepId>, Stage>,
 }
 
 impl<'a> Layout<'a> {
@@ -85,8 +85,8 @@ impl<'a> Layout<'a> {
     }
 
     /// Adds a node that follows `after`.
-    pub fn add(&mut self, component: &'a str, part: Part<'a>, after: impl IntoIterator<Item = usize>) -> usize {
-        let node = self.nodes.len();
+    pub fn add(&mut self, component: &'a str, part: Part<'a>, after: impl IntoIterator<Item = StepId>) -> StepId {
+        let node = StepId::next(&self.nodes);
         self.nodes.push(Node { component, part });
         self.firm.extend(after.into_iter().map(|first| (first, node)));
         node
@@ -98,7 +98,7 @@ impl<'a> Layout<'a> {
             component.needs.iter().filter_map(|need| self.bounds.get(need.as_str())).map(|(_, end)| *end).collect();
         let start = self.add(name, Part::Gate, needed_components.clone());
         let first_object = self.objects.len();
-        let mut done: BTreeMap<&str, usize> = BTreeMap::new();
+        let mut done: BTreeMap<&str, StepId> = BTreeMap::new();
         let mut ends = vec![start];
         for task in needs_first(component.tasks.iter().collect(), |task| (&task.name, &task.needs)) {
             let needed: Vec<_> = task.needs.iter().filter_map(|need| done.get(need.as_str()).copied()).collect();
@@ -115,7 +115,7 @@ impl<'a> Layout<'a> {
         self.bounds.insert(name, (start, end));
     }
 
-    fn stage_after(&mut self, mut gates: Vec<usize>) -> Stage {
+    fn stage_after(&mut self, mut gates: Vec<StepId>) -> Stage {
         gates.sort_unstable();
         let next = Stage(self.stages.len());
         *self.stages.entry(gates).or_insert(next)
@@ -128,7 +128,7 @@ impl<'a> Layout<'a> {
         intent: &'a Intent,
         start: Start,
         declarations: &Declarations<'a>,
-    ) -> usize {
+    ) -> StepId {
         let part = match intent {
             Intent::Object(object) => return self.add_object(component, object, start, declarations),
             Intent::Edit(edit) => Part::Edit(edit),
@@ -145,7 +145,7 @@ impl<'a> Layout<'a> {
         object: &'a Object,
         start: Start,
         declarations: &Declarations<'a>,
-    ) -> usize {
+    ) -> StepId {
         if let Some(placed) = self.placed(object) {
             return placed.ready;
         }
@@ -159,7 +159,7 @@ impl<'a> Layout<'a> {
     }
 
     /// A hook's account and role must outlive its Job, so a phase's hooks are deleted together.
-    fn add_cleanups(&mut self, component: &'a str, first_object: usize) -> Vec<usize> {
+    fn add_cleanups(&mut self, component: &'a str, first_object: usize) -> Vec<StepId> {
         let mut cleanups = Vec::new();
         for phase in [HookPhase::Pre, HookPhase::Post] {
             let (mut ready, mut disposable) = (Vec::new(), Vec::new());
@@ -190,9 +190,9 @@ impl<'a> Layout<'a> {
 
 /// Sorts items so that each comes after those that it needs.
 fn needs_first<'a, T>(items: Vec<&'a T>, describe: impl Fn(&'a T) -> (&'a String, &'a Vec<String>)) -> Vec<&'a T> {
-    let index: HashMap<_, _> = items.iter().enumerate().map(|(index, item)| (describe(item).0, index)).collect();
+    let index: HashMap<_, _> = numbered(&items).map(|(index, item)| (describe(item).0, index)).collect();
     let mut edges = Vec::new();
-    for (then, item) in items.iter().enumerate() {
+    for (then, item) in numbered(&items) {
         edges.extend(describe(item).1.iter().filter_map(|need| index.get(need)).map(|first| (*first, then)));
     }
     let graph = Graph::new(items.len(), &[], &edges);

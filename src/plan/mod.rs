@@ -9,6 +9,7 @@ mod layout;
 mod objects;
 pub mod permissions;
 mod prerequisites;
+mod reason;
 mod recreate;
 mod removal;
 pub mod revisions;
@@ -26,7 +27,7 @@ use serde_json::Value;
 pub use compose::{Declarations, Goal};
 pub use infer::bound_role;
 pub use layout::{Layout, Part};
-pub use objects::MISSING;
+pub use reason::{Reason, TakenField};
 pub use removal::stale_objects;
 pub use step::*;
 
@@ -35,7 +36,7 @@ use crate::kube::readiness::{self, Verdict};
 use crate::model::{
     Facts, Fields, Finding, InputError, Installation, Key, Ledger, Object, Record, Resource, Severity, Snapshot, Wait,
 };
-use crate::scheduler::Graph;
+use crate::scheduler::{Graph, numbered};
 
 /// What the user has allowed or asked for.
 #[derive(Clone, Copy, Debug, Default)]
@@ -80,13 +81,10 @@ pub fn plan(inputs: Inputs) -> Result<Plan, InputError> {
     planner.follow_edits(&declarations);
     let mut edges: Vec<_> = layout.graph().edges().collect();
     let reconfigured = planner.plan_writes(&layout, &mut steps, &edges);
-    for (index, node) in layout
-        .nodes
-        .iter()
-        .enumerate()
-        .filter(|(_, node)| !matches!(node.part, Part::Write(_) | Part::Edit(_) | Part::Gate))
-    {
-        steps[index].action = planner.action(node.part, &layout, &steps);
+    for (index, node) in numbered(&layout.nodes) {
+        if !matches!(node.part, Part::Write(_) | Part::Edit(_) | Part::Gate) {
+            steps[index].action = planner.action(node.part, &layout, &steps);
+        }
     }
     planner.plan_removals(&layout, &declarations, &mut steps, &mut edges);
     planner.plan_late_rolls(&layout, reconfigured, &mut steps, &mut edges);
@@ -120,7 +118,7 @@ impl<'a> Inputs<'a> {
         self.snapshot
             .live
             .get(key)
-            .filter(|live| !live.is_terminating() && !namespace.is_some_and(|it| it.is_terminating()))
+            .filter(|live| !live.is_terminating() && !namespace.is_some_and(|namespace| namespace.is_terminating()))
     }
 
     /// Whether the record's namespace exists; None if the account may not look.
@@ -157,9 +155,10 @@ impl Planner<'_> {
             Part::Cleanup(object)
                 if self.is_left_behind(object) || written(object).is_some_and(|(_, writes)| writes) =>
             {
-                match recreate::is_disposable(inputs, object) {
-                    true => Action::Cleanup(object.clone()),
-                    false => Action::Gate,
+                if recreate::is_disposable(inputs, object) {
+                    Action::Cleanup(object.clone())
+                } else {
+                    Action::Gate
                 }
             }
             Part::Wait(wait) => {
@@ -194,7 +193,7 @@ impl Plan {
     fn settle_waits(&mut self, options: Options) {
         let follows_write = self.graph.follows(|step| self.steps[step].writes());
         let precedes_write = self.graph.precedes(|step| self.steps[step].writes());
-        for (index, step) in self.steps.iter_mut().enumerate() {
+        for (index, step) in numbered(&mut self.steps) {
             let Action::Wait(waiting) = &mut step.action else { continue };
             // The record must learn that a hook has run, or it would run again.
             let is_hook = waiting.own.as_ref().is_some_and(|(object, _)| object.hook.is_some());

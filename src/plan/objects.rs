@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::recreate::{is_disposable, recreate};
-use super::{Action, Change, Declarations, Inputs, Planner, Step, Write, finding, shared};
+use super::{Action, Change, Declarations, Inputs, Planner, Reason, Step, TakenField, Write, finding, shared};
 use crate::kube::{immutable, workload};
 use crate::model::{
     Fields, Finding, IF_ABSENT, KEEP, Key, METADATA_ONLY, Object, Origin, Receipt, Severity, hook_digest,
@@ -16,9 +16,6 @@ use crate::model::{
 use crate::policy::sharing::{Sharing, Verdict};
 use crate::policy::write::{Desired, live_roll};
 use crate::policy::{adoption, data, drift};
-
-const DRIFTED: &str = "changed in the cluster";
-pub const MISSING: &str = "missing from the cluster";
 
 impl Planner<'_> {
     /// Credits each receipt to the component that now declares it. An object is known by its UID too, so
@@ -60,7 +57,7 @@ impl Planner<'_> {
             (None, live) => live.map_or(0, |live| live_roll(live)),
         };
         let desired = Desired::new(object, receipt, roll, inputs.snapshot.autoscaled.contains(&key));
-        let (change, reason) = match live {
+        let (change, reasons) = match live {
             _ if object.hook.is_some() => decide_hook(inputs, object, receipt, live.is_some()),
             None => decide_absent(inputs, object, receipt),
             Some(live) if let Some(left_alone) = leave_if_absent(&desired, receipt, live) => left_alone,
@@ -71,7 +68,7 @@ impl Planner<'_> {
             }
         };
         let mut step = Step::new(component, Action::Write(Write { desired, change, live: live.cloned() }));
-        step.reason = reason;
+        step.reasons = reasons;
 
         if let Some(cause) = inputs.snapshot.unreadable.get(&key) {
             self.findings.push(finding(Severity::Unverified, &step, format!("it cannot be read: {cause}"), None));
@@ -98,12 +95,12 @@ impl Planner<'_> {
 }
 
 /// What to do, and why, where the manifests alone do not say.
-type Decision = (Change, Option<String>);
+type Decision = (Change, Vec<Reason>);
 
 fn decide_hook(inputs: Inputs, object: &Object, receipt: Option<&Receipt>, exists: bool) -> Decision {
     let last_run = object.hook.as_ref().zip(receipt).and_then(|(hook, receipt)| receipt.hooks.get(&hook.phase));
     if last_run == Some(&hook_digest(object)) || inputs.options.no_hooks {
-        return (Change::None, None);
+        return (Change::None, Vec::new());
     }
     let change = if !exists {
         Change::Create
@@ -115,7 +112,7 @@ fn decide_hook(inputs: Inputs, object: &Object, receipt: Option<&Receipt>, exist
     } else {
         Change::Adopt
     };
-    (change, Some("a hook".into()))
+    (change, vec![Reason::Hook])
 }
 
 fn decide_absent(inputs: Inputs, object: &Object, receipt: Option<&Receipt>) -> Decision {
@@ -123,14 +120,14 @@ fn decide_absent(inputs: Inputs, object: &Object, receipt: Option<&Receipt>) -> 
     if let Some(applied) = receipt.and_then(|receipt| receipt.confirmed_as(object))
         && (is_unreadable || applied.succeeded == Some(true))
     {
-        return (Change::None, None);
+        return (Change::None, Vec::new());
     }
     // An account that may not see a Namespace has been given one, and cannot make one.
     if is_unreadable && object.key().is_namespace() && object.marked(IF_ABSENT) {
-        return (Change::Leave, None);
+        return (Change::Leave, Vec::new());
     }
     let was_written = receipt.is_some_and(|receipt| receipt.applied.is_some());
-    (Change::Create, was_written.then(|| MISSING.into()))
+    (Change::Create, if was_written { vec![Reason::Missing] } else { Vec::new() })
 }
 
 /// An `if-absent` object is written only while it is fitout's own, and as fitout left it.
@@ -139,12 +136,11 @@ fn leave_if_absent(desired: &Desired, receipt: Option<&Receipt>, live: &Value) -
         return None;
     }
     let Some(receipt) = receipt.filter(|receipt| receipt.origin == Origin::Created) else {
-        return Some((Change::Leave, None));
+        return Some((Change::Leave, Vec::new()));
     };
     let is_changed =
         receipt.applied.as_ref().is_some_and(|applied| drift::has_drifted(applied, live, desired.autoscaled));
-    let reason = "it is if-absent and was changed in the cluster, so it is left alone";
-    (is_changed && receipt.attempts.is_empty()).then(|| (Change::Leave, Some(reason.into())))
+    (is_changed && receipt.attempts.is_empty()).then(|| (Change::Leave, vec![Reason::LeftAlone]))
 }
 
 /// Nearly every object of a run is proved by its metadata to have nothing to decide.
@@ -161,23 +157,22 @@ fn decide_present(
     live: &Value,
     sharing: &Sharing,
 ) -> Decision {
-    let Some(receipt) = receipt else { return (Change::Adopt, None) };
+    let Some(receipt) = receipt else { return (Change::Adopt, Vec::new()) };
     let reason = match receipt.confirmed_as(&desired.object) {
-        _ if !receipt.attempts.is_empty() => Some("an earlier run did not finish writing it"),
-        _ if sharing.has_drifted() => Some(DRIFTED),
+        _ if !receipt.attempts.is_empty() => Some(Reason::Unfinished),
+        _ if sharing.has_drifted() => Some(Reason::Drifted),
         None => None,
-        Some(applied) if applied.roll != desired.roll => Some("configuration that it uses has changed"),
-        Some(_) if !inputs.installation.has_stamped(live) => Some(DRIFTED),
-        Some(_) => return (Change::None, None),
+        Some(applied) if applied.roll != desired.roll => Some(Reason::Reconfigured),
+        Some(_) if !inputs.installation.has_stamped(live) => Some(Reason::Drifted),
+        Some(_) => return (Change::None, Vec::new()),
     };
     let taken = sharing.fields.iter().filter(|field| field.verdict == Verdict::Written).filter_map(|field| {
         field.writer.as_ref()?;
-        Some(format!("{} from {}", field.name(), field.holds.first()?.manager))
+        Some(TakenField { field: field.name(), manager: field.holds.first()?.manager.to_string() })
     });
-    let taken: Vec<String> = taken.collect();
-    let taken = (!taken.is_empty()).then(|| format!("takes {}", data::some_of(&taken)));
-    let reasons: Vec<String> = reason.map(String::from).into_iter().chain(taken).collect();
-    (Change::Update, (!reasons.is_empty()).then(|| reasons.join("; ")))
+    let taken: Vec<TakenField> = taken.collect();
+    let takes = (!taken.is_empty()).then_some(Reason::Takes(taken));
+    (Change::Update, reason.into_iter().chain(takes).collect())
 }
 
 /// What stands in the way of writing over `live`.
@@ -217,7 +212,9 @@ fn check_update(inputs: Inputs, step: &mut Step, receipt: Option<&Receipt>, live
         refuse(loss, format!("{way_out}; --delete-data accepts the loss"));
     }
     let field = if *change == Change::Recreate { None } else { immutable::changed_field(&wanted, base, live) };
-    step.reason = claimant.map(|owner| format!("from {owner}")).or(step.reason.take());
+    if let Some(owner) = claimant {
+        step.reasons = vec![Reason::AdoptedFrom(owner)];
+    }
     found.extend(field.and_then(|field| recreate(inputs, step, &field)));
     found
 }

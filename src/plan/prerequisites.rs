@@ -12,6 +12,7 @@ use super::{Inputs, Plan, finding};
 use crate::kube::readiness::Verdict;
 use crate::kube::{known_apis, workload};
 use crate::model::{Apis, Finding, Key, Resource, RevisionState, Severity, nearest};
+use crate::scheduler::{StepId, numbered};
 
 /// What a plan leaves to the operators that it starts.
 #[derive(Debug, Default)]
@@ -19,7 +20,7 @@ pub struct Pending {
     /// The namespaces that are still to be made.
     pub namespaces: HashSet<String>,
     /// The steps that write a custom resource whose CRD an operator may change before they do.
-    pub schemas: HashSet<usize>,
+    pub schemas: HashSet<StepId>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -46,7 +47,7 @@ impl Plan {
 
         let (mut findings, mut reported) = (Vec::new(), HashSet::new());
         let mut pending = Pending { schemas: self.changeable_schemas(&stock), ..Pending::default() };
-        for (index, step) in self.steps.iter().enumerate() {
+        for (index, step) in numbered(&self.steps) {
             for lack in &lacks[index] {
                 let may_come = after_operator[index]
                     || lack.is_unavailable(&inputs.facts.apis)
@@ -71,7 +72,7 @@ impl Plan {
         let is_resumed = inputs.record.revisions.last().is_some_and(|newest| newest.state != RevisionState::Succeeded);
         let is_held_up = self.graph.follows(|step| !lacks[step].is_empty());
         let mut components = HashSet::new();
-        for (index, step) in self.steps.iter().enumerate() {
+        for (index, step) in numbered(&self.steps) {
             let is_starting = match &step.action {
                 Action::Write(_) => step.writes() || is_resumed,
                 Action::Wait(waiting) => waiting.own.is_some() && is_unsettled(waiting),
@@ -85,7 +86,7 @@ impl Plan {
         components
     }
 
-    fn changeable_schemas(&self, stock: &Stock) -> HashSet<usize> {
+    fn changeable_schemas(&self, stock: &Stock) -> HashSet<StepId> {
         let after_new_operator =
             self.graph.follows(|step| awaited_operator(&self.steps[step]).is_some_and(is_unsettled));
         let is_foreign = |step: &Step| {
@@ -94,7 +95,7 @@ impl Plan {
                 && !known_apis::is_built_in(&key.group)
                 && !stock.defines(api_version, &key.kind)
         };
-        (0..self.steps.len()).filter(|step| after_new_operator[*step] && is_foreign(&self.steps[*step])).collect()
+        self.graph.steps().filter(|step| after_new_operator[*step] && is_foreign(&self.steps[*step])).collect()
     }
 }
 

@@ -6,11 +6,12 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::{Action, Change, Inputs, Plan, Step, finding};
+use super::{Action, Change, Inputs, Plan, Reason, Step, finding};
 use crate::kube::workload;
 use crate::model::{Fields, Finding, KEEP, Key, Object, RECREATE, Severity};
 use crate::policy::deletion::{self, Objection, Propagation, Purpose, Terms};
 use crate::policy::{adoption, data};
+use crate::scheduler::StepId;
 
 fn judge(
     inputs: Inputs,
@@ -50,8 +51,8 @@ pub fn recreate(inputs: Inputs, step: &mut Step, field: &str) -> Option<Finding>
         }
     };
     write.change = Change::Recreate;
-    let consequence = consequence(inputs, &key, &live, propagation);
-    step.reason = Some(format!("{field} is immutable{consequence}"));
+    step.reasons = vec![Reason::Immutable(field.to_owned())];
+    step.reasons.extend(consequence(inputs, &key, &live, propagation));
 
     let claims_stay = propagation == Propagation::Orphan || !data::takes_claims(&key, &live);
     if field != "spec.volumeClaimTemplates" || !claims_stay {
@@ -78,10 +79,10 @@ fn way_out(objection: &Objection) -> String {
     }
 }
 
-/// What goes down with the object, as the end of a sentence.
-fn consequence(inputs: Inputs, key: &Key, live: &Value, propagation: Propagation) -> String {
+/// What goes down with the object.
+fn consequence(inputs: Inputs, key: &Key, live: &Value, propagation: Propagation) -> Option<Reason> {
     if propagation == Propagation::Orphan {
-        return "; its pods keep running".into();
+        return Some(Reason::PodsKeepRunning);
     }
     let dependents = data::descendants(&inputs.snapshot.stakes, [live.uid()]);
     let mut names: Vec<_> = dependents.iter().map(|resident| resident.key.to_string()).collect();
@@ -91,12 +92,12 @@ fn consequence(inputs: Inputs, key: &Key, live: &Value, propagation: Propagation
     } else if data::is_container(key) {
         names.insert(0, "all that it holds".into());
     }
-    if names.is_empty() { String::new() } else { format!("; deleting it takes down {}", data::some_of(&names)) }
+    (!names.is_empty()).then_some(Reason::TakesDown(names))
 }
 
 impl Plan {
     /// Acts on the server's word that a step would change an immutable field, unless the plan knew.
-    pub fn found_immutable(&mut self, inputs: Inputs, step: usize, field: &str) {
+    pub fn found_immutable(&mut self, inputs: Inputs, step: StepId, field: &str) {
         if self.steps[step].immutable_field.is_none() {
             self.findings.extend(recreate(inputs, &mut self.steps[step], field));
         }

@@ -12,11 +12,12 @@ use std::collections::{BTreeMap, HashSet};
 pub use self::leftovers::stale_objects;
 use self::leftovers::{Kept, Leftover, Leftovers, Stay};
 use self::order::{Reverts, defined_kind};
-use super::{Action, Declarations, Inputs, Layout, Part, Planner, Removal, Step};
+use super::{Action, Declarations, Inputs, Layout, Part, Planner, Reason, Removal, Step};
 use crate::kube::known_apis;
 use crate::model::{Component, EditedField, Fields, Finding, Key, Object, Origin, Severity};
 use crate::policy::deletion::{self, Purpose, Surroundings, Terms};
 use crate::policy::{adoption, edit};
+use crate::scheduler::{Edge, StepId};
 
 impl<'a> Inputs<'a> {
     pub(super) fn surroundings(&self, going: &'a HashSet<String>) -> Surroundings<'a> {
@@ -31,7 +32,7 @@ impl<'a> Planner<'a> {
         installs: &Layout,
         declarations: &Declarations,
         steps: &mut Vec<Step>,
-        edges: &mut Vec<(usize, usize)>,
+        edges: &mut Vec<Edge>,
     ) {
         let inputs = self.inputs;
         ties::note_adoptions(inputs, steps, &mut self.ledger);
@@ -45,31 +46,32 @@ impl<'a> Planner<'a> {
         let Ok(removed_declarations) = Declarations::of(&removed) else { return };
         let mut layout = Layout::new(removed.components.iter(), &removed_declarations, &inputs.facts.apis);
         order::order_around_operators(&mut layout);
-        let offset = steps.len();
+        let offset = StepId::next(steps);
         steps.extend(layout.nodes.iter().map(|node| match node.part {
             Part::Write(object) if let Some(leftover) = leftovers.get(&object.key()) => self.removal_step(leftover),
             _ => Step::gate(node.component),
         }));
-        edges.extend(layout.graph().edges().map(|(first, then)| (offset + then, offset + first)));
+        edges.extend(layout.graph().edges().map(|(first, then)| (then.moved_to(offset), first.moved_to(offset))));
 
         // What replaces an object is ready before that object goes.
         let installed = |component: &str| installs.bounds.get(component).map(|(_, end)| *end);
         let evictions = self.evictions(&leftovers);
         let evicted = evictions.first().map(|first| {
+            let gate = StepId::next(steps);
             steps.push(Step::gate(&first.component));
-            steps.len() - 1
+            gate
         });
         for eviction in evictions {
-            edges.extend(installed(&eviction.component).map(|end| (end, steps.len())));
-            edges.extend(evicted.map(|gate| (steps.len(), gate)));
+            edges.extend(installed(&eviction.component).map(|end| (end, StepId::next(steps))));
+            edges.extend(evicted.map(|gate| (StepId::next(steps), gate)));
             steps.push(eviction);
         }
         for component in &removed.components {
-            let begin = offset + layout.bounds[component.name.as_str()].1;
+            let begin = layout.bounds[component.name.as_str()].1.moved_to(offset);
             edges.extend(installed(&component.name).into_iter().chain(evicted).map(|first| (first, begin)));
             for fields in reverts.remove(&component.name).unwrap_or_default() {
-                edges.extend(installed(&component.name).map(|end| (end, steps.len())));
-                edges.push((steps.len(), begin));
+                edges.extend(installed(&component.name).map(|end| (end, StepId::next(steps))));
+                edges.push((StepId::next(steps), begin));
                 // Unasked, just as a field that leaves a manifest is removed unasked.
                 steps.push(Step::new(&component.name, Action::Revert(fields)));
             }
@@ -188,7 +190,7 @@ impl<'a> Planner<'a> {
                 let terms = Terms::new(&resident.key, live, Purpose::Contents, None, container.terms.delete_data);
                 if deletion::judge(&terms, live, self.inputs.surroundings(&going)).is_ok() {
                     let removal = Removal { api_version: live.text("/apiVersion").into(), terms };
-                    let reason = format!("it would go with {key}, and goes first because it has a finalizer");
+                    let reason = Reason::HasFinalizer(key.clone());
                     steps.insert(
                         &resident.key,
                         Step::new(&container.component, Action::Delete(removal)).because(reason),
@@ -205,15 +207,14 @@ impl<'a> Planner<'a> {
         let Some(Kept { stay, reason }) = &leftover.kept else {
             let was_adopted = leftover.terms.receipt.as_ref().is_some_and(|receipt| receipt.origin == Origin::Adopted);
             let step = Step::new(component, Action::Delete(removal));
-            return if was_adopted { step.because("it existed before fitout, which adopted it") } else { step };
+            return if was_adopted { step.because(Reason::ExistedBefore) } else { step };
         };
         let component_goes = self.inputs.options.prune && self.inputs.goal.target.component(component).is_none();
-        let reason = match stay {
-            Stay::ForData if component_goes => format!("{reason}; `uninstall {component} --delete-data` deletes it"),
-            Stay::ForData => format!("{reason}; only --delete-data deletes it"),
-            _ => reason.clone(),
-        };
         let release = *stay == Stay::Released || (*stay == Stay::WithComponent && component_goes);
-        Step::new(component, Action::Keep { removal, release }).because(reason)
+        let step = Step::new(component, Action::Keep { removal, release }).because(reason.clone());
+        if *stay != Stay::ForData {
+            return step;
+        }
+        step.because(Reason::NeedsDeleteData(component_goes.then(|| component.clone())))
     }
 }

@@ -9,22 +9,18 @@ use serde_json::Value;
 
 use super::edits::last_writes;
 use super::layout::Placed;
-use super::{Action, Await, Layout, Part, Planner, Step};
+use super::{Action, Await, Layout, Part, Planner, Reason, Step};
 use crate::kube::{fields, readiness, workload};
 use crate::model::{Key, Object, Wait};
 use crate::policy::edit::{self, Reverted};
+use crate::scheduler::{Edge, StepId, numbered};
 
 /// By ConfigMap or Secret, the steps that change its data.
-pub(super) type Reconfigured = HashMap<Key, Vec<usize>>;
+pub(super) type Reconfigured = HashMap<Key, Vec<StepId>>;
 
 impl Planner<'_> {
     /// `edges` are those of the layout's graph. Returns what [`Self::plan_late_rolls`] needs.
-    pub(super) fn plan_writes(
-        &mut self,
-        layout: &Layout,
-        steps: &mut [Step],
-        edges: &[(usize, usize)],
-    ) -> Reconfigured {
+    pub(super) fn plan_writes(&mut self, layout: &Layout, steps: &mut [Step], edges: &[Edge]) -> Reconfigured {
         // Configuration first, since whether a workload changes depends on it.
         let (workloads, others): (Vec<_>, Vec<_>) =
             layout.objects.iter().partition(|placed| workload::rolls(&placed.key));
@@ -36,7 +32,7 @@ impl Planner<'_> {
             }
         }
         self.plan_edits(layout, steps, is_configuration);
-        for (index, step) in steps.iter().enumerate() {
+        for (index, step) in numbered(steps.iter()) {
             if let Action::Edit { edit, .. } = &step.action
                 && step.writes()
                 && let live = self.inputs.live(&edit.key).map_or(&Value::Null, AsRef::as_ref)
@@ -58,7 +54,7 @@ impl Planner<'_> {
 
     fn plan_edits(&mut self, layout: &Layout, steps: &mut [Step], is_due: impl Fn(&Key) -> bool) {
         let mut writes = None;
-        for (index, node) in layout.nodes.iter().enumerate() {
+        for (index, node) in numbered(&layout.nodes) {
             if let Part::Edit(edit) = node.part
                 && is_due(&edit.key)
             {
@@ -74,9 +70,9 @@ impl Planner<'_> {
         layout: &Layout,
         mut reconfigured: Reconfigured,
         steps: &mut Vec<Step>,
-        edges: &mut Vec<(usize, usize)>,
+        edges: &mut Vec<Edge>,
     ) {
-        for (index, step) in steps.iter().enumerate() {
+        for (index, step) in numbered(steps.iter()) {
             if let Some(key) = self.reverted_configuration(step) {
                 reconfigured.entry(key.clone()).or_default().push(index);
             }
@@ -102,14 +98,14 @@ impl Planner<'_> {
             if !step.writes() {
                 continue;
             }
-            let write = steps.len();
+            let write = StepId::next(steps);
             edges.extend(changes.into_iter().chain([placed.ready]).map(|first| (first, write)));
-            steps.push(step.because("configuration that it uses has changed"));
+            steps.push(step.because(Reason::Reconfigured));
             if let Some(until) = readiness::goal(placed.object) {
                 let api_version = placed.object.api_version().into();
                 let wait = Wait { api_version, key: placed.key.clone(), until, patience: None };
                 let own = Some((placed.object.clone(), write));
-                edges.push((write, steps.len()));
+                edges.push((write, StepId::next(steps)));
                 steps.push(Step::new(placed.component, Action::Wait(Await { wait, own, verdict: None })));
             }
         }
@@ -140,24 +136,24 @@ impl Planner<'_> {
 
 /// The edits and reverts, and the steps that they are known to come before.
 struct LateChanges {
-    edits: HashSet<usize>,
-    edges: HashSet<(usize, usize)>,
+    edits: HashSet<StepId>,
+    edges: HashSet<Edge>,
 }
 
 impl LateChanges {
-    fn new(steps: &[Step], edges: &[(usize, usize)]) -> Self {
-        let is_edit = |index: &usize| matches!(steps[*index].action, Action::Edit { .. } | Action::Revert(_));
-        let edits: HashSet<usize> = (0..steps.len()).filter(is_edit).collect();
+    fn new(steps: &[Step], edges: &[Edge]) -> Self {
+        let is_edit = |step: &Step| matches!(step.action, Action::Edit { .. } | Action::Revert(_));
+        let edits: HashSet<StepId> = numbered(steps).filter(|(_, step)| is_edit(step)).map(|(id, _)| id).collect();
         let edges = edges.iter().copied().filter(|(first, _)| edits.contains(first)).collect();
         Self { edits, edges }
     }
 
-    fn has_any(&self, changes: &[usize], workload: &Placed) -> bool {
+    fn has_any(&self, changes: &[StepId], workload: &Placed) -> bool {
         changes.iter().any(|step| self.edits.contains(step) && !self.edges.contains(&(*step, workload.write)))
     }
 }
 
-fn changes_for(reconfigured: &Reconfigured, object: &Object) -> Vec<usize> {
+fn changes_for(reconfigured: &Reconfigured, object: &Object) -> Vec<StepId> {
     if reconfigured.is_empty() || !workload::rolls(&object.key()) {
         return Vec::new();
     }

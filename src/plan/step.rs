@@ -5,10 +5,12 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::reason::Reason;
 use crate::kube::readiness::Verdict;
 use crate::model::{Edit, EditedField, Key, Object, Verb, Wait};
 use crate::policy::deletion::Terms;
 use crate::policy::write::Desired;
+use crate::scheduler::StepId;
 
 pub const NETWORK_API: &str = "network.openshift.io/v1";
 
@@ -20,8 +22,7 @@ pub fn net_namespace(name: &str) -> Key {
 pub struct Step {
     pub component: String,
     pub action: Action,
-    /// Why, where the manifests alone do not say.
-    pub reason: Option<String>,
+    pub reasons: Vec<Reason>,
     /// The immutable field that its write would change, once the plan has decided what to do about that.
     pub immutable_field: Option<String>,
 }
@@ -93,7 +94,7 @@ pub enum Change {
 pub struct Await {
     pub wait: Wait,
     /// The object and the step that writes it, if this is the wait for its readiness.
-    pub own: Option<(Object, usize)>,
+    pub own: Option<(Object, StepId)>,
     /// As the snapshot has it; None if the run may change it.
     pub verdict: Option<Verdict>,
 }
@@ -110,11 +111,18 @@ impl Step {
     }
 
     pub fn new(component: &str, action: Action) -> Self {
-        Self { component: component.to_owned(), action, reason: None, immutable_field: None }
+        Self { component: component.to_owned(), action, reasons: Vec::new(), immutable_field: None }
     }
 
-    pub fn because(self, reason: impl Into<String>) -> Self {
-        Self { reason: Some(reason.into()), ..self }
+    pub fn because(mut self, reason: Reason) -> Self {
+        self.reasons.push(reason);
+        self
+    }
+
+    /// Its reasons as one text, for an event.
+    pub fn reason(&self) -> Option<String> {
+        let reasons: Vec<String> = self.reasons.iter().map(Reason::to_string).collect();
+        (!reasons.is_empty()).then(|| reasons.join("; "))
     }
 
     /// None for a step that nobody needs to hear of.

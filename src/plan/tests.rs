@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{Declarations, Layout, Part};
 use crate::kube::known_apis;
 use crate::model::{Component, Intent, Key, KubeVersion, Object, Platform, Target, Task, Until, Wait};
-use crate::scheduler::Graph;
+use crate::scheduler::{Graph, numbered};
 
 fn object(api_version: &str, name: &str, mut fields: Value) -> Intent {
     let parts: Vec<_> = name.split('/').collect();
@@ -83,7 +83,8 @@ impl Order {
     }
 
     fn precedes(&self, first: &str, then: &str) -> bool {
-        let [first, then] = [first, then].map(|name| self.names.iter().position(|known| known == name).expect(name));
+        let [first, then] =
+            [first, then].map(|name| numbered(&self.names).find(|(_, known)| *known == name).expect(name).0);
         self.graph.follows(|node| node == first)[then]
     }
 

@@ -11,6 +11,7 @@ use super::layout::{Layout, Part, Placed};
 use crate::kube::webhook::{self, Request};
 use crate::kube::{crd, workload};
 use crate::model::{ADMISSION, Apis, CORE, Fields, Key, RBAC, split_api_version};
+use crate::scheduler::StepId;
 
 pub fn add_edges(layout: &mut Layout, apis: &Apis) {
     let is_caller = |placed: &&Placed| placed.key.group == ADMISSION || placed.key.kind == "APIService";
@@ -59,8 +60,8 @@ pub fn add_edges(layout: &mut Layout, apis: &Apis) {
 /// A gate to add: the writes that need a backend, and the nodes after which it answers.
 struct Gate<'a> {
     component: &'a str,
-    after: Vec<usize>,
-    dependents: Vec<usize>,
+    after: Vec<StepId>,
+    dependents: Vec<StepId>,
 }
 
 /// The objects that a webhook may be served by, or asked about.

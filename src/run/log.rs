@@ -27,7 +27,7 @@ pub(super) fn decisions(plan: &Plan) {
     for step in &plan.steps {
         let Some(verb) = step.verb() else { continue };
         let component = &step.component;
-        match &step.reason {
+        match step.reason() {
             Some(reason) => tracing::debug!("{component}: {}: {verb:?} ({reason})", step.subject_name()),
             None => tracing::debug!("{component}: {}: {verb:?}", step.subject_name()),
         }

@@ -12,18 +12,19 @@ use crate::model::{Change, Counts, Event, FieldChange, Verb};
 use crate::plan::{Action, Inputs, Plan, Step};
 use crate::policy::diff;
 use crate::policy::edit::{self, Reverted};
+use crate::scheduler::{StepId, numbered};
 
 /// Emits a change for each step that `shown` picks, and returns the counts of the whole plan.
 pub fn show(
     session: &Session,
     inputs: Inputs,
     plan: &Plan,
-    rehearsals: &HashMap<usize, Rehearsal>,
+    rehearsals: &HashMap<StepId, Rehearsal>,
     shown: impl Fn(&Step) -> bool,
 ) -> Counts {
     let mut counts = Counts::default();
     let mut changes = Vec::new();
-    for (index, step) in plan.steps.iter().enumerate() {
+    for (index, step) in numbered(&plan.steps) {
         let Some(action) = step.verb().filter(|verb| *verb != Verb::Wait) else { continue };
         *match action {
             Verb::Create => &mut counts.created,
@@ -36,7 +37,7 @@ pub fn show(
         let unverified = if let Some(Rehearsal::Unverified(cause)) = rehearsal { Some(cause.clone()) } else { None };
         counts.unverified += usize::from(unverified.is_some());
         if action != Verb::None && shown(step) {
-            let (component, object, reason) = (step.component.clone(), step.subject_name(), step.reason.clone());
+            let (component, object, reason) = (step.component.clone(), step.subject_name(), step.reason());
             let fields = differences(session, inputs, step, rehearsal);
             changes.push(Change { component, action, object, reason, unverified, fields });
         }

@@ -19,6 +19,7 @@ use super::{Error, Session, log, preview};
 use crate::model::{Command, Ending, Event, Record, RevisionState, Snapshot, Summary};
 use crate::plan::{self, Action, Declarations, Goal, Inputs, Options, Plan, Step, revisions};
 use crate::record::{Journal, Stored, await_turn};
+use crate::scheduler::StepId;
 
 /// What is known before planning.
 pub(super) struct Survey {
@@ -62,7 +63,7 @@ impl Survey {
         session: &Session,
         options: Options,
         previewing: bool,
-    ) -> Result<(Plan, HashMap<usize, Rehearsal>), Error> {
+    ) -> Result<(Plan, HashMap<StepId, Rehearsal>), Error> {
         let mut plan = plan::plan(self.inputs(session, options))?;
         session.reporter.progress("Checking before the first write");
         let conformity = conform::check(session, &self.schemas, self.inputs(session, options), &plan).await?;

@@ -12,7 +12,7 @@ use crate::kube::readiness::{self, Verdict};
 use crate::model::{
     Command, ComponentStatus, Counts, Ending, Event, Health, Problem, RevisionState, Severity, Summary, Until,
 };
-use crate::plan::{self, Action, Await, Change, Goal, Inputs, MISSING, Options, Plan, Step};
+use crate::plan::{self, Action, Await, Change, Goal, Inputs, Options, Plan, Reason, Step};
 use crate::policy::data;
 use crate::record::Stored;
 
@@ -122,19 +122,21 @@ impl Assessor<'_> {
             return Some(Assessment::new(Health::Unverified, format!("it cannot be read: {cause}")));
         }
         match &step.action {
-            Action::Write(write) if write.change == Change::Create => Some(Assessment::new(Health::NotReady, MISSING)),
+            Action::Write(write) if write.change == Change::Create => {
+                Some(Assessment::new(Health::NotReady, Reason::Missing.to_string()))
+            }
             Action::Wait(awaited) if awaited.own.is_none() || self.inputs.live(&key).is_some() => {
                 self.readiness(step, awaited).await
             }
             _ if step.writes() => Some(self.drift(step)),
-            _ => Some(Assessment::new(Health::Ready, step.reason.clone()?)),
+            _ => Some(Assessment::new(Health::Ready, step.reason()?)),
         }
     }
 
     fn drift(&self, step: &Step) -> Assessment {
         let differences = preview::differences(self.session, self.inputs, step, None);
         let paths: Vec<_> = differences.into_iter().map(|field| field.path).collect();
-        let mut reason = step.reason.as_deref().unwrap_or("differs from the record").to_owned();
+        let mut reason = step.reason().unwrap_or_else(|| "differs from the record".into());
         if !paths.is_empty() {
             reason = format!("{reason}: {}", data::some_of(&paths));
         }

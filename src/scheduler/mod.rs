@@ -5,11 +5,13 @@
 //! follows it, and nothing else.
 
 mod graph;
+mod id;
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 pub use graph::Graph;
+pub use id::{Edge, StepId, numbered};
 
 pub struct Scheduler<'a> {
     graph: &'a Graph,
@@ -18,20 +20,20 @@ pub struct Scheduler<'a> {
     blocked: Vec<bool>,
     /// The cost of the longest chain that starts at each step.
     urgency: Vec<u64>,
-    runnable: BinaryHeap<(u64, Reverse<usize>)>,
+    runnable: BinaryHeap<(u64, Reverse<StepId>)>,
     /// The predecessor that each step waited for last.
-    released_by: Vec<Option<usize>>,
+    released_by: Vec<Option<StepId>>,
 }
 
 impl<'a> Scheduler<'a> {
-    pub fn new(graph: &'a Graph, cost: impl Fn(usize) -> u64) -> Self {
+    pub fn new(graph: &'a Graph, cost: impl Fn(StepId) -> u64) -> Self {
         let mut urgency = vec![0; graph.len()];
         for step in graph.order().into_iter().rev() {
             urgency[step] = cost(step) + graph.after(step).map(|next| urgency[next]).max().unwrap_or(0);
         }
-        let pending: Vec<_> = (0..graph.len()).map(|step| graph.before(step).count()).collect();
+        let pending: Vec<_> = graph.steps().map(|step| graph.before(step).count()).collect();
         let runnable =
-            (0..graph.len()).filter(|step| pending[*step] == 0).map(|step| (urgency[step], Reverse(step))).collect();
+            graph.steps().filter(|step| pending[*step] == 0).map(|step| (urgency[step], Reverse(step))).collect();
         Self {
             graph,
             pending,
@@ -43,16 +45,16 @@ impl<'a> Scheduler<'a> {
     }
 
     /// Takes the runnable step that holds up the most work.
-    pub fn start(&mut self) -> Option<usize> {
+    pub fn start(&mut self) -> Option<StepId> {
         self.runnable.pop().map(|(_, Reverse(step))| step)
     }
 
     /// Makes a step runnable, as when it was taken and could not be started after all.
-    pub fn offer(&mut self, step: usize) {
+    pub fn offer(&mut self, step: StepId) {
         self.runnable.push((self.urgency[step], Reverse(step)));
     }
 
-    pub fn succeed(&mut self, step: usize) {
+    pub fn succeed(&mut self, step: StepId) {
         for next in self.graph.after(step) {
             self.pending[next] -= 1;
             if self.pending[next] == 0 {
@@ -63,7 +65,7 @@ impl<'a> Scheduler<'a> {
     }
 
     /// Returns the steps that can now never start, less those that an earlier failure blocked.
-    pub fn fail(&mut self, step: usize) -> Vec<usize> {
+    pub fn fail(&mut self, step: StepId) -> Vec<StepId> {
         let (mut found, mut frontier) = (Vec::new(), vec![step]);
         while let Some(step) = frontier.pop() {
             for next in self.graph.after(step) {
@@ -78,7 +80,7 @@ impl<'a> Scheduler<'a> {
     }
 
     /// The chain of steps that `last` really waited for, ending with it.
-    pub fn path_to(&self, last: usize) -> Vec<usize> {
+    pub fn path_to(&self, last: StepId) -> Vec<StepId> {
         let mut path: Vec<_> = std::iter::successors(Some(last), |step| self.released_by[*step]).collect();
         path.reverse();
         path
@@ -91,13 +93,14 @@ mod tests {
 
     #[test]
     fn the_longest_chain_goes_first() {
-        let graph = Graph::new(4, &[(1, 2), (2, 3)], &[]);
+        let [a, b, c, d] = [0, 1, 2, 3].map(StepId);
+        let graph = Graph::new(4, &[(b, c), (c, d)], &[]);
         let mut scheduler = Scheduler::new(&graph, |_| 1);
-        assert_eq!([scheduler.start(), scheduler.start(), scheduler.start()], [Some(1), Some(0), None]);
-        scheduler.succeed(1);
-        assert_eq!(scheduler.start(), Some(2));
-        scheduler.succeed(2);
-        assert_eq!(scheduler.path_to(3), [1, 2, 3]);
+        assert_eq!([scheduler.start(), scheduler.start(), scheduler.start()], [Some(b), Some(a), None]);
+        scheduler.succeed(b);
+        assert_eq!(scheduler.start(), Some(c));
+        scheduler.succeed(c);
+        assert_eq!(scheduler.path_to(d), [b, c, d]);
     }
 
     #[test]
@@ -105,9 +108,10 @@ mod tests {
         let mut rng = fastrand::Rng::with_seed(1);
         for _ in 0..300 {
             let size = rng.usize(1..30);
-            let edges: Vec<_> = (0..rng.usize(..60)).map(|_| (rng.usize(..size), rng.usize(..size))).collect();
+            let edges: Vec<_> =
+                (0..rng.usize(..60)).map(|_| (StepId(rng.usize(..size)), StepId(rng.usize(..size)))).collect();
             let graph = Graph::new(size, &[], &edges);
-            let mut scheduler = Scheduler::new(&graph, |step| step as u64);
+            let mut scheduler = Scheduler::new(&graph, |step| step.0 as u64);
             let (mut succeeded, mut running) = (vec![None; size], Vec::new());
             loop {
                 while let Some(step) = scheduler.start() {

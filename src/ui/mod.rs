@@ -20,6 +20,7 @@ mod tables;
 mod tests;
 mod text;
 mod transcript;
+mod wording;
 
 use std::io::{self, IsTerminal};
 use std::sync::mpsc::{self, Sender};

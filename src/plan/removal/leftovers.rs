@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use serde_json::Value;
 
 use crate::model::{Fields, Key, Ledger, Object, Receipt};
-use crate::plan::{Goal, Inputs};
+use crate::plan::{Goal, Inputs, Reason};
 use crate::policy::data;
 use crate::policy::deletion::{self, Objection, Terms};
 
@@ -27,7 +27,7 @@ pub type Leftovers<'a> = BTreeMap<Key, Leftover<'a>>;
 #[derive(Clone)]
 pub struct Kept {
     pub stay: Stay,
-    pub reason: String,
+    pub reason: Reason,
 }
 
 /// How long a kept object stays in the record.
@@ -44,8 +44,8 @@ pub enum Stay {
 }
 
 impl Kept {
-    pub fn new(stay: Stay, reason: impl Into<String>) -> Self {
-        Self { stay, reason: reason.into() }
+    pub fn new(stay: Stay, reason: Reason) -> Self {
+        Self { stay, reason }
     }
 }
 
@@ -56,7 +56,7 @@ impl From<Objection> for Kept {
             Objection::HoldsProtected(_) | Objection::OwnsProtected(_) => Stay::WithComponent,
             _ => Stay::Released,
         };
-        Self::new(stay, objection.to_string())
+        Self::new(stay, Reason::Objection(objection))
     }
 }
 
@@ -102,7 +102,7 @@ fn judge(inputs: Inputs, leftover: &Leftover, going: &HashSet<String>, staying: 
         return own;
     }
     if !inputs.options.prune || inputs.goal.spared.contains(&leftover.terms.key) {
-        return Some(Kept::new(Stay::WithComponent, "it is no longer declared; `install --prune` deletes it"));
+        return Some(Kept::new(Stay::WithComponent, Reason::Undeclared));
     }
     match keep_for_others(inputs, leftover, staying) {
         Some(kept) if kept.stay == Stay::InUse => Some(kept),
@@ -154,10 +154,10 @@ fn keep_for_others(inputs: Inputs, leftover: &Leftover, staying: &Staying) -> Op
     if leftover.live.is_terminating() {
         return None;
     }
-    let mut verb = "holds";
+    let mut reason: fn(Vec<String>) -> Reason = Reason::Holds;
     let mut others: Vec<&Key> = staying.held_by(&leftover.terms.key, leftover.live).iter().collect();
     if others.is_empty() {
-        verb = "owns";
+        reason = Reason::Owns;
         let owned = data::descendants(&inputs.snapshot.stakes, [leftover.live.uid()]);
         others.extend(owned.into_iter().map(|resident| &resident.key).filter(|key| staying.stays.contains_key(key)));
     }
@@ -165,7 +165,7 @@ fn keep_for_others(inputs: Inputs, leftover: &Leftover, staying: &Staying) -> Op
     let stay = [Stay::InUse, Stay::ForData].into_iter().find(|stay| is_any(*stay)).unwrap_or(Stay::WithComponent);
     let mut names: Vec<_> = others.iter().map(|key| key.to_string()).collect();
     names.sort();
-    (!names.is_empty()).then(|| Kept::new(stay, format!("it {verb} {}", data::some_of(&names))))
+    (!names.is_empty()).then(|| Kept::new(stay, reason(names)))
 }
 
 /// Keeps a Secret while a claim that it opens is there. `--delete-data` gives it up, unless that claim is marked.
@@ -188,7 +188,7 @@ fn keep_with_data(inputs: Inputs, leftover: &Leftover) -> Option<Kept> {
     } else {
         return None;
     };
-    Some(Kept::new(stay, format!("it may be needed to open the data in {}", data::some_of(&claims))))
+    Some(Kept::new(stay, Reason::Opens(claims)))
 }
 
 /// Keeps the network policies, quotas and limits of a Namespace that stays with something in it, or is marked.
@@ -207,7 +207,7 @@ fn keep_policies(inputs: Inputs, leftovers: &mut Leftovers, going: &HashSet<Stri
     }
     for (key, policy) in leftovers.iter_mut().filter(|(key, _)| data::is_namespace_policy(key)) {
         if let Some(stay) = namespaces.get(&key.namespace) {
-            policy.kept.get_or_insert_with(|| Kept::new(*stay, "it protects a Namespace that is kept"));
+            policy.kept.get_or_insert_with(|| Kept::new(*stay, Reason::ProtectsNamespace));
         }
     }
 }

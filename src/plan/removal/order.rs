@@ -11,6 +11,7 @@ use super::leftovers::Leftovers;
 use crate::kube::{known_apis, workload};
 use crate::model::{ADMISSION, Component, EditedField, Fields, Intent, Key, Object, RBAC, Target, Task};
 use crate::plan::{Inputs, Layout, Part};
+use crate::scheduler::StepId;
 
 /// By component, fields to revert, grouped by object and document.
 pub type Reverts = BTreeMap<String, Vec<Vec<EditedField>>>;
@@ -93,8 +94,8 @@ fn put_last(tasks: &mut Vec<Task>, last: &HashSet<Key>) {
 /// The nodes of one component's custom resources and CRDs.
 #[derive(Default)]
 struct Operated {
-    resources: Vec<usize>,
-    definitions: Vec<usize>,
+    resources: Vec<StepId>,
+    definitions: Vec<StepId>,
 }
 
 /// An operator clears its resources' finalizers, so they and their CRD must go while it still runs.

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::subject::Subject;
 use crate::kube::fields::{self, counterpart, item_key, shared_item_key};
+use crate::kube::known_apis;
 use crate::kube::managers::{self, Extent};
 use crate::model::{CORE, Fields, Key, RBAC, Segment};
 use crate::policy::{adoption, drift};
@@ -149,10 +150,26 @@ impl Walk<'_> {
         let others =
             values.live.as_object().into_iter().flatten().filter(|(name, _)| values.wanted.get(name).is_none());
         for (name, _) in wanted.chain(others) {
-            if !self.is_the_servers(name) {
-                self.descend(values, Segment::Field(name.clone()), undeclared);
+            if self.is_the_servers(name) {
+                continue;
+            }
+            let (segment, found) = (Segment::Field(name.clone()), self.found.len());
+            self.descend(values, segment.clone(), undeclared);
+            if self.found.len() == found && values.wanted.get(name) == Some(&Value::Null) {
+                self.visit_null(&values.at(&segment), segment);
             }
         }
+    }
+
+    /// A manifest's null declares nothing, but to send it would empty what someone has put there.
+    fn visit_null(&mut self, values: &Values, segment: Segment) {
+        let may_be_default = known_apis::is_built_in(&self.key.group) && !fields::holds_keys(&self.key, self.name());
+        self.path.push(segment);
+        let is_held = managers::holds(self.subject.live, &self.path).iter().any(|hold| !adoption::is_our_hold(hold));
+        if !fields::is_blank(values.live) && !values.was_declared() && (is_held || !may_be_default) {
+            self.note(values, Relation::Beside);
+        }
+        self.path.pop();
     }
 
     /// Whether the field of this name, in the map that the walk is at, is one that only the server sets.

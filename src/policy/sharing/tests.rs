@@ -141,7 +141,7 @@ fn a_change_is_judged_by_its_field_and_its_writer() {
         // Placeholders.
         (SECRET, "data: {token: ''}", "kubectl-patch", "data: {token: eA==}", "data.token Filled"),
         (SECRET, "data: {token: eQ==}", "operator", "data: {token: eA==}", "data.token Drift"),
-        (THING, "spec: {a: '', b: [], c: null}", "operator", "spec: {a: x, b: [x], c: x}", "spec.a Filled, spec.b Filled, spec.c Filled"),
+        (THING, "spec: {a: '', b: [], c: null}", "operator", "spec: {a: x, b: [x], c: x}", "spec.a Filled, spec.b Filled, spec.c Undeclared"),
         (THING, "spec: {a: ''}", NOBODY, "spec: {a: x}", "spec.a Filled"),
         (THING, "spec: {a: ''}", "k9s", "spec: {a: x}", "spec.a Drift"),
         (THING, "spec: {list: [{a: 1, b: ''}]}", "operator", "spec: {list: [{a: 1, b: x}]}", "spec.list[0].b Filled"),

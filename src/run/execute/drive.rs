@@ -21,7 +21,7 @@ use crate::plan::{Action, Await, Need, Plan, Step};
 use crate::record::Journal;
 use crate::run::Session;
 use crate::run::diagnose::Diagnoser;
-use crate::scheduler::Scheduler;
+use crate::scheduler::{Scheduler, StepId};
 
 /// How long writes in flight may take to finish after Ctrl-C.
 const DRAIN: Duration = Duration::from_secs(5);
@@ -46,7 +46,9 @@ pub async fn drive(
     let going = plan
         .steps
         .iter()
-        .filter_map(|step| if let Action::Delete(it) = &step.action { Some(it.terms.uid.clone()) } else { None })
+        .filter_map(
+            |step| if let Action::Delete(removal) = &step.action { Some(removal.terms.uid.clone()) } else { None },
+        )
         .collect();
     let (notices, mut inbox) = mpsc::unbounded_channel();
     let run = Arc::new(Run {
@@ -119,11 +121,11 @@ struct Driver<'a> {
     infos: Vec<Option<Arc<StepInfo>>>,
     progress: Vec<Progress>,
     tasks: JoinSet<Result<Outcome, Stop>>,
-    step_of: HashMap<tokio::task::Id, usize>,
+    step_of: HashMap<tokio::task::Id, StepId>,
     free_slots: usize,
     began: Instant,
     counts: Counts,
-    last: Option<usize>,
+    last: Option<StepId>,
     cut_off: bool,
 }
 
@@ -166,7 +168,7 @@ impl<'a> Driver<'a> {
         }
     }
 
-    fn emit(&self, id: usize, event: impl FnOnce(Arc<StepInfo>, u64) -> Event) {
+    fn emit(&self, id: StepId, event: impl FnOnce(Arc<StepInfo>, u64) -> Event) {
         if let Some(info) = &self.infos[id] {
             self.run.session.reporter.emit(event(info.clone(), self.began.elapsed().as_millis() as u64));
         }
@@ -178,7 +180,7 @@ impl<'a> Driver<'a> {
         {
             let step = &self.run.plan.steps[id];
             if let Some(outcome) = outcome_without_work(step) {
-                self.report(id, outcome, step.reason.clone());
+                self.report(id, outcome, step.reason());
                 self.scheduler.succeed(id);
                 continue;
             } else if !self.crds.enter(id) {
@@ -193,14 +195,14 @@ impl<'a> Driver<'a> {
         }
     }
 
-    fn free_slot(&mut self, id: usize) {
+    fn free_slot(&mut self, id: StepId) {
         if std::mem::take(&mut self.progress[id].holds_slot) {
             self.free_slots += 1;
             self.crds.leave(id).into_iter().for_each(|held| self.scheduler.offer(held));
         }
     }
 
-    fn take_notice(&mut self, id: usize, notice: Notice) {
+    fn take_notice(&mut self, id: StepId, notice: Notice) {
         let (reason, diagnosis) = match notice {
             Notice::Printed(line) => return self.emit(id, |step, _| Event::Log { step, line }),
             Notice::Waiting { reason, diagnosis } => (reason, diagnosis),
@@ -219,7 +221,7 @@ impl<'a> Driver<'a> {
         self.free_slot(id);
         self.last = Some(id);
         match result {
-            Ok(outcome) => self.report(id, outcome, self.run.plan.steps[id].reason.clone()),
+            Ok(outcome) => self.report(id, outcome, self.run.plan.steps[id].reason()),
             Err(Stop::Unverified(reason)) => {
                 self.withdraw(id);
                 self.report(id, Outcome::Unverified, Some(reason));
@@ -246,7 +248,7 @@ impl<'a> Driver<'a> {
         self.scheduler.succeed(id);
     }
 
-    fn fail(&mut self, id: usize, remarks: Remarks) {
+    fn fail(&mut self, id: StepId, remarks: Remarks) {
         self.report_with(id, Outcome::Failed, remarks);
         if self.run.session.fail_fast && !self.run.stopping.is_cancelled() {
             self.run.session.reporter.note("stopping at this failure, as --fail-fast asks");
@@ -257,7 +259,7 @@ impl<'a> Driver<'a> {
             self.withdraw(blocked);
             let step = &self.run.plan.steps[blocked];
             match (outcome_without_work(step), &step.action) {
-                (Some(outcome), _) => self.report(blocked, outcome, step.reason.clone()),
+                (Some(outcome), _) => self.report(blocked, outcome, step.reason()),
                 // Its write has been reported as failed or blocked, and once is enough.
                 (None, Action::Wait(Await { own: Some(_), .. })) => self.report(blocked, Outcome::Skipped, None),
                 (None, _) => self.report(blocked, Outcome::Blocked, cause.clone()),
@@ -266,7 +268,7 @@ impl<'a> Driver<'a> {
     }
 
     /// Takes back the recorded intent of a write that was never sent.
-    fn withdraw(&self, id: usize) {
+    fn withdraw(&self, id: StepId) {
         let step = &self.run.plan.steps[id];
         let Action::Write(write) = &step.action else { return };
         if !step.writes() || write.is_retry() {
@@ -280,18 +282,18 @@ impl<'a> Driver<'a> {
         }
     }
 
-    fn report(&mut self, id: usize, outcome: Outcome, reason: Option<String>) {
+    fn report(&mut self, id: StepId, outcome: Outcome, reason: Option<String>) {
         self.report_with(id, outcome, Remarks { reason, ..Remarks::default() });
     }
 
-    fn report_with(&mut self, id: usize, outcome: Outcome, Remarks { reason, help, diagnosis }: Remarks) {
+    fn report_with(&mut self, id: StepId, outcome: Outcome, Remarks { reason, help, diagnosis }: Remarks) {
         self.progress[id].ended = Some(Instant::now());
         self.counts.add(outcome);
         self.emit(id, |step, at_ms| Event::Finished { step, outcome, reason, help, diagnosis, at_ms });
     }
 
     fn conclude(mut self, interrupted: bool) -> Ran {
-        let unfinished: Vec<_> = (0..self.progress.len()).filter(|id| self.progress[*id].ended.is_none()).collect();
+        let unfinished: Vec<_> = self.run.plan.graph.steps().filter(|id| self.progress[*id].ended.is_none()).collect();
         let interrupted = interrupted && (!unfinished.is_empty() || self.counts.failed == 0);
         for id in unfinished {
             if self.progress[id].started.is_none() {
@@ -299,7 +301,7 @@ impl<'a> Driver<'a> {
             }
             self.report(id, Outcome::Skipped, None);
         }
-        let timed = |id: usize| {
+        let timed = |id: StepId| {
             let Progress { started, ended, .. } = self.progress[id];
             Some(CriticalStep { step: self.infos[id].clone()?, took_ms: (ended? - started?).as_millis() as u64 })
         };

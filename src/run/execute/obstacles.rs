@@ -19,6 +19,7 @@ use crate::model::{Fields, Object, Resource, STAMP};
 use crate::plan::{Action, Plan, Write};
 use crate::policy::data;
 use crate::policy::deletion::Terms;
+use crate::scheduler::StepId;
 
 /// How long a webhook's cache may go on showing a deleted object.
 const CACHE_LAG: Duration = Duration::from_secs(5);
@@ -31,7 +32,7 @@ pub struct Rival<'a> {
 
 /// The leftovers that the plan deletes, and that may be why the write of the step `id` was refused: they are of its
 /// kind, and hold a host or port that it wants or are named by the refusal.
-pub fn rivals<'a>(plan: &'a Plan, id: usize, error: &ApiError) -> Vec<Rival<'a>> {
+pub fn rivals<'a>(plan: &'a Plan, id: StepId, error: &ApiError) -> Vec<Rival<'a>> {
     let Action::Write(write) = &plan.steps[id].action else { return Vec::new() };
     let (key, message) = (write.desired.object.key(), error.to_string());
     let is_contested = error.is_denial() || message.contains("already allocated");

@@ -3,6 +3,7 @@
 use crate::kube::readiness::Verdict;
 use crate::model::CORE;
 use crate::plan::{Action, Await, Plan, Step};
+use crate::scheduler::StepId;
 
 fn writes_crd(step: &Step) -> bool {
     step.writes() && step.subject().is_some_and(|(key, _)| key.is_crd())
@@ -32,7 +33,7 @@ enum Turn {
 pub struct CrdQueue {
     turns: Vec<Turn>,
     under_way: usize,
-    held: Vec<usize>,
+    held: Vec<StepId>,
 }
 
 impl CrdQueue {
@@ -47,7 +48,7 @@ impl CrdQueue {
     }
 
     /// Whether the step may start now. If not, [`Self::leave`] returns it later.
-    pub fn enter(&mut self, step: usize) -> bool {
+    pub fn enter(&mut self, step: StepId) -> bool {
         match self.turns[step] {
             Turn::Last if self.under_way > 0 => {
                 self.held.push(step);
@@ -60,7 +61,7 @@ impl CrdQueue {
     }
 
     /// Notes that a step which entered has ended or has to wait. Returns those that may now start.
-    pub fn leave(&mut self, step: usize) -> Vec<usize> {
+    pub fn leave(&mut self, step: StepId) -> Vec<StepId> {
         self.under_way -= usize::from(self.turns[step] == Turn::First);
         if self.under_way == 0 { std::mem::take(&mut self.held) } else { Vec::new() }
     }
@@ -73,9 +74,10 @@ mod tests {
     #[test]
     fn a_crd_that_nothing_waits_for_gives_way() {
         let turns = vec![Turn::Last, Turn::First, Turn::First, Turn::Last, Turn::Any];
+        let ids: Vec<StepId> = crate::scheduler::numbered(&turns).map(|(id, _)| id).collect();
         let mut queue = CrdQueue { turns, under_way: 0, held: Vec::new() };
-        assert_eq!([0, 1, 2, 3, 4].map(|step| queue.enter(step)), [true, true, true, false, true]);
-        assert_eq!([0, 4, 1, 2].map(|step| queue.leave(step)), [vec![], vec![], vec![], vec![3]]);
-        assert!(queue.enter(3));
+        assert_eq!([0, 1, 2, 3, 4].map(|step| queue.enter(ids[step])), [true, true, true, false, true]);
+        assert_eq!([0, 4, 1, 2].map(|step| queue.leave(ids[step])), [vec![], vec![], vec![], vec![ids[3]]]);
+        assert!(queue.enter(ids[3]));
     }
 }

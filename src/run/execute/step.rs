@@ -23,6 +23,7 @@ use crate::run::Session;
 use crate::run::diagnose::{Case, Depth, Diagnoser, Explanation, Subject};
 use crate::run::preflight::schemas::Learnt;
 use crate::run::survey::census::Lists;
+use crate::scheduler::StepId;
 
 /// A hiccup is not worth a line of output, and a short setback is not worth a diagnosis.
 const MENTION_AFTER: Duration = Duration::from_millis(300);
@@ -45,7 +46,7 @@ pub struct Run {
     /// Commits go one at a time, so that a later one cannot be overtaken. It holds when the last one read the record.
     pub committing: tokio::sync::Mutex<Option<Instant>>,
     /// By step, the reply to a write, until the wait for its readiness takes it.
-    pub replies: Mutex<HashMap<usize, Arc<Value>>>,
+    pub replies: Mutex<HashMap<StepId, Arc<Value>>>,
     /// Keeps the polls of many waiting steps from crowding out the writes.
     pub polls: Semaphore,
     /// The UIDs that the plan deletes.
@@ -55,7 +56,7 @@ pub struct Run {
     pub delete_data: bool,
     pub learnt: Learnt,
     /// By step, what it has to tell the driver while it runs.
-    pub notices: UnboundedSender<(usize, Notice)>,
+    pub notices: UnboundedSender<(StepId, Notice)>,
     pub diagnoser: Diagnoser,
     /// Cancelled by Ctrl-C, and by a failure under `--fail-fast`.
     pub stopping: CancellationToken,
@@ -71,7 +72,7 @@ pub enum Notice {
 #[derive(Clone, Copy)]
 pub struct Running<'a> {
     pub run: &'a Run,
-    pub id: usize,
+    pub id: StepId,
 }
 
 /// How a step ends, other than as planned.

@@ -20,6 +20,7 @@ use crate::model::{
 };
 use crate::plan::{Action, Change, Declarations, Goal, Inputs, Plan, Step, Write, finding};
 use crate::run::Session;
+use crate::scheduler::{StepId, numbered};
 
 /// How many faults of one object are listed. More than that have one cause, such as the wrong kind.
 const MOST_FAULTS: usize = 10;
@@ -259,8 +260,8 @@ fn kind_of(object: &Object) -> Kind<'_> {
 }
 
 /// The writes of manifests that the server has not accepted before. To mend drift takes no schema.
-fn new_manifests<'a>(inputs: Inputs<'a>, plan: &'a Plan) -> impl Iterator<Item = (usize, &'a Step, &'a Object)> {
-    plan.steps.iter().enumerate().filter(|(_, step)| step.writes()).filter_map(move |(index, step)| {
+fn new_manifests<'a>(inputs: Inputs<'a>, plan: &'a Plan) -> impl Iterator<Item = (StepId, &'a Step, &'a Object)> {
+    numbered(&plan.steps).filter(|(_, step)| step.writes()).filter_map(move |(index, step)| {
         let Action::Write(Write { desired, .. }) = &step.action else { return None };
         (!was_accepted(&inputs.record.ledger, &desired.object)).then_some((index, step, &desired.object))
     })

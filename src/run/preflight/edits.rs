@@ -13,6 +13,7 @@ use crate::model::{Edit, Finding, Key, Severity};
 use crate::plan::{Action, Inputs, Plan, Step, finding};
 use crate::policy::edit::{self, Guard, Loss};
 use crate::run::Session;
+use crate::scheduler::numbered;
 
 enum Objection {
     UnknownField(String),
@@ -22,7 +23,7 @@ enum Objection {
 
 pub async fn check(session: &Session, inputs: Inputs<'_>, plan: &Plan) -> Result<Vec<Finding>, ApiError> {
     let mut patches = Vec::new();
-    for (index, step) in plan.steps.iter().enumerate().filter(|(_, step)| step.writes()) {
+    for (index, step) in numbered(&plan.steps).filter(|(_, step)| step.writes()) {
         if let Action::Edit { edit, .. } = &step.action
             && edit.document.is_none()
         {

@@ -21,6 +21,7 @@ use super::Session;
 use crate::client::ApiError;
 use crate::model::{Finding, Severity, Verb};
 use crate::plan::{Inputs, Plan};
+use crate::scheduler::StepId;
 
 /// Adds its findings to the plan's. With `previewing`, all that can be tried is.
 pub async fn check(
@@ -29,7 +30,7 @@ pub async fn check(
     plan: &mut Plan,
     conformity: Conformity,
     previewing: bool,
-) -> Result<HashMap<usize, Rehearsal>, ApiError> {
+) -> Result<HashMap<StepId, Rehearsal>, ApiError> {
     if !plan.writes() {
         return Ok(HashMap::new());
     }

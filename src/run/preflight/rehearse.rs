@@ -17,6 +17,7 @@ use crate::run::Session;
 use crate::run::execute::obstacles;
 use crate::run::execute::recreate::immutable_field;
 use crate::run::execute::step::complaint;
+use crate::scheduler::{StepId, numbered};
 
 pub enum Rehearsal {
     /// With the object as it would be, if it exists already.
@@ -34,8 +35,8 @@ pub enum Reach {
 
 /// By step, what came of the dry runs.
 pub struct Trials {
-    untried: HashMap<usize, Rehearsal>,
-    replies: Vec<(usize, Result<Option<Value>, ApiError>)>,
+    untried: HashMap<StepId, Rehearsal>,
+    replies: Vec<(StepId, Result<Option<Value>, ApiError>)>,
 }
 
 impl Trials {
@@ -49,7 +50,7 @@ impl Trials {
     ) -> Result<Self, ApiError> {
         let mut untried = HashMap::new();
         let mut trials = Vec::new();
-        for (index, step) in plan.steps.iter().enumerate().filter(|(_, step)| step.writes()) {
+        for (index, step) in numbered(&plan.steps).filter(|(_, step)| step.writes()) {
             let Action::Write(write) = &step.action else { continue };
             if reach == Reach::Updates && write.live.is_none() {
                 continue;
@@ -65,7 +66,7 @@ impl Trials {
     }
 
     /// Adds the server's objections to the plan's findings.
-    pub fn judge(self, session: &Session, inputs: Inputs<'_>, plan: &mut Plan) -> HashMap<usize, Rehearsal> {
+    pub fn judge(self, session: &Session, inputs: Inputs<'_>, plan: &mut Plan) -> HashMap<StepId, Rehearsal> {
         let mut rehearsals = self.untried;
         let changed_kinds = changed_kinds(plan);
         let after_write = plan.graph.follows(|step| plan.steps[step].writes());

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 /// The annotation with which a test stages trouble.
-const STAGE: &str = "sandbox.fitout.dev/stage";
+pub const STAGE: &str = "sandbox.fitout.dev/stage";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Trouble {

@@ -115,7 +115,7 @@ fn status(pod: &Value, state: &State, now: Timestamp) -> Value {
 
 #[cfg(test)]
 mod tests {
-    use super::super::STAGE;
+    use super::super::object::STAGE;
     use super::*;
 
     fn pod(image: &str, restart: &str, stage: &str) -> Value {

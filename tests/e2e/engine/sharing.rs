@@ -109,6 +109,7 @@ fn what_controllers_set_stays_through_every_command(cluster: &'static Cluster) {
     assert_eq!(site.install(&objects("2", json!(1))).count("updated"), 5);
     all_stays();
     site.run("rollback --yes").succeeds();
+    site.declare(&objects("1", json!(1)));
     all_stays();
     site.install(&objects("3", Value::Null));
     all_stays();

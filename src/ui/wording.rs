@@ -1,0 +1,40 @@
+//! The words for the planner's reasons. Nothing decides by them, so they can be changed freely.
+
+use std::fmt;
+
+use crate::plan::Reason;
+use crate::policy::data::some_of;
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Hook => write!(f, "a hook"),
+            Self::Missing => write!(f, "missing from the cluster"),
+            Self::Drifted => write!(f, "changed in the cluster"),
+            Self::Unfinished => write!(f, "an earlier run did not finish writing it"),
+            Self::Reconfigured => write!(f, "configuration that it uses has changed"),
+            Self::LeftAlone => write!(f, "it is if-absent and was changed in the cluster, so it is left alone"),
+            Self::Takes(fields) => {
+                let fields: Vec<_> =
+                    fields.iter().map(|taken| format!("{} from {}", taken.field, taken.manager)).collect();
+                write!(f, "takes {}", some_of(&fields))
+            }
+            Self::AdoptedFrom(owner) => write!(f, "from {owner}"),
+            Self::Immutable(field) => write!(f, "{field} is immutable"),
+            Self::PodsKeepRunning => write!(f, "its pods keep running"),
+            Self::TakesDown(names) => write!(f, "deleting it takes down {}", some_of(names)),
+            Self::ExistedBefore => write!(f, "it existed before fitout, which adopted it"),
+            Self::HasFinalizer(container) => {
+                write!(f, "it would go with {container}, and goes first because it has a finalizer")
+            }
+            Self::Undeclared => write!(f, "it is no longer declared; `install --prune` deletes it"),
+            Self::Objection(objection) => objection.fmt(f),
+            Self::Holds(names) => write!(f, "it holds {}", some_of(names)),
+            Self::Owns(names) => write!(f, "it owns {}", some_of(names)),
+            Self::Opens(claims) => write!(f, "it may be needed to open the data in {}", some_of(claims)),
+            Self::ProtectsNamespace => write!(f, "it protects a Namespace that is kept"),
+            Self::NeedsDeleteData(Some(component)) => write!(f, "`uninstall {component} --delete-data` deletes it"),
+            Self::NeedsDeleteData(None) => write!(f, "only --delete-data deletes it"),
+        }
+    }
+}
