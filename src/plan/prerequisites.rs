@@ -8,20 +8,11 @@ use std::collections::HashSet;
 
 use super::infer::project;
 use super::step::{Action, Await, Step};
-use super::{Inputs, Plan, finding};
+use super::{Inputs, Pending, Plan, finding};
 use crate::kube::readiness::Verdict;
 use crate::kube::{known_apis, workload};
 use crate::model::{Apis, Finding, Key, Resource, RevisionState, Severity, nearest};
 use crate::scheduler::{StepId, numbered};
-
-/// What a plan leaves to the operators that it starts.
-#[derive(Debug, Default)]
-pub struct Pending {
-    /// The namespaces that are still to be made.
-    pub namespaces: HashSet<String>,
-    /// The steps that write a custom resource whose CRD an operator may change before they do.
-    pub schemas: HashSet<StepId>,
-}
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Lack {

@@ -14,6 +14,7 @@ mod printer;
 mod report;
 mod run;
 mod screen;
+mod story;
 mod summary;
 mod tables;
 #[cfg(test)]

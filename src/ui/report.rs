@@ -7,9 +7,9 @@ use serde::Serialize;
 
 use super::evidence;
 use super::run::{Run, Step, outcomes, past, verb};
+use super::story::{SANDBOX_NOTICE, Story};
 use super::summary::headline;
 use super::text::{self, count};
-use super::transcript::{SANDBOX_NOTICE, Story};
 use crate::model::{CriticalStep, Diagnosis, Ending, Outcome, Verb};
 
 /// A run with more rows than this opens as one lane for each component.

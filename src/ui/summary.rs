@@ -4,8 +4,8 @@ use indexmap::IndexMap;
 
 use super::evidence;
 use super::run::{Run, Step, outcomes, verb};
+use super::story::Story;
 use super::text::{Line, Tone, capped, count, duration, hanging, help, paragraphs, tally};
-use super::transcript::Story;
 use crate::model::{Command, Counts, Ending, Health, Outcome, Severity, Summary};
 
 /// A shorter command leaves nobody wondering where the time went.

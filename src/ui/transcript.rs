@@ -4,9 +4,10 @@ use std::mem;
 
 use super::live::{self, Activity, Size};
 use super::run::{End, Run};
+use super::story::{SANDBOX_NOTICE, Story};
 use super::text::{Line, Tone, hanging, help, paragraphs};
 use super::{diff, findings, plain, summary, tables};
-use crate::model::{Change, ComponentStatus, Event, Finding, RevisionInfo, Severity, Summary};
+use crate::model::{Change, Event, Finding, Severity, Summary};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stream {
@@ -15,23 +16,6 @@ pub enum Stream {
     /// Stderr.
     Diagnostics,
 }
-
-/// What has happened so far, for the summary and the report.
-#[derive(Default)]
-pub struct Story {
-    pub cluster: Option<String>,
-    pub sandbox: bool,
-    /// A second one is the rollback of the first.
-    pub runs: Vec<Run>,
-    pub components: Vec<ComponentStatus>,
-    pub revisions: Vec<RevisionInfo>,
-    pub worst_finding: Option<Severity>,
-    /// Errors and refusals.
-    pub errors: Vec<String>,
-    pub summary: Option<Summary>,
-}
-
-pub const SANDBOX_NOTICE: &str = "No container runs in a sandbox: the API server is real, the nodes are simulated.";
 
 /// Work that is over sooner is not worth a line of the log.
 const LOG_AFTER_MS: u64 = 1000;

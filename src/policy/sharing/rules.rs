@@ -244,7 +244,9 @@ impl<'a> Case<'a> {
     }
 
     fn is_scaled(&self) -> bool {
-        let is_through_scale = self.writer.is_controller() && self.holds.iter().any(|hold| hold.subresource == "scale");
+        // With no hold, the writer is one that the record remembers leaving the field to.
+        let is_through_scale = self.writer.is_controller()
+            && (self.holds.is_empty() || self.holds.iter().any(|hold| hold.subresource == "scale"));
         drift::is_replicas(&self.difference.path) && (self.subject.autoscaled || is_through_scale)
     }
 

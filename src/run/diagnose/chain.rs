@@ -17,7 +17,6 @@ use crate::kube::{known_apis, workload};
 use crate::model::{CORE, Cause, Fields, Key, Until, split_api_version};
 
 const LONG_WAIT: Duration = Duration::from_secs(10);
-/// A longer chain is most likely a cycle.
 const MOST_LINKS: usize = 8;
 /// Of many pods, children or references, how many are looked into.
 const MOST_LEADS: usize = 4;
@@ -62,7 +61,13 @@ pub struct Tracer<'a> {
     /// The one that waits.
     component: &'a str,
     depth: Depth,
-    links: usize,
+    trail: Option<&'a Trail<'a>>,
+}
+
+/// The objects that have led here, the latest first.
+struct Trail<'a> {
+    key: &'a Key,
+    before: Option<&'a Trail<'a>>,
 }
 
 type Traced = Reasoned<Option<Fault>>;
@@ -74,7 +79,7 @@ fn first<T>(leads: impl IntoIterator<Item = T>, mut follow: impl FnMut(T) -> Tra
 
 impl<'a> Tracer<'a> {
     pub fn new(evidence: &'a Evidence, declared: &'a Declared, component: &'a str, depth: Depth) -> Self {
-        Self { evidence, declared, component, depth, links: 0 }
+        Self { evidence, declared, component, depth, trail: None }
     }
 
     pub fn trace(self, subject: Subject) -> Traced {
@@ -88,10 +93,11 @@ impl<'a> Tracer<'a> {
 
     /// The fault's chain begins with this object.
     fn object(self, key: &Key, live: &Value) -> Traced {
-        if self.links >= MOST_LINKS {
+        let visited = || std::iter::successors(self.trail, |trail| trail.before);
+        if visited().count() >= MOST_LINKS || visited().any(|trail| trail.key == key) {
             return Ok(None);
         }
-        let next = Self { links: self.links + 1, ..self };
+        let next = Tracer { trail: Some(&Trail { key, before: self.trail }), ..self };
         let fault = match (key.group.as_str(), key.kind.as_str()) {
             (CORE, "Pod") => return next.among_pods(key, &[live]),
             ("batch", "CronJob") => None,

@@ -19,6 +19,7 @@ macro_rules! on_both {
 
 mod adoption;
 mod applying;
+mod diagnosis;
 mod edits;
 mod operators;
 mod order;

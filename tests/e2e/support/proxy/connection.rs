@@ -39,6 +39,10 @@ pub fn serve(client: &TcpStream, shared: &Shared) -> io::Result<()> {
                 reply(client, StatusCode::OK, &HeaderMap::new(), body.to_string().as_bytes())?;
                 continue;
             }
+            Action::Text(text) => {
+                reply(client, StatusCode::OK, &HeaderMap::new(), text.as_bytes())?;
+                continue;
+            }
             Action::Delay(delay) => thread::sleep(*delay),
             _ => {}
         }

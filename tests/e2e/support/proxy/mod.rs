@@ -39,6 +39,8 @@ pub enum Action {
     },
     /// Answers with this body in the server's place.
     Answer(serde_json::Value),
+    /// The same with text, as a log is.
+    Text(String),
     /// Passes it on, and calls this before the client gets the reply.
     After(Box<dyn FnOnce()>),
     /// Hangs up in the middle of a watch. This and the next two pass any other request.

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{Declarations, Layout, Part};
 use crate::kube::known_apis;
 use crate::model::{Component, Intent, Key, KubeVersion, Object, Platform, Target, Task, Until, Wait};
+use crate::plan::{Declarations, Layout, Part};
 use crate::scheduler::{Graph, numbered};
 
 fn object(api_version: &str, name: &str, mut fields: Value) -> Intent {

@@ -1,0 +1,104 @@
+//! [`plan`] itself: the planner's passes, in their order.
+
+use super::compose::Declarations;
+use super::draft::{Plan, Planner};
+use super::inputs::{Inputs, Options};
+use super::layout::{Layout, Part};
+use super::recreate;
+use super::step::{Action, Await, Step, net_namespace};
+use crate::kube::{crd, readiness};
+use crate::model::{InputError, Object, Wait};
+use crate::scheduler::{Graph, numbered};
+
+pub fn plan(inputs: Inputs) -> Result<Plan, InputError> {
+    let declarations = Declarations::of(&inputs.goal.target)?;
+    let layout = Layout::new(inputs.goal.components(), &declarations, &inputs.facts.apis);
+    let mut planner = Planner { inputs, ledger: inputs.record.ledger.clone(), findings: Vec::new() };
+
+    let mut steps: Vec<Step> = layout.nodes.iter().map(|node| Step::gate(node.component)).collect();
+    planner.follow_moves(&declarations);
+    planner.follow_edits(&declarations);
+    let mut edges: Vec<_> = layout.graph().edges().collect();
+    let reconfigured = planner.plan_writes(&layout, &mut steps, &edges);
+    for (index, node) in numbered(&layout.nodes) {
+        if !matches!(node.part, Part::Write(_) | Part::Edit(_) | Part::Gate) {
+            steps[index].action = planner.action(node.part, &layout, &steps);
+        }
+    }
+    planner.plan_removals(&layout, &declarations, &mut steps, &mut edges);
+    planner.plan_late_rolls(&layout, reconfigured, &mut steps, &mut edges);
+
+    let crds = layout.objects.iter().filter(|placed| placed.key.is_crd());
+    let defined = crds.flat_map(|placed| crd::resources(&placed.object.manifest)).collect();
+    let graph = Graph::new(steps.len(), &edges, &[]);
+    let mut plan =
+        Plan { steps, graph, findings: planner.findings, ledger: planner.ledger, defined, pending: Default::default() };
+    plan.settle_waits(inputs.options);
+    plan.recheck_edits();
+    plan.check_prerequisites(inputs);
+    Ok(plan)
+}
+
+impl Planner<'_> {
+    /// The action of a node other than a write or an edit. `steps` already has the writes.
+    fn action(&self, part: Part, layout: &Layout, steps: &[Step]) -> Action {
+        let inputs = self.inputs;
+        let written = |object: &Object| {
+            let at = layout.placed(object)?.write;
+            Some((at, steps[at].writes()))
+        };
+        match part {
+            Part::Ready(object) if let Some(((at, writes), until)) = written(object).zip(readiness::goal(object)) => {
+                let wait = Wait { api_version: object.api_version().into(), key: object.key(), until, patience: None };
+                // A finished Job or hook may be gone, and an object that cannot be read cannot be judged.
+                if !writes && (object.hook.is_some() || inputs.live(&wait.key).is_none()) {
+                    return Action::Gate;
+                }
+                let verdict = (!writes).then(|| inputs.verdict(&wait));
+                Action::Wait(Await { wait, own: Some((object.clone(), at)), verdict })
+            }
+            Part::Cleanup(object)
+                if self.is_left_behind(object) || written(object).is_some_and(|(_, writes)| writes) =>
+            {
+                if recreate::is_disposable(inputs, object) {
+                    Action::Cleanup(object.clone())
+                } else {
+                    Action::Gate
+                }
+            }
+            Part::Wait(wait) => {
+                Action::Wait(Await { wait: wait.clone(), own: None, verdict: Some(inputs.verdict(wait)) })
+            }
+            Part::RequireNodes(selector) => Action::RequireNodes(selector.clone()),
+            Part::JoinGlobalNetwork(namespace) => {
+                let joined = inputs.live(&net_namespace(namespace)).is_some_and(|live| live["netid"] == 0);
+                Action::JoinGlobalNetwork { namespace: namespace.to_owned(), needed: !joined }
+            }
+            Part::Gate | Part::Write(_) | Part::Edit(_) | Part::Ready(_) | Part::Cleanup(_) => Action::Gate,
+        }
+    }
+
+    /// Whether a hook that should have been deleted is still there.
+    fn is_left_behind(&self, hook: &Object) -> bool {
+        !self.inputs.options.no_hooks
+            && self.inputs.live(&hook.key()).is_some_and(|live| self.inputs.installation.has_stamped(live))
+    }
+}
+
+impl Plan {
+    /// Has a `wait` look again if the run writes anything before it, and drops those that `--no-wait` spares.
+    fn settle_waits(&mut self, options: Options) {
+        let follows_write = self.graph.follows(|step| self.steps[step].writes());
+        let precedes_write = self.graph.precedes(|step| self.steps[step].writes());
+        for (index, step) in numbered(&mut self.steps) {
+            let Action::Wait(waiting) = &mut step.action else { continue };
+            // The record must learn that a hook has run, or it would run again.
+            let is_hook = waiting.own.as_ref().is_some_and(|(object, _)| object.hook.is_some());
+            if options.no_wait && !precedes_write[index] && !is_hook {
+                step.action = Action::Gate;
+            } else if waiting.own.is_none() && follows_write[index] {
+                waiting.verdict = None;
+            }
+        }
+    }
+}
