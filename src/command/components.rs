@@ -77,6 +77,7 @@ fn descriptions(inventory: &Inventory) -> Result<Vec<Description>, InputError> {
             None => BUILT_IN.to_owned(),
             Some(Source::Path(path)) => path.display().to_string(),
             Some(Source::Chart(chart)) => format!("chart {}", chart.chart),
+            Some(Source::Remote(remote)) => remote.origin.address().to_owned(),
         };
         let state = if declared.enabled { State::Enabled } else { State::Disabled };
         let defined = Description::new(&declared.entry.name, declared.definition.as_ref())?;

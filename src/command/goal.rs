@@ -23,7 +23,7 @@ pub async fn open(
         Err(error) => error,
     };
     // Rendering may need the very permissions that are missing, as a chart's `lookup` does.
-    let lacking = match from_inventory(invocation, selection, &session, &Stored::default()).await {
+    let lacking = match from_inventory(invocation, selection, &session, &Stored::default(), options).await {
         Ok(goal) => run::lacking_for_goal(&session, goal, options).await,
         Err(_) => None,
     };
@@ -35,13 +35,20 @@ pub async fn from_inventory(
     selection: Selection,
     session: &Session,
     stored: &Stored,
+    options: Options,
 ) -> Result<Goal, InputError> {
+    let gone = selection.gone.clone();
     let declared = selection.declared.clone();
     let disabled = selection.disabled.clone();
     let rendered = invocation.render(selection, &session.facts, Some(&stored.record)).await?;
-    let goal = Goal::install(rendered.target, &stored.record.current, &declared);
+    let mut goal = Goal::install(rendered.target, &stored.record.current, &declared);
+    if options.prune {
+        goal = goal.without(&gone);
+    }
     for name in goal.target.components.iter().map(|component| &component.name) {
-        if !declared.contains(name) {
+        if gone.contains(name) {
+            session.reporter.note(format!("{name} has `installed: false`, and stays until `install --prune`"));
+        } else if !declared.contains(name) {
             let why = if disabled.contains(name) { "is switched off" } else { "is not in the inventory" };
             session.reporter.note(format!("{name} {why} and stays installed; `fitout uninstall {name}` removes it"));
         }

@@ -42,7 +42,7 @@ pub async fn run(invocation: &Invocation, consent: Consent, on_failure: OnFailur
             Some(selection) => selection,
             None => invocation.select(&inventory).await?,
         };
-        Ok(goal::from_inventory(invocation, selection, session, stored).await?)
+        Ok(goal::from_inventory(invocation, selection, session, stored, options).await?)
     });
     let Reconciled { summary, writer } = reconciling.await?;
     if on_failure == OnFailure::RollBack && summary.result == Ending::Failed {

@@ -13,7 +13,7 @@ pub async fn run(invocation: &Invocation, consent: Consent) -> Result<Summary, F
     let inventory = invocation.inventory().await?;
     let options = consent.options(&invocation.flags);
     let (selection, session, stored) = goal::open(invocation, &inventory, options).await?;
-    let goal = goal::from_inventory(invocation, selection, &session, &stored).await?;
+    let goal = goal::from_inventory(invocation, selection, &session, &stored, options).await?;
     if invocation.flags.sandbox.is_none() {
         return Ok(run::foresee(&session, stored, goal, options).await?);
     }

@@ -65,7 +65,7 @@ fn declare_one(entry: Entry, listed: bool, inventory: &Inventory) -> Result<Decl
         // Its files need not be there: it may be off for that very reason.
         Some(Source::Path(path)) if entry.enabled == Some(false) && !path.exists() => None,
         Some(Source::Path(path)) => from_path(path).map_err(|error| error.at(entry.place("source")).within(&name))?,
-        Some(Source::Chart(_)) => None,
+        Some(Source::Chart(_) | Source::Remote(_)) => None,
     };
     let enabled = match definition.as_ref().zip(inventory.ansible.as_ref()) {
         Some((definition, variables)) => ansible::is_enabled(&entry, listed, definition, variables)?,

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::body::Body;
 use super::declared::Declared;
 use super::variables;
-use crate::inventory::{Entry, Inventory, Resolver, Source};
+use crate::inventory::{Entry, Inventory, Nulls, Resolver, Source, lay_below_vars};
 use crate::model::InputError;
 use crate::source::{Format, Tally, without_secrets};
 
@@ -18,8 +18,7 @@ pub struct Loaded {
 }
 
 impl Loaded {
-    pub fn read(mut declared: Declared, inventory: &Inventory, tally: &Tally) -> Result<Self, InputError> {
-        let mut resolver = Resolver::default();
+    pub fn read(mut declared: Declared, inventory: &Inventory, tally: &Tally, mut resolver: Resolver) -> Result<Self, InputError> {
         match read_body(&mut declared, inventory, tally, &mut resolver) {
             Ok(body) => Ok(Self { entry: declared.entry, tags: declared.tags, body, secrets: resolver.secrets }),
             Err(error) => Err(without_secrets(error.within(&declared.entry.name), &resolver.secrets)),
@@ -33,6 +32,10 @@ fn read_body(
     tally: &Tally,
     resolver: &mut Resolver,
 ) -> Result<Body, InputError> {
+    if !declared.entry.vars_files.is_empty() {
+        let nulls = if declared.definition.is_some() { Nulls::Unset } else { Nulls::Stay };
+        declared.entry.vars = lay_below_vars(&declared.entry, nulls, resolver)?;
+    }
     let vars = declared.vars(inventory)?;
     for patch in declared.entry.overrides.iter_mut().filter_map(|change| change.patch.as_mut()) {
         *patch = resolver.resolve(patch)?;
@@ -45,6 +48,7 @@ fn read_body(
     let format = match &entry.source {
         Some(Source::Chart(chart)) => Ok(Format::Chart(chart.clone())),
         Some(Source::Path(path)) => Format::read(path, tally),
+        Some(Source::Remote(remote)) => Err(InputError::new(format!("{} is not fetched", remote.origin.address()))),
         None => Err(InputError::new("it has no `source`")),
     };
     let body = format.and_then(|format| Body::of(format, entry, &inventory.assignments, resolver));

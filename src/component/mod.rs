@@ -21,6 +21,7 @@ mod loaded;
 pub mod lower;
 mod order;
 pub mod scope;
+mod selected;
 mod tasks;
 pub mod variables;
 
@@ -28,3 +29,4 @@ pub use self::declared::{Declared, declare};
 pub use self::definition::{Definition, DefinitionFile};
 pub use self::kind::Kind;
 pub use self::loaded::Loaded;
+pub use self::selected::Selected;

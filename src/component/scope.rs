@@ -55,7 +55,7 @@ fn add_defaults(names: &mut Names, definition: &Definition) {
     }
 }
 
-fn cluster(facts: &Facts) -> Jinja {
+pub fn cluster(facts: &Facts) -> Jinja {
     let apis = facts.apis.clone();
     context! {
         platform => facts.platform.to_string(),

@@ -82,6 +82,15 @@ impl Assignment {
         }
     }
 
+    /// Whether its value may hold the reference `kind`.
+    pub fn mentions(&self, kind: &str) -> bool {
+        self.keys.iter().any(|key| key == kind)
+            || match &self.value {
+                Assigned::Text(text) => text.contains(kind),
+                Assigned::Parsed(node) => node.holds_key(kind),
+            }
+    }
+
     /// Merges it into a component's `vars`. A variable that `is_text` takes it as it was typed.
     pub fn apply(&self, vars: &mut Node, is_text: bool) -> Result<(), InputError> {
         let value = match &self.value {

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use serde_json::Value;
 
-use super::file::{Chart, EntryFile, Match, Namespace, OverrideFile};
+use super::file::{EntryFile, Match, Namespace, OverrideFile};
+use super::source::Source;
 use crate::kube::names;
-use crate::model::{InputError, Place};
+use crate::model::{InputError, Place, parse_duration};
 use crate::yaml::{Node, TextOr};
 
 #[derive(Clone, Debug)]
@@ -17,19 +19,37 @@ pub struct Entry {
     pub node: Node,
     /// `None` for a built-in component.
     pub source: Option<Source>,
+    /// Set once a [`Source::Remote`] has been fetched.
+    pub fetched: Option<Fetched>,
     pub enabled: Option<bool>,
+    /// `installed: false`. It is then not enabled either.
+    pub is_gone: bool,
     pub namespace: Option<Namespace>,
     pub needs: Vec<String>,
     pub tags: Vec<String>,
     /// A map, as it was typed and with its references unresolved.
     pub vars: Node,
+    /// Each a path, in a node that knows what it is relative to.
+    pub vars_files: Vec<Node>,
+    /// Where the `vars` of any layer had a null, which the merge may since have used up.
+    pub nulls: Vec<Null>,
+    pub timeout: Option<Duration>,
+    pub roll_on_config: bool,
     pub overrides: Vec<Override>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub enum Source {
-    Path(PathBuf),
-    Chart(Chart),
+#[derive(Clone, Debug)]
+pub struct Fetched {
+    /// Its files may name nothing outside this folder.
+    pub root: PathBuf,
+    /// For people, such as `v3 (1a2b3c4d5e6f)`.
+    pub version: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Null {
+    pub path: Vec<String>,
+    pub place: Place,
 }
 
 #[derive(Clone, Debug)]
@@ -41,6 +61,7 @@ pub struct Override {
     pub ignore: Vec<String>,
     pub ignore_managers: Vec<String>,
     pub annotations: BTreeMap<String, String>,
+    pub drop: bool,
 }
 
 impl Entry {
@@ -50,11 +71,17 @@ impl Entry {
         Self {
             name: name.to_owned(),
             source: None,
+            fetched: None,
             enabled: None,
+            is_gone: false,
             namespace: None,
             needs: Vec::new(),
             tags: Vec::new(),
             vars: node.clone(),
+            vars_files: Vec::new(),
+            nulls: Vec::new(),
+            timeout: None,
+            roll_on_config: true,
             overrides: Vec::new(),
             node,
         }
@@ -66,9 +93,15 @@ impl Entry {
         let bare = Self::bare(name, &node.place());
         let list = |list: Option<TextOr<Vec<String>>>| list.map(|list| list.as_slice().to_vec()).unwrap_or_default();
         let overrides = file.overrides.into_iter().flatten().zip(node.get("overrides").map_or(&[][..], Node::items));
+        let timeout = file.timeout.as_deref().map(parse_duration).transpose();
+        let is_gone = file.installed == Some(false);
         Ok(Self {
-            source: file.source.zip(node.get("source")).map(|(file, node)| source(file, node)).transpose()?,
-            enabled: file.enabled,
+            source: file.source.and(node.get("source")).map(Source::read).transpose()?,
+            enabled: if is_gone { Some(false) } else { file.enabled },
+            is_gone,
+            vars_files: node.get("vars_files").map_or(&[][..], Node::items).to_vec(),
+            timeout: timeout.map_err(|error| error.at(node.place_of(&["timeout"])))?,
+            roll_on_config: file.roll_on_config.unwrap_or(true),
             namespace: file
                 .namespace
                 .map(namespace)
@@ -79,8 +112,13 @@ impl Entry {
             vars: node.get("vars").filter(|vars| !vars.is_null()).cloned().unwrap_or(bare.vars),
             overrides: overrides.map(|(file, node)| read_override(file, node)).collect::<Result<_, _>>()?,
             node: node.clone(),
-            name: bare.name,
+            ..bare
         })
+    }
+
+    /// Whether its files come from a URL, a git repository or a registry, and so are someone else's.
+    pub fn is_fetched(&self) -> bool {
+        self.fetched.is_some()
     }
 
     pub fn place(&self, key: &str) -> Place {
@@ -89,20 +127,6 @@ impl Entry {
 
     pub fn namespace_name(&self) -> Option<&str> {
         self.namespace.as_ref().map(|namespace| namespace.name.as_str())
-    }
-}
-
-fn source(file: TextOr<Chart>, node: &Node) -> Result<Source, InputError> {
-    match file {
-        TextOr::Text(path) if path.is_empty() => Err(InputError::new("`source` is empty").at(node.place())),
-        TextOr::Text(chart) if chart.starts_with("oci://") => Ok(Source::Chart(Chart { chart, ..Chart::default() })),
-        TextOr::Text(url) if url.contains("://") => Err(InputError::new("a `source` cannot be a URL")
-            .at(node.place())
-            .help("download it beside the inventory; for a chart, write {chart: NAME, repo: URL, version: VERSION}")),
-        TextOr::Text(path) => Ok(Source::Path(node.path(&path))),
-        TextOr::Full(chart) => {
-            Ok(Source::Chart(Chart { folder: node.get("chart").unwrap_or(node).folder().to_owned(), ..chart }))
-        }
     }
 }
 
@@ -115,11 +139,17 @@ fn namespace(file: TextOr<Namespace>) -> Result<Namespace, InputError> {
 }
 
 fn read_override(file: OverrideFile, node: &Node) -> Result<Override, InputError> {
-    if file.patch.is_none() && file.ignore.is_empty() && file.ignore_managers.is_empty() && file.annotations.is_empty()
-    {
+    let changes =
+        file.patch.is_some() || !file.ignore.is_empty() || !file.ignore_managers.is_empty() || !file.annotations.is_empty();
+    if changes && file.drop {
+        return Err(InputError::new("this override both drops its objects and changes them")
+            .at(node.place())
+            .help("with `drop`, give only `match`"));
+    }
+    if !changes && !file.drop {
         return Err(InputError::new("this override changes nothing")
             .at(node.place())
-            .help("give it a `patch`, `ignore`, `ignore_managers` or `annotations`"));
+            .help("give it a `patch`, `ignore`, `ignore_managers`, `annotations` or `drop`"));
     }
     if let Some(pointer) = file.ignore.iter().find(|pointer| !pointer.starts_with('/')) {
         return Err(InputError::new(format!("`{pointer}` is not a JSON pointer"))
@@ -133,5 +163,6 @@ fn read_override(file: OverrideFile, node: &Node) -> Result<Override, InputError
         ignore: file.ignore,
         ignore_managers: file.ignore_managers,
         annotations: file.annotations,
+        drop: file.drop,
     })
 }

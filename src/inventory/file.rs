@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use crate::model::Platform;
@@ -30,6 +31,9 @@ pub struct InventoryFile {
     /// Rewrites images: each registry, and the mirror that replaces it.
     #[expect(dead_code, reason = "it gives the shape and the schema; mirrors are read from nodes, which have lines")]
     pub registries: Option<BTreeMap<String, String>>,
+    /// Variables that all components share. `{$template: TEXT}` and `.j2` files of `vars_files` see them.
+    #[expect(dead_code, reason = "it gives the shape and the schema; values are read from nodes, as typed")]
+    pub vars: Option<BTreeMap<String, Value>>,
     /// What to install, by name. One without a `source` is built in.
     #[expect(dead_code, reason = "it gives the shape and the schema; entries are read from nodes, which have lines")]
     pub components: Option<IndexMap<String, Option<EntryFile>>>,
@@ -39,10 +43,13 @@ pub struct InventoryFile {
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Component")]
 pub struct EntryFile {
-    /// A component's folder, manifests, an OpenShift Template, a kustomization or a chart.
-    pub source: Option<TextOr<Chart>>,
+    /// A component's folder, manifests, an OpenShift Template, a kustomization or a chart; or where to fetch one.
+    #[schemars(with = "Option<SourceFile>")]
+    pub source: Option<IgnoredAny>,
     /// `false` skips the component, and never removes it.
     pub enabled: Option<bool>,
+    /// `false` declares the component gone: `install --prune` removes it.
+    pub installed: Option<bool>,
     /// Created if absent, and used by namespaced objects that name none.
     pub namespace: Option<TextOr<Namespace>>,
     /// Components that must be ready first.
@@ -52,8 +59,62 @@ pub struct EntryFile {
     /// The component's variables, a Template's parameters or a chart's values.
     #[expect(dead_code, reason = "it gives the shape and the schema; values are read from nodes, as typed")]
     pub vars: Option<BTreeMap<String, Value>>,
+    /// Files of variables, merged in order below `vars`. A sops file is decrypted, and a `.j2` file templated.
+    #[expect(dead_code, reason = "it gives the shape and the schema; paths are read from nodes, which know their file")]
+    pub vars_files: Option<TextOr<Vec<String>>>,
+    /// The longest that one of its waits may take, such as `15m`. The default is `--timeout`.
+    #[schemars(with = "Option<TextOr<u64>>")]
+    pub timeout: Option<String>,
+    /// `false` keeps its workloads from restarting when their ConfigMaps and Secrets change.
+    pub roll_on_config: Option<bool>,
     /// Changes to the rendered objects.
     pub overrides: Option<Vec<OverrideFile>>,
+}
+
+#[derive(JsonSchema)]
+#[schemars(untagged, inline)]
+#[expect(dead_code, reason = "it gives the schema; a source is read by the key that tells its kind")]
+enum SourceFile {
+    Path(String),
+    Chart(Chart),
+    Url(Url),
+    Git(Git),
+    Oci(Oci),
+}
+
+/// A file of manifests, or a tar archive, to download.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Url {
+    pub url: String,
+    /// A file or folder within the archive.
+    pub path: Option<String>,
+}
+
+/// A git repository, fetched by the `git` on PATH.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Git {
+    pub git: String,
+    /// A tag, a branch or a commit. The default is the repository's default branch.
+    #[serde(rename = "ref")]
+    #[schemars(with = "Option<TextOr<f64>>")]
+    pub reference: Option<String>,
+    /// A file or folder within the repository.
+    pub path: Option<String>,
+}
+
+/// An artifact in an OCI registry.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Oci {
+    /// `REGISTRY/REPOSITORY:TAG`, or `REGISTRY/REPOSITORY@DIGEST`.
+    pub oci: String,
+    /// A file or folder within the artifact.
+    pub path: Option<String>,
+    /// Reach the registry without TLS.
+    #[serde(default)]
+    pub plain_http: bool,
 }
 
 /// A Helm chart.
@@ -64,6 +125,7 @@ pub struct Chart {
     pub chart: String,
     /// The repository's URL.
     pub repo: Option<String>,
+    /// Exact. As a component's `source`, it may also be a range such as `^4.11`, which `fitout.lock` pins.
     pub version: Option<String>,
     /// The release's name. The default is the component's.
     pub release: Option<String>,
@@ -102,6 +164,9 @@ pub struct OverrideFile {
     /// Annotations to add, such as `fitout.dev/keep`.
     #[serde(default)]
     pub annotations: BTreeMap<String, String>,
+    /// Leaves the objects out.
+    #[serde(default)]
+    pub drop: bool,
 }
 
 /// Which of the component's objects to change. All that is given must fit.
@@ -112,4 +177,7 @@ pub struct Match {
     pub kind: Option<String>,
     pub name: Option<String>,
     pub namespace: Option<String>,
+    /// Labels that the object has.
+    #[serde(default)]
+    pub labels: BTreeMap<String, String>,
 }

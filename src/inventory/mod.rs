@@ -11,6 +11,9 @@ mod file;
 mod layers;
 mod mirrors;
 mod reference;
+mod sops;
+mod source;
+mod vars_files;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -22,12 +25,18 @@ use crate::model::{InputError, Place, Platform};
 use crate::yaml::{self, Node};
 
 pub use assignment::Assignment;
-pub use entry::{Entry, Override, Source};
+pub use entry::{Entry, Fetched, Override};
 pub use file::{Chart, EntryFile, InventoryFile, Match, Namespace};
+pub use layers::Nulls;
 pub use mirrors::{Mirrors, registry_of};
-pub use reference::{Reference, Resolver};
+pub use reference::{Reference, Resolver, TEMPLATE};
+pub use source::{Origin, Source, has_credentials};
+pub use vars_files::lay_below_vars;
 
 pub const DEFAULT_FILE: &str = "inventory.yaml";
+
+/// The key of the shared variables, which `-e` takes in a component's place.
+const SHARED: &str = "vars";
 
 #[derive(Clone, Debug, Default)]
 pub struct Request {
@@ -66,6 +75,8 @@ pub struct Inventory {
     pub settings: Settings,
     /// The components of the native inventories, in the order written.
     pub entries: Vec<Entry>,
+    /// The shared `vars` with `-e` merged in, and their references unresolved.
+    pub shared: Option<Node>,
     pub mirrors: Mirrors,
     /// Applied to the entries' `vars` once the types of the variables are known.
     pub assignments: Vec<Assignment>,
@@ -93,10 +104,12 @@ pub fn load(request: &Request) -> Result<Inventory, InputError> {
         return Err(InputError::new(format!("there is no {DEFAULT_FILE} here"))
             .help("name an inventory with -i, or write one with `fitout init`"));
     }
-    let (root, ansible_files) = read_layers(request)?;
+    let Layers { root, native, ansible_files } = read_layers(request)?;
     let file: InventoryFile = root.typed()?;
     let declared = root.get("components").map_or(&[][..], Node::entries);
-    let names: Vec<&str> = declared.iter().map(|(name, _)| name.as_str()).collect();
+    let mut names: Vec<&str> = declared.iter().map(|(name, _)| name.as_str()).collect();
+    let is_component = names.contains(&SHARED);
+    names.extend(root.get(SHARED).map(|_| SHARED));
     let (mut assignments, mut ansible_extra) = (Vec::new(), Vec::new());
     for flag in &request.extra {
         match Assignment::parse(flag, &names)? {
@@ -104,9 +117,12 @@ pub fn load(request: &Request) -> Result<Inventory, InputError> {
             None => ansible_extra.push(flag.clone()),
         }
     }
+    let for_shared: Vec<Assignment> =
+        assignments.extract_if(.., |flag| flag.component == SHARED && !is_component).collect();
     Ok(Inventory {
+        shared: Some(read_shared(&root, &for_shared)?),
         settings: read_settings(&file, &root)?,
-        entries: declared.iter().map(|(name, node)| Entry::read(name, node)).collect::<Result<_, _>>()?,
+        entries: declared.iter().map(|(name, node)| read_entry(name, node, &native)).collect::<Result<_, _>>()?,
         mirrors: root.get("registries").map(Mirrors::read).transpose()?.unwrap_or_default(),
         assignments,
         ansible: read_ansible(&ansible_files, &ansible_extra, request.vault_password_file.as_deref())?,
@@ -118,16 +134,22 @@ pub fn settings(request: &Request) -> Result<Settings, InputError> {
     if request.finds_nothing() {
         return Ok(Settings::default());
     }
-    let (root, _) = read_layers(request)?;
+    let Layers { root, .. } = read_layers(request)?;
     read_settings(&root.typed()?, &root)
 }
 
-/// The native inventories merged, and the paths of the Ansible ones.
-fn read_layers(request: &Request) -> Result<(Node, Vec<PathBuf>), InputError> {
+struct Layers {
+    /// The native inventories, merged.
+    root: Node,
+    native: Vec<Node>,
+    ansible_files: Vec<PathBuf>,
+}
+
+fn read_layers(request: &Request) -> Result<Layers, InputError> {
     let default = [PathBuf::from(DEFAULT_FILE)];
     let paths = if request.files.is_empty() { &default[..] } else { &request.files };
     let mut root = Node::of(&Place::file(paths[0].display()), json!({}));
-    let mut ansible_files = Vec::new();
+    let (mut native, mut ansible_files) = (Vec::new(), Vec::new());
     for path in paths {
         let text = if path.is_dir() { String::new() } else { yaml::read(path)? };
         if ansible::is_ansible(path, &text) {
@@ -139,9 +161,36 @@ fn read_layers(request: &Request) -> Result<(Node, Vec<PathBuf>), InputError> {
         if !layer.is_null() && !layer.is_map() {
             return Err(InputError::new(format!("an inventory is a map, not {}", layer.sort())).at(layer.place()));
         }
-        layers::merge_inventory(&mut root, layer);
+        layers::merge_inventory(&mut root, layer.clone());
+        native.push(layer);
     }
-    Ok((root, ansible_files))
+    Ok(Layers { root, native, ansible_files })
+}
+
+fn read_entry(name: &str, node: &Node, layers: &[Node]) -> Result<Entry, InputError> {
+    let vars = layers.iter().filter_map(|layer| layer.get("components")?.get(name)?.get("vars"));
+    Ok(Entry { nulls: vars.flat_map(layers::nulls_in).collect(), ..Entry::read(name, node)? })
+}
+
+fn read_shared(root: &Node, assignments: &[Assignment]) -> Result<Node, InputError> {
+    let mut shared = root.get(SHARED).cloned().unwrap_or_else(|| root.holding(json!({})));
+    for assignment in assignments {
+        // A variable may come from `-e` alone, so only what looks like a slip is refused.
+        let name = assignment.variable.as_str();
+        let mut known = shared.entries().iter().map(|(known, _)| known);
+        if shared.get(name).is_none()
+            && let Some(meant) = known.find(|known| known.len() > 3 && strsim::osa_distance(known, name) == 1)
+        {
+            return Err(InputError::unknown("shared variable", name, [meant]).at(assignment.place()));
+        }
+        assignment.apply(&mut shared, false)?;
+    }
+    match ["cluster", "outputs"].into_iter().find_map(|name| Some((name, shared.get(name)?))) {
+        Some((name, node)) => Err(InputError::new(format!("templates already have the name `{name}`"))
+            .at(node.place())
+            .help("give the shared variable another")),
+        None => Ok(shared),
+    }
 }
 
 fn read_settings(file: &InventoryFile, root: &Node) -> Result<Settings, InputError> {

@@ -1,22 +1,29 @@
-//! `$file`, `$env`, `$secret` and `$sops`: values that stand for others.
+//! `$file`, `$env`, `$secret`, `$sops` and `$template`: values that stand for others.
 //!
 //! They are resolved only for the selected components. Until a reference has been read, no mask knows its value,
 //! so an error about one that is mistyped quotes nothing that could be part of a secret.
 
 use std::borrow::Cow;
-use std::collections::{BTreeSet, HashMap};
-use std::io::ErrorKind;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
+use minijinja::Value as Jinja;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::Value;
 
 use super::dotted::split;
+use super::sops::decrypt;
 use crate::model::InputError;
+use crate::template::scope::{Names, Scope};
+use crate::template::{jinja, manifest};
 use crate::yaml::{self, Content, Node};
 
-const REFERENCES: [&str; 4] = ["$file", "$env", "$secret", "$sops"];
+pub const TEMPLATE: &str = "$template";
+
+const REFERENCES: [&str; 5] = ["$file", "$env", "$secret", "$sops", TEMPLATE];
+
+/// How many shared variables may wait on each other. Each takes stack.
+const MAX_CHAIN: usize = 20;
 
 /// Stands for any of them in the JSON Schema.
 pub struct Reference;
@@ -36,6 +43,7 @@ impl JsonSchema for Reference {
                 "$env": {"type": "string", "description": "The text of this environment variable."},
                 "$secret": {"description": "This value, masked wherever it lands."},
                 "$sops": {"type": "string", "description": "This file, decrypted by sops. It is secret."},
+                "$template": {"type": "string", "description": "Jinja that sees the shared vars, cluster and outputs."},
                 "key": {"type": "string", "description": "With $sops, one value of the file, such as a.b."},
             },
         })
@@ -51,9 +59,54 @@ pub(super) fn is_reference(node: &Node) -> bool {
 pub struct Resolver {
     pub secrets: BTreeSet<String>,
     decrypted: HashMap<PathBuf, Value>,
+    /// Each is resolved when a template first reads it, so a component needs no key to the secrets of others.
+    shared: Option<Node>,
+    /// What templates see: the names that were given, and the shared variables that have been resolved.
+    names: BTreeMap<String, Jinja>,
+    /// The shared variables that are being resolved, outermost first.
+    waiting: Vec<String>,
 }
 
 impl Resolver {
+    /// One whose templates see the `shared` variables and `names`, such as `cluster`.
+    pub fn new(shared: Option<Node>, names: BTreeMap<String, Jinja>) -> Self {
+        Self { shared, names, ..Self::default() }
+    }
+
+    /// The scope in which to fill in `template`, which is written in `file`.
+    pub(super) fn scope_for(&mut self, template: &str, file: &str) -> Result<Scope, InputError> {
+        for name in manifest::variables_in(template, file)? {
+            self.resolve_shared(&name)?;
+        }
+        let mut names = Names::new();
+        // The others are there only to be suggested for a name that is misspelt.
+        for (name, _) in self.shared.iter().flat_map(Node::entries) {
+            names.add(name, Jinja::from(()));
+        }
+        for (name, value) in &self.names {
+            names.add(name, value.clone());
+        }
+        Ok(names.into_scope())
+    }
+
+    fn resolve_shared(&mut self, name: &str) -> Result<(), InputError> {
+        if self.names.contains_key(name) {
+            return Ok(());
+        }
+        let Some(node) = self.shared.as_ref().and_then(|shared| shared.get(name)).cloned() else { return Ok(()) };
+        if self.waiting.len() >= MAX_CHAIN || self.waiting.iter().any(|waiting| waiting == name) {
+            let chain = format!("{} -> {name}", self.waiting.join(" -> "));
+            return Err(InputError::new(format!(
+                "shared variables use each other in a cycle, or deeper than the limit of {MAX_CHAIN}: {chain}"
+            )));
+        }
+        self.waiting.push(name.to_owned());
+        let value = self.resolve(&node);
+        self.waiting.pop();
+        self.names.insert(name.to_owned(), jinja::from_json(&value?.into_value()));
+        Ok(())
+    }
+
     pub fn resolve(&mut self, node: &Node) -> Result<Node, InputError> {
         let content = match &node.content {
             Content::Map(_) if is_reference(node) => return self.follow(node).map_err(|error| error.at(node.place())),
@@ -96,6 +149,14 @@ impl Resolver {
         let text =
             argument.text().ok_or_else(|| InputError::new(format!("`{kind}` takes text, not {}", argument.sort())))?;
         let value = match kind {
+            TEMPLATE => {
+                // A fault of syntax has the template's own line, which is not the file's.
+                let scope = self.scope_for(text, "").map_err(|error| InputError {
+                    place: error.place.filter(|place| !place.file.is_empty()),
+                    ..error
+                })?;
+                return scope.expand(argument);
+            }
             "$file" => yaml::read(&node.path(text)).map(Value::String).map_err(|error| InputError {
                 place: None,
                 message: error.to_string(),
@@ -188,22 +249,4 @@ fn leaves<'a>(node: &'a Node, found: &mut Vec<&'a Node>) {
         found.push(node);
     }
     node.items().iter().chain(node.entries().iter().map(|(_, node)| node)).for_each(|node| leaves(node, found));
-}
-
-/// The plain text comes through a pipe, and is never on disk.
-fn decrypt(path: &Path, options: &[&str]) -> Result<String, InputError> {
-    let failed = |cause: &dyn std::fmt::Display| InputError::new(format!("cannot decrypt {}: {cause}", path.display()));
-    let file = path.canonicalize().map_err(|error| failed(&error))?;
-    let mut sops = Command::new("sops");
-    let output = sops.arg("--decrypt").args(options).arg(file).stdin(Stdio::null()).output();
-    let output = output.map_err(|error| match error.kind() {
-        ErrorKind::NotFound => failed(&"the program `sops` is not on PATH")
-            .help("install it from https://getsops.io, or as conda-forge's package go-sops"),
-        _ => failed(&error),
-    })?;
-    if !output.status.success() {
-        return Err(failed(&String::from_utf8_lossy(&output.stderr).trim())
-            .help("check that `sops --decrypt` works on that file; for age, set SOPS_AGE_KEY_FILE"));
-    }
-    String::from_utf8(output.stdout).map_err(|_| failed(&"it is not UTF-8 text"))
 }

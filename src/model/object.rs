@@ -16,6 +16,8 @@ pub const IF_ABSENT: &str = "fitout.dev/if-absent";
 pub const KEEP: &str = "fitout.dev/keep";
 /// The object may be deleted in order to change an immutable field.
 pub const RECREATE: &str = "fitout.dev/recreate";
+/// On a workload, `"false"` keeps it from restarting when its configuration changes.
+pub const ROLL_ON_CONFIG: &str = "fitout.dev/roll";
 /// An expression over `object` that says when it is ready.
 pub const READY_WHEN: &str = "fitout.dev/ready-when";
 

@@ -2,6 +2,7 @@
 //! so a change to these types is a change to the record's format.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -40,6 +41,12 @@ pub struct Component {
     pub generated: BTreeMap<String, String>,
     /// What Helm rendered, by task, to be used again while the inputs stay the same.
     pub charts: BTreeMap<String, ChartRender>,
+    /// The limit on each of its waits, in place of the run's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeout: Option<Duration>,
+    /// For people: the version of a source that was fetched, such as `4.11.2` or `v3 (1a2b3c4d5e6f)`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source_version: Option<String>,
 }
 
 impl Component {

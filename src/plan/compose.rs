@@ -79,6 +79,13 @@ impl Goal {
         Self { target, selected, ..Self::default() }
     }
 
+    /// The same, and the `gone` components are removed.
+    pub fn without(mut self, gone: &[String]) -> Self {
+        self.target.components.retain(|component| !gone.contains(&component.name));
+        self.selected.extend(gone.iter().cloned());
+        self
+    }
+
     /// An earlier revision with today's CRDs, since an older schema can drop stored fields.
     pub fn rollback(mut earlier: Target, current: &Target) -> Self {
         let is_crd = |intent: &Intent| intent.as_object().is_some_and(|object| object.key().is_crd());

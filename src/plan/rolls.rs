@@ -11,7 +11,7 @@ use super::edits::last_writes;
 use super::layout::Placed;
 use super::{Action, Await, Layout, Part, Planner, Reason, Step};
 use crate::kube::{fields, readiness, workload};
-use crate::model::{Key, Object, Wait};
+use crate::model::{Fields, Key, Object, ROLL_ON_CONFIG, Wait};
 use crate::policy::edit::{self, Reverted};
 use crate::scheduler::{Edge, StepId, numbered};
 
@@ -154,7 +154,10 @@ impl LateChanges {
 }
 
 fn changes_for(reconfigured: &Reconfigured, object: &Object) -> Vec<StepId> {
-    if reconfigured.is_empty() || !workload::rolls(&object.key()) {
+    if reconfigured.is_empty()
+        || !workload::rolls(&object.key())
+        || object.manifest.annotation(ROLL_ON_CONFIG) == Some("false")
+    {
         return Vec::new();
     }
     let used = workload::configuration(&object.key(), &object.manifest);

@@ -25,7 +25,7 @@ pub struct Rendered {
 pub fn render(selection: Selection, context: &Context) -> Result<Rendered, InputError> {
     let Selection { components, inventory, tally, .. } = selection;
     pool::run(&inventory, || {
-        let drafts = components.into_par_iter().map(|loaded| Draft::render(loaded, &inventory, context, &tally));
+        let drafts = components.into_par_iter().map(|selected| Draft::render(selected.load(&inventory, context, &tally)?, &inventory, context, &tally));
         let mut drafts = in_order(drafts)?;
         // Vaults open as templates read them, so only now are their values known.
         let from_vaults = inventory.vault_secrets();
@@ -54,10 +54,13 @@ fn assemble(
         for intent in &mut intents {
             scopes.settle(intent, draft.entry.namespace_name());
         }
-        if let Err(error) = overrides::apply(&draft.entry.overrides, &mut intents, context.facts, tally) {
-            return Err(draft.blame(error));
-        }
+        let dropped = match overrides::apply(&draft.entry, &mut intents, context.facts, tally) {
+            Ok(dropped) => dropped,
+            Err(error) => return Err(draft.blame(error)),
+        };
+        intents.retain(|intent| !dropped.holds(intent));
         rendered.images.extend(images::mirror(intents.into_iter(), &draft.images, mirrors));
+        dropped.take_from(&mut draft.component);
         hooks_that_ran.keep(&mut draft.component);
         let name = &draft.entry.name;
         rendered.notes.extend(draft.notes.iter().map(|note| format!("{name}: {note}")));

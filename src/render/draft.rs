@@ -2,7 +2,7 @@
 
 use crate::component::Loaded;
 use crate::component::lower::lower;
-use crate::inventory::{Entry, Inventory};
+use crate::inventory::{Entry, Inventory, Source};
 use crate::model::{Component, InputError, Intent};
 use crate::source::helm::Release;
 use crate::source::{Context, Tally, without_secrets};
@@ -31,6 +31,8 @@ impl Draft {
                 tags,
                 needs: entry.needs.clone(),
                 secrets,
+                timeout: entry.timeout,
+                source_version: source_version(&entry),
                 ..Default::default()
             },
             entry,
@@ -58,5 +60,13 @@ impl Draft {
     pub fn blame(&self, error: InputError) -> InputError {
         let error = error.within(&self.entry.name).at(self.entry.node.place());
         without_secrets(error, &self.component.secrets)
+    }
+}
+
+fn source_version(entry: &Entry) -> Option<String> {
+    match (&entry.fetched, &entry.source) {
+        (Some(fetched), _) => Some(fetched.version.clone()),
+        (None, Some(Source::Chart(chart))) => chart.version.clone(),
+        (None, _) => None,
     }
 }

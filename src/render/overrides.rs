@@ -1,23 +1,37 @@
 //! An inventory's changes to a component's rendered objects.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use crate::inventory::{Match, Override};
-use crate::model::{Facts, InputError, Intent, Key, Object};
+use crate::inventory::{Entry, Match, Override};
+use crate::kube::workload;
+use crate::model::{Component, Facts, Fields, InputError, Intent, Key, Object, ROLL_ON_CONFIG};
 use crate::source::{Tally, normalise};
 use crate::yaml::Node;
 
-/// The objects are normalised, and their namespaces settled.
-pub fn apply(
-    overrides: &[Override],
-    intents: &mut [&mut Intent],
-    facts: &Facts,
-    tally: &Tally,
-) -> Result<(), InputError> {
-    if overrides.is_empty() {
-        return Ok(());
+/// The objects that overrides leave out.
+#[derive(Default)]
+pub struct Dropped(HashSet<Key>);
+
+impl Dropped {
+    pub fn holds(&self, intent: &Intent) -> bool {
+        !self.0.is_empty() && intent.as_object().is_some_and(|object| self.0.contains(&object.key()))
+    }
+
+    pub fn take_from(&self, component: &mut Component) {
+        for task in &mut component.tasks {
+            task.intents.retain(|intent| !self.holds(intent));
+        }
+    }
+}
+
+/// Applies the entry's `roll_on_config` and `overrides`. The objects are normalised, and their namespaces settled.
+pub fn apply(entry: &Entry, intents: &mut [&mut Intent], facts: &Facts, tally: &Tally) -> Result<Dropped, InputError> {
+    let mut dropped = Dropped::default();
+    if entry.overrides.is_empty() && entry.roll_on_config {
+        return Ok(dropped);
     }
     let mut objects: Vec<(Key, &mut Object)> = Vec::new();
     for intent in intents {
@@ -25,20 +39,32 @@ pub fn apply(
             objects.push((object.key(), object));
         }
     }
-    for with in overrides {
-        apply_one(with, &mut objects, facts, tally).map_err(|error| error.at(with.place.clone()))?;
+    if !entry.roll_on_config {
+        let no_roll = [json!({"metadata": {"annotations": {ROLL_ON_CONFIG: "false"}}})];
+        for (key, object) in &mut objects {
+            if workload::rolls(key) && object.manifest.annotation(ROLL_ON_CONFIG).is_none() {
+                patch(object, &no_roll, facts)?;
+            }
+        }
     }
-    Ok(())
+    for with in &entry.overrides {
+        apply_one(with, &mut objects, &mut dropped, facts, tally).map_err(|error| error.at(with.place.clone()))?;
+    }
+    Ok(dropped)
 }
 
 fn apply_one(
     with: &Override,
     objects: &mut [(Key, &mut Object)],
+    dropped: &mut Dropped,
     facts: &Facts,
     tally: &Tally,
 ) -> Result<(), InputError> {
-    let fits = |key: &Key| misfits(&with.matches, key).next().is_none();
-    let matches = objects.iter().filter(|(key, _)| fits(key)).count();
+    let fits = |key: &Key, object: &Object| {
+        misfits(&with.matches, key).next().is_none()
+            && with.matches.labels.iter().all(|(name, value)| object.manifest.label(name) == Some(value))
+    };
+    let matches = objects.iter().filter(|(key, object)| fits(key, object)).count();
     if matches == 0 {
         return Err(no_match(&with.matches, objects.iter().map(|(key, _)| key.clone())));
     }
@@ -47,10 +73,13 @@ fn apply_one(
         patches.push(json!({"metadata": {"annotations": with.annotations}}));
     }
     tally.add_copies(&json!([patches, with.ignore, with.ignore_managers]), matches)?;
-    for (_, object) in objects.iter_mut().filter(|(key, _)| fits(key)) {
+    for (key, object) in objects.iter_mut().filter(|(key, object)| fits(key, object)) {
         patch(object, &patches, facts)?;
         object.ignore.extend(with.ignore.iter().cloned());
         object.ignore_managers.extend(with.ignore_managers.iter().cloned());
+        if with.drop {
+            dropped.0.insert(key.clone());
+        }
     }
     Ok(())
 }
@@ -92,6 +121,7 @@ fn patch(object: &mut Object, patches: &[Value], facts: &Facts) -> Result<(), In
 fn no_match(wanted: &Match, keys: impl Iterator<Item = Key>) -> InputError {
     let distance = |key: &Key| misfits(wanted, key).map(|(a, b)| strsim::osa_distance(a, b)).sum::<usize>();
     InputError::new("this override matches none of its objects").help(match keys.min_by_key(distance) {
+        Some(key) if distance(&key) == 0 => format!("{key} would fit, but lacks those labels"),
         Some(key) if wanted.group.is_some() => format!("the nearest is {key}, in group `{}`", key.group),
         Some(key) => format!("the nearest is {key}"),
         None => "the component has no objects of its own on this platform".to_owned(),

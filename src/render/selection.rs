@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::pool;
 use super::tags::{self, Choice, Tags};
-use crate::component::{Loaded, ansible, declare};
+use crate::component::{Selected, ansible, declare};
 use crate::inventory::Inventory;
 use crate::model::InputError;
 use crate::source::{Tally, in_order};
@@ -16,7 +16,9 @@ pub struct Selection {
     /// Every enabled component of the inventory, selected or not.
     pub declared: Vec<String>,
     pub disabled: Vec<String>,
-    pub(super) components: Vec<Loaded>,
+    /// Those with `installed: false` that the tags choose.
+    pub gone: Vec<String>,
+    pub(super) components: Vec<Selected>,
     pub(super) inventory: Inventory,
     pub(super) tally: Tally,
 }
@@ -33,7 +35,7 @@ fn select_and_read(inventory: &Inventory, tags: &Tags) -> Result<Selection, Inpu
         warnings
             .extend(ansible::check_names(all.iter().filter_map(|component| component.definition.as_ref()), ansible)?);
     }
-    let Choice { names: chosen, notes } = tags::choose(&all, tags)?;
+    let Choice { names: chosen, gone, notes } = tags::choose(&all, tags)?;
     let mut declared = Vec::new();
     let mut disabled = Vec::new();
     for component in &all {
@@ -45,6 +47,6 @@ fn select_and_read(inventory: &Inventory, tags: &Tags) -> Result<Selection, Inpu
     }
     let tally = Tally::default();
     let selected = all.into_par_iter().filter(|component| chosen.contains(&component.entry.name));
-    let components = in_order(selected.map(|component| Loaded::read(component, inventory, &tally)))?;
-    Ok(Selection { notes, warnings, declared, disabled, components, inventory: inventory.clone(), tally })
+    let components = in_order(selected.map(|component| Selected::of(component, inventory, &tally)))?;
+    Ok(Selection { notes, warnings, declared, disabled, gone, components, inventory: inventory.clone(), tally })
 }

@@ -15,6 +15,8 @@ pub struct Tags {
 /// What the tags chose.
 pub struct Choice {
     pub names: BTreeSet<String>,
+    /// Those that are declared gone.
+    pub gone: Vec<String>,
     /// One for each choice that the user did not make outright.
     pub notes: Vec<String>,
 }
@@ -34,11 +36,14 @@ pub fn choose(all: &[Declared], tags: &Tags) -> Result<Choice, InputError> {
         return Err(InputError::unknown("tag", tag, known));
     }
     let mut notes = Vec::new();
+    let mut gone = Vec::new();
     let mut pending = VecDeque::new();
     for component in all.iter().filter(|component| !has_any(component, &tags.skip)) {
         let is_asked_for = has_any(component, &tags.only);
         if component.enabled && (is_asked_for || tags.only.is_empty()) {
             pending.push_back(&component.entry);
+        } else if component.entry.is_gone && (is_asked_for || tags.only.is_empty()) {
+            gone.push(component.entry.name.clone());
         } else if is_asked_for {
             notes.push(format!("{} is left out: it is not enabled", component.entry.name));
         }
@@ -57,5 +62,5 @@ pub fn choose(all: &[Declared], tags: &Tags) -> Result<Choice, InputError> {
             }
         }
     }
-    Ok(Choice { names, notes })
+    Ok(Choice { names, gone, notes })
 }

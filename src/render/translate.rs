@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::pool;
 use crate::component::body::Body;
 use crate::component::{Loaded, declare, scope, variables};
-use crate::inventory::Inventory;
+use crate::inventory::{Inventory, Resolver};
 use crate::model::{Facts, InputError};
 use crate::source::{Tally, without_secrets};
 use crate::template::jinja;
@@ -25,7 +25,7 @@ pub fn translate(inventory: &Inventory, component: &str, facts: &Facts) -> Resul
     pool::run(inventory, || {
         let declared = declare(inventory)?.into_iter().find(|declared| declared.entry.name == component);
         let Some(declared) = declared else { return Ok(Vec::new()) };
-        let loaded = Loaded::read(declared, inventory, &Tally::default())?;
+        let loaded = Loaded::read(declared, inventory, &Tally::default(), Resolver::default())?;
         settings_of(&loaded, inventory, facts)
             .map_err(|error| without_secrets(error.within(component), &loaded.secrets))
     })

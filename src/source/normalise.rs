@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value, json};
 
 use crate::kube::{convert, known_apis, names, workload};
-use crate::model::{CORE, Facts, Fields, IF_ABSENT, InputError, KEEP, Key, READY_WHEN, RECREATE, ROLL, STAMP, nearest};
+use crate::model::{CORE, Facts, Fields, IF_ABSENT, InputError, KEEP, Key, READY_WHEN, RECREATE, ROLL, ROLL_ON_CONFIG, STAMP, nearest};
 use crate::template::jinja;
 
 const SERVER_FIELDS: [&str; 8] = [
@@ -24,7 +24,7 @@ const SERVER_ANNOTATIONS: [&str; 3] = [
     "deployment.kubernetes.io/revision",
     "deprecated.daemonset.template.generation",
 ];
-const SWITCHES: [&str; 3] = [IF_ABSENT, KEEP, RECREATE];
+const SWITCHES: [&str; 4] = [IF_ABSENT, KEEP, RECREATE, ROLL_ON_CONFIG];
 
 /// Returns a note if the object was converted to another API version. Its namespace is settled later.
 pub fn object(manifest: &mut Value, facts: &Facts) -> Result<Option<String>, InputError> {

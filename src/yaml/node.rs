@@ -99,6 +99,12 @@ impl Node {
         self.entries().iter().find(|(name, _)| name == key).map(|(_, node)| node)
     }
 
+    /// Whether a map at any depth has this key.
+    pub fn holds_key(&self, key: &str) -> bool {
+        self.entries().iter().any(|(name, node)| name == key || node.holds_key(key))
+            || self.items().iter().any(|item| item.holds_key(key))
+    }
+
     /// The same without these keys, if it is a map.
     pub fn without(&self, keys: &[&str]) -> Self {
         let mut rest = self.clone();

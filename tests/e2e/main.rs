@@ -20,3 +20,4 @@ mod recovery;
 mod sandbox;
 pub mod support;
 mod templates;
+mod values;

@@ -4,6 +4,7 @@ mod choosing;
 mod objects;
 mod tasks;
 mod templates;
+mod values;
 mod variables;
 
 use serde_json::{Value, json};

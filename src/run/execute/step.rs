@@ -151,7 +151,9 @@ pub fn complaint(session: &Session, error: &ApiError, write: &Write) -> String {
 
 impl<'a> Running<'a> {
     pub fn timeout(self) -> Duration {
-        self.run.session.client.limits().timeout
+        let component = &self.run.plan.steps[self.id].component;
+        let own = self.run.record.lock().current.component(component).and_then(|component| component.timeout);
+        own.unwrap_or(self.run.session.client.limits().timeout)
     }
 
     pub fn waits_for(self, reason: impl Into<String>) {
