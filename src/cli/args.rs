@@ -113,6 +113,27 @@ pub enum Subcommands {
         #[command(flatten)]
         shared: Shared,
     },
+    /// Pin every remote source in fitout.lock
+    Lock {
+        /// Move the pins of these components to what their sources mean today [default: all]
+        #[arg(long, value_name = "COMPONENT", num_args = 0.., conflicts_with_all = ["locked", "offline"])]
+        update: Option<Vec<String>>,
+        #[command(flatten)]
+        shared: Shared,
+    },
+    /// Show each remote source's locked version, the newest in its range, and the newest
+    Outdated {
+        /// Exit with 3 if any source has a newer version
+        #[arg(long)]
+        check: bool,
+        #[command(flatten)]
+        shared: Shared,
+    },
+    /// Copy every remote source to vendor/, where later runs look first
+    Vendor {
+        #[command(flatten)]
+        shared: Shared,
+    },
     /// Write a starter inventory; never overwrites a file
     Init {
         /// Translate this openshift-ansible inventory
@@ -188,6 +209,12 @@ pub struct Shared {
     /// The password for an Ansible inventory's !vault values
     #[arg(long, value_name = "FILE", help_heading = "Inventory")]
     pub vault_password_file: Option<PathBuf>,
+    /// Refuse to change fitout.lock
+    #[arg(long, help_heading = "Inventory")]
+    pub locked: bool,
+    /// Refuse to fetch a source; only vendor/ and the cache are used
+    #[arg(long, help_heading = "Inventory")]
+    pub offline: bool,
     /// The installation's name [default: the inventory's, else platform]
     #[arg(long, help_heading = "Inventory")]
     pub name: Option<String>,
@@ -272,6 +299,9 @@ impl Subcommands {
             | Self::Images { shared }
             | Self::Graph { shared, .. }
             | Self::Components { shared, .. }
+            | Self::Lock { shared, .. }
+            | Self::Outdated { shared, .. }
+            | Self::Vendor { shared }
             | Self::Init { shared, .. } => Some(shared),
             Self::Schema { .. } | Self::Completions { .. } | Self::Sandbox { .. } => None,
         }
@@ -288,6 +318,8 @@ impl Shared {
                 vault_password_file: shared.vault_password_file,
             },
             tags: Tags { only: shared.tags, skip: shared.skip_tags },
+            locked: shared.locked,
+            offline: shared.offline,
             name: shared.name,
             record_namespace: shared.record_namespace,
             kubeconfig: shared.kubeconfig,

@@ -80,6 +80,22 @@ pub async fn dispatch(subcommand: &Subcommands, invocation: &Invocation, ui: &Ui
             }
             ui::components::as_text(&listing)
         }
+        Subcommands::Lock { update, shared } => {
+            let locked = command::sources::lock(invocation, update.clone()).await?;
+            print(ui, shared.json, &ui::sources::locked(&locked, shared.json));
+            return Ok(Summary::default());
+        }
+        Subcommands::Outdated { check, shared } => {
+            let rows = command::sources::outdated(invocation).await?;
+            print(ui, shared.json, &ui::sources::outdated(&rows, shared.json));
+            let result = if rows.iter().any(|row| row.is_behind()) { Ending::Differs } else { Ending::Done };
+            return Ok(checked(Summary { result, ..Summary::default() }, *check));
+        }
+        Subcommands::Vendor { shared } => {
+            let vendored = command::sources::vendor(invocation).await?;
+            print(ui, shared.json, &ui::sources::vendored(&vendored, shared.json));
+            return Ok(Summary::default());
+        }
         Subcommands::Init { from, .. } => {
             command::init::init(from.as_deref(), &flags.inventory, &flags.over(&Settings::default())?)?
         }
@@ -87,6 +103,10 @@ pub async fn dispatch(subcommand: &Subcommands, invocation: &Invocation, ui: &Ui
     };
     ui.print(&output);
     Ok(Summary::default())
+}
+
+fn print(ui: &Ui, is_json: bool, text: &str) {
+    if is_json { ui.print_events(text) } else { ui.print(text) }
 }
 
 /// Without `--check`, a difference is only news.

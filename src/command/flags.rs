@@ -10,12 +10,17 @@ use crate::kube::names;
 use crate::model::{InputError, Installation, KubeVersion, Logs, Place, Platform, digest};
 use crate::plan::Options;
 use crate::render::Tags;
+use crate::source::Store;
 
 /// The flags that every command with an inventory takes.
 #[derive(Clone)]
 pub struct Flags {
     pub inventory: inventory::Request,
     pub tags: Tags,
+    /// The lock file must not change.
+    pub locked: bool,
+    /// Nothing may be fetched.
+    pub offline: bool,
     pub name: Option<String>,
     pub record_namespace: Option<String>,
     pub kubeconfig: Option<PathBuf>,
@@ -84,6 +89,11 @@ impl Flags {
             id = format!("{}{}", &id[..31], digest(&id));
         }
         Ok(Installation { name, record_namespace, id })
+    }
+
+    pub fn store(&self) -> Store {
+        let home = self.inventory.files.first().and_then(|first| first.parent()).map(PathBuf::from);
+        Store { home: home.unwrap_or_default(), offline: self.offline, timeout: self.timeout }
     }
 
     pub(super) fn names_cluster(&self) -> bool {

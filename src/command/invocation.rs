@@ -18,6 +18,7 @@ use crate::record::{Store, StoreError, Stored};
 use crate::render::{self, Rendered, Selection};
 use crate::run::{self, Ask, Interrupt, Question, RecordUse, Reporter, Session};
 use crate::sandbox::{self, Sandbox};
+use crate::source::remote::Fetcher;
 
 /// With those of the first requests, enough to list each kind of a usual installation at once.
 const SPARE_CONNECTIONS: usize = 11;
@@ -95,9 +96,25 @@ impl Invocation {
         Ok(Ask::BeforeAnything(question))
     }
 
+    /// With its remote sources fetched.
     pub(super) async fn inventory(&self) -> Result<Arc<Inventory>, InputError> {
-        let request = self.flags.inventory.clone();
-        blocking(move || inventory::load(&request).map(Arc::new)).await
+        let load = |request: &inventory::Request, fetcher: &Fetcher| {
+            let mut inventory = inventory::load(request)?;
+            fetcher.fetch(&mut inventory).map(|()| Arc::new(inventory))
+        };
+        self.with_fetcher(load).await
+    }
+
+    pub(super) async fn with_fetcher<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&inventory::Request, &Fetcher) -> Result<T, InputError> + Send + 'static,
+    ) -> Result<T, InputError> {
+        let (flags, reporter) = (self.flags.clone(), self.reporter.clone());
+        blocking(move || {
+            let progress = |message: &str| reporter.progress(message);
+            work(&flags.inventory, &Fetcher { store: &flags.store(), is_frozen: flags.locked, progress: &progress })
+        })
+        .await
     }
 
     pub(super) async fn select(&self, inventory: &Arc<Inventory>) -> Result<Selection, InputError> {
@@ -117,6 +134,7 @@ impl Invocation {
         let facts = facts.clone();
         let record = record.cloned();
         let access = self.access.get().cloned();
+        let store = self.flags.store();
         let runtime = tokio::runtime::Handle::current();
         self.reporter.progress("Rendering");
         let rendered = blocking(move || {
@@ -127,7 +145,7 @@ impl Invocation {
                 runtime.block_on(client.get(facts.apis.preferred(&key.group, &key.kind)?, key)).ok()?
             };
             let cluster = access.as_ref().map(|(access, _)| render::Cluster { access, read: &read });
-            let context = render::Context { facts: &facts, previous, ledger, cluster };
+            let context = render::Context { facts: &facts, previous, ledger, store: &store, cluster };
             render::render(selection, &context)
         });
         let rendered = rendered.await?;

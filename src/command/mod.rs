@@ -20,6 +20,7 @@ mod restore;
 pub mod rollback;
 pub mod sandbox;
 pub mod schema;
+pub mod sources;
 pub mod status;
 mod tags;
 pub mod uninstall;

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::definition::{Definition, RESERVED};
+use super::kind::Kind;
 use super::variables;
 use crate::inventory::{Assignment, Chart, Entry, Resolver};
 use crate::model::{Fields, InputError, Place};
@@ -71,7 +72,11 @@ impl Body {
     /// What its paths are relative to.
     pub fn folder(&self) -> Location {
         match self {
-            Self::Defined { definition, .. } => definition.folder.clone(),
+            Self::Defined { definition, given } => {
+                let paths = definition.file.vars.iter().filter(|(_, variable)| variable.kind == Kind::Path);
+                let given = paths.filter_map(|(name, _)| given.get(name)?.as_str());
+                definition.folder.clone().admitting(given.map(Into::into))
+            }
             Self::Manifests { folder, .. } => folder.clone(),
             Self::Template { place, .. } => Location::Disk(place.file.as_str().into()).parent(),
             Self::Chart { chart, .. } => Location::Disk(chart.folder.clone()),

@@ -1,17 +1,16 @@
 //! The inventory's components, each with its definition if it has one. Nothing is resolved yet.
 
-use std::path::Path;
-
 use rayon::prelude::*;
 
 use super::ansible;
 use super::definition::{self, Definition};
 use super::order;
 use super::variables;
-use crate::inventory::{Entry, Inventory, Source};
+use crate::inventory::{Chart, Entry, Inventory, Source};
 use crate::model::{InputError, Place, nearest};
-use crate::source::in_order;
 use crate::source::location::{Location, built_in_names};
+use crate::source::{helm, in_order};
+use crate::template::jinja;
 use crate::yaml::Node;
 
 pub struct Declared {
@@ -32,6 +31,30 @@ impl Declared {
         let vars = variables::written(&self.entry, &inventory.assignments, is_text)?;
         vars.check_keys("variable", &known.keys().collect::<Vec<_>>())?;
         Ok(Some(vars))
+    }
+
+    /// The charts that its files name outright, and the `helm` tasks whose chart only a render would tell.
+    pub fn charts(&self) -> (Vec<Chart>, Vec<&str>) {
+        let Some(definition) = &self.definition else {
+            let chart = match &self.entry.source {
+                Some(Source::Path(path)) if helm::Chart::is_at(path) => {
+                    Some(Chart { chart: path.display().to_string(), ..Chart::default() })
+                }
+                Some(Source::Chart(chart)) => Some(chart.clone()),
+                _ => None,
+            };
+            return (Vec::from_iter(chart), Vec::new());
+        };
+        let (mut charts, mut templated) = (Vec::new(), Vec::new());
+        for (name, task) in definition.tasks.iter().filter(|(_, task)| task.action.key == "helm") {
+            let address = task.arguments.without(&["namespace", "values", "release"]);
+            let is_literal = address.entries().iter().all(|(_, part)| !part.text().is_some_and(jinja::is_template));
+            match address.typed::<Chart>() {
+                Ok(chart) if is_literal => charts.push(Chart { folder: definition.folder.path().to_owned(), ..chart }),
+                _ => templated.push(name.as_str()),
+            }
+        }
+        (charts, templated)
     }
 }
 
@@ -64,7 +87,8 @@ fn declare_one(entry: Entry, listed: bool, inventory: &Inventory) -> Result<Decl
         None => Some(built_in(&entry)?),
         // Its files need not be there: it may be off for that very reason.
         Some(Source::Path(path)) if entry.enabled == Some(false) && !path.exists() => None,
-        Some(Source::Path(path)) => from_path(path).map_err(|error| error.at(entry.place("source")).within(&name))?,
+        Some(Source::Path(path)) => from_path(Location::of_source(path, entry.fetched.as_ref()))
+            .map_err(|error| error.at(entry.place("source")).within(&name))?,
         Some(Source::Chart(_) | Source::Remote(_)) => None,
     };
     let enabled = match definition.as_ref().zip(inventory.ansible.as_ref()) {
@@ -92,10 +116,9 @@ fn built_in(entry: &Entry) -> Result<Definition, InputError> {
     })
 }
 
-fn from_path(path: &Path) -> Result<Option<Definition>, InputError> {
-    let location = Location::Disk(path.to_owned());
+fn from_path(location: Location) -> Result<Option<Definition>, InputError> {
     location.require()?;
-    let folder = if path.ends_with(definition::FILE_NAME) { location.parent() } else { location };
+    let folder = if location.path().ends_with(definition::FILE_NAME) { location.parent() } else { location };
     if folder.join(definition::FILE_NAME).exists() {
         return Definition::read(folder).map(Some);
     }

@@ -7,6 +7,7 @@ use super::declared::Declared;
 use super::variables;
 use crate::inventory::{Entry, Inventory, Nulls, Resolver, Source, lay_below_vars};
 use crate::model::InputError;
+use crate::source::location::Location;
 use crate::source::{Format, Tally, without_secrets};
 
 pub struct Loaded {
@@ -18,7 +19,12 @@ pub struct Loaded {
 }
 
 impl Loaded {
-    pub fn read(mut declared: Declared, inventory: &Inventory, tally: &Tally, mut resolver: Resolver) -> Result<Self, InputError> {
+    pub fn read(
+        mut declared: Declared,
+        inventory: &Inventory,
+        tally: &Tally,
+        mut resolver: Resolver,
+    ) -> Result<Self, InputError> {
         match read_body(&mut declared, inventory, tally, &mut resolver) {
             Ok(body) => Ok(Self { entry: declared.entry, tags: declared.tags, body, secrets: resolver.secrets }),
             Err(error) => Err(without_secrets(error.within(&declared.entry.name), &resolver.secrets)),
@@ -47,7 +53,7 @@ fn read_body(
     }
     let format = match &entry.source {
         Some(Source::Chart(chart)) => Ok(Format::Chart(chart.clone())),
-        Some(Source::Path(path)) => Format::read(path, tally),
+        Some(Source::Path(path)) => Format::read(Location::of_source(path, entry.fetched.as_ref()), tally),
         Some(Source::Remote(remote)) => Err(InputError::new(format!("{} is not fetched", remote.origin.address()))),
         None => Err(InputError::new("it has no `source`")),
     };

@@ -32,6 +32,7 @@ pub struct Entry {
     /// Each a path, in a node that knows what it is relative to.
     pub vars_files: Vec<Node>,
     /// Where the `vars` of any layer had a null, which the merge may since have used up.
+    #[expect(dead_code, reason = "the warning about a chart's default is to come")]
     pub nulls: Vec<Null>,
     pub timeout: Option<Duration>,
     pub roll_on_config: bool,
@@ -49,6 +50,7 @@ pub struct Fetched {
 #[derive(Clone, Debug)]
 pub struct Null {
     pub path: Vec<String>,
+    #[expect(dead_code, reason = "the warning about a chart's default is to come")]
     pub place: Place,
 }
 
@@ -139,8 +141,10 @@ fn namespace(file: TextOr<Namespace>) -> Result<Namespace, InputError> {
 }
 
 fn read_override(file: OverrideFile, node: &Node) -> Result<Override, InputError> {
-    let changes =
-        file.patch.is_some() || !file.ignore.is_empty() || !file.ignore_managers.is_empty() || !file.annotations.is_empty();
+    let changes = file.patch.is_some()
+        || !file.ignore.is_empty()
+        || !file.ignore_managers.is_empty()
+        || !file.annotations.is_empty();
     if changes && file.drop {
         return Err(InputError::new("this override both drops its objects and changes them")
             .at(node.place())

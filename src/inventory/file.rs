@@ -60,7 +60,10 @@ pub struct EntryFile {
     #[expect(dead_code, reason = "it gives the shape and the schema; values are read from nodes, as typed")]
     pub vars: Option<BTreeMap<String, Value>>,
     /// Files of variables, merged in order below `vars`. A sops file is decrypted, and a `.j2` file templated.
-    #[expect(dead_code, reason = "it gives the shape and the schema; paths are read from nodes, which know their file")]
+    #[expect(
+        dead_code,
+        reason = "it gives the shape and the schema; paths are read from nodes, which know their file"
+    )]
     pub vars_files: Option<TextOr<Vec<String>>>,
     /// The longest that one of its waits may take, such as `15m`. The default is `--timeout`.
     #[schemars(with = "Option<TextOr<u64>>")]
@@ -135,6 +138,9 @@ pub struct Chart {
     /// What `chart` is relative to, if it is a path.
     #[serde(skip)]
     pub folder: PathBuf,
+    /// Of its archive, once the lock file has pinned it.
+    #[serde(skip)]
+    pub digest: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]

@@ -28,8 +28,15 @@ pub struct Remote {
 pub enum Origin {
     Url(String),
     /// `folder` is what the URL is relative to, if it is a path.
-    Git { url: String, reference: Option<String>, folder: PathBuf },
-    Oci { reference: String, plain_http: bool },
+    Git {
+        url: String,
+        reference: Option<String>,
+        folder: PathBuf,
+    },
+    Oci {
+        reference: String,
+        plain_http: bool,
+    },
 }
 
 impl Source {

@@ -25,7 +25,9 @@ pub struct Rendered {
 pub fn render(selection: Selection, context: &Context) -> Result<Rendered, InputError> {
     let Selection { components, inventory, tally, .. } = selection;
     pool::run(&inventory, || {
-        let drafts = components.into_par_iter().map(|selected| Draft::render(selected.load(&inventory, context, &tally)?, &inventory, context, &tally));
+        let drafts = components
+            .into_par_iter()
+            .map(|selected| Draft::render(selected.load(&inventory, context, &tally)?, &inventory, context, &tally));
         let mut drafts = in_order(drafts)?;
         // Vaults open as templates read them, so only now are their values known.
         let from_vaults = inventory.vault_secrets();

@@ -3,6 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value};
 
+use super::store::Store;
 use crate::model::{Access, Facts, Key, Ledger, Target};
 
 pub struct Context<'a> {
@@ -11,6 +12,8 @@ pub struct Context<'a> {
     pub previous: Option<&'a Target>,
     /// What of `previous` was really written, and which hooks have run.
     pub ledger: Option<&'a Ledger>,
+    /// Where charts are fetched to.
+    pub store: &'a Store,
     /// `None` when the render is for a platform, and there is no cluster.
     pub cluster: Option<Cluster<'a>>,
 }

@@ -1,7 +1,5 @@
 //! Tells which kind of source a path holds, and reads as much of it as needs no cluster.
 
-use std::path::Path;
-
 use serde_json::Value;
 
 use super::location::Location;
@@ -26,10 +24,10 @@ pub enum Format {
 }
 
 impl Format {
-    pub fn read(path: &Path, tally: &Tally) -> Result<Self, InputError> {
-        let location = Location::Disk(path.to_owned());
-        let mut files = if let Some(folder) = kustomize::folder_of(path) {
-            vec![ManifestFile::Parsed(kustomize::build(folder, tally)?)]
+    pub fn read(location: Location, tally: &Tally) -> Result<Self, InputError> {
+        let path = location.path();
+        let mut files = if let Some(folder) = kustomize::folder_of(&location) {
+            vec![ManifestFile::Parsed(kustomize::build(&folder, tally)?)]
         } else if helm::Chart::is_at(path) {
             return Ok(Self::Chart(Chart { chart: path.display().to_string(), ..Chart::default() }));
         } else {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use include_dir::{Dir, DirEntry, include_dir};
 use walkdir::WalkDir;
 
+use crate::inventory::Fetched;
 use crate::model::InputError;
 use crate::yaml;
 
@@ -17,6 +18,11 @@ const MANIFEST_ENDINGS: [&str; 4] = ["yaml", "yml", "json", "j2"];
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Location {
     Disk(PathBuf),
+    /// On disk, and named by a fetched source, which may read nothing but what is below the `roots`.
+    Fetched {
+        path: PathBuf,
+        roots: Vec<PathBuf>,
+    },
     /// A path within `components/`.
     BuiltIn(PathBuf),
 }
@@ -28,12 +34,36 @@ pub fn built_in_names() -> Vec<&'static str> {
 }
 
 impl Location {
+    /// The path of a component's source.
+    pub fn of_source(path: &Path, fetched: Option<&Fetched>) -> Self {
+        match fetched {
+            Some(fetched) => Self::Fetched { path: path.to_owned(), roots: vec![fetched.root.clone()] },
+            None => Self::Disk(path.to_owned()),
+        }
+    }
+
+    /// Lets a fetched source read these too.
+    pub fn admitting(mut self, paths: impl Iterator<Item = PathBuf>) -> Self {
+        if let Self::Fetched { roots, .. } = &mut self {
+            roots.extend(paths);
+        }
+        self
+    }
+
+    fn is_out_of_bounds(&self) -> bool {
+        let Self::Fetched { path, roots } = self else { return false };
+        // What does not exist is judged by the nearest folder that does, so that no error tells what is out there.
+        let Some(real) = path.ancestors().find_map(|path| path.canonicalize().ok()) else { return true };
+        !roots.iter().filter_map(|root| root.canonicalize().ok()).any(|root| real.starts_with(root))
+    }
+
     /// An absolute path, as a `path` variable holds, is on disk even for a built-in component.
     pub fn join(&self, written: &str) -> Self {
         let join = |base: &Path| base.join(written).components().collect();
         match self {
             Self::BuiltIn(base) if Path::new(written).is_relative() => Self::BuiltIn(join(base)),
             Self::BuiltIn(base) | Self::Disk(base) => Self::Disk(join(base)),
+            Self::Fetched { path, roots } => Self::Fetched { path: join(path), roots: roots.clone() },
         }
     }
 
@@ -41,33 +71,34 @@ impl Location {
         let parent = self.path().parent().unwrap_or(Path::new("")).to_owned();
         match self {
             Self::Disk(_) => Self::Disk(parent),
+            Self::Fetched { roots, .. } => Self::Fetched { path: parent, roots: roots.clone() },
             Self::BuiltIn(_) => Self::BuiltIn(parent),
         }
     }
 
-    fn path(&self) -> &Path {
-        let (Self::Disk(path) | Self::BuiltIn(path)) = self;
+    pub fn path(&self) -> &Path {
+        let (Self::Disk(path) | Self::Fetched { path, .. } | Self::BuiltIn(path)) = self;
         path
     }
 
     /// How messages name it.
     pub fn name(&self) -> String {
         match self {
-            Self::Disk(path) => path.display().to_string(),
+            Self::Disk(path) | Self::Fetched { path, .. } => path.display().to_string(),
             Self::BuiltIn(path) => format!("(built in) {}", path.display()),
         }
     }
 
     pub fn exists(&self) -> bool {
         match self {
-            Self::Disk(path) => path.exists(),
+            Self::Disk(path) | Self::Fetched { path, .. } => path.exists() && !self.is_out_of_bounds(),
             Self::BuiltIn(path) => BUILT_IN.contains(path),
         }
     }
 
     pub fn is_folder(&self) -> bool {
         match self {
-            Self::Disk(path) => path.is_dir(),
+            Self::Disk(path) | Self::Fetched { path, .. } => path.is_dir(),
             Self::BuiltIn(path) => BUILT_IN.get_dir(path).is_some(),
         }
     }
@@ -83,7 +114,7 @@ impl Location {
     pub fn read(&self) -> Result<Cow<'static, str>, InputError> {
         self.require()?;
         match self {
-            Self::Disk(path) => yaml::read(path).map(Cow::Owned),
+            Self::Disk(path) | Self::Fetched { path, .. } => yaml::read(path).map(Cow::Owned),
             Self::BuiltIn(path) => BUILT_IN
                 .get_file(path)
                 .and_then(|file| file.contents_utf8())
@@ -96,6 +127,10 @@ impl Location {
     pub fn require(&self) -> Result<(), InputError> {
         if self.exists() {
             return Ok(());
+        }
+        if self.is_out_of_bounds() {
+            return Err(InputError::new(format!("{} is outside the source that was fetched", self.name()))
+                .help("a fetched source reads only its own files, and those that its `path` variables are given"));
         }
         let error = InputError::new(format!("there is no file or folder {}", self.name()));
         let mut beside = Vec::new();
@@ -133,7 +168,7 @@ impl Location {
         let mut files = Vec::new();
         match self {
             Self::BuiltIn(path) => BUILT_IN.get_dir(path).into_iter().for_each(|dir| embedded_files(dir, &mut files)),
-            Self::Disk(path) => files = files_on_disk(path)?,
+            Self::Disk(path) | Self::Fetched { path, .. } => files = files_on_disk(path)?,
         }
         files.sort();
         Ok(files)

@@ -4,8 +4,8 @@
 //!
 //! - **A new format** gets a module, and a variant of [`Format`], which recognises it. The compiler then points to
 //!   `component::body`, which says what its `vars` mean.
-//! - **A new place to fetch from** gets a variant of [`crate::inventory::Source`] and a module that yields a local
-//!   path. That path is then read like any other.
+//! - **A new place to fetch from** gets a variant of [`crate::inventory::Origin`] and a module in [`remote`] that
+//!   fills a folder. That folder is then read like any other.
 //!
 //! Every source keeps to these:
 //!
@@ -17,6 +17,7 @@ mod context;
 mod format;
 pub mod helm;
 pub mod kustomize;
+mod limits;
 pub mod location;
 pub mod manifests;
 pub mod normalise;
@@ -24,10 +25,13 @@ pub mod openshift;
 mod parallel;
 mod program;
 mod redact;
+pub mod remote;
+mod store;
 mod tally;
 
 pub use self::context::{Cluster, Context, in_namespace};
 pub use self::format::Format;
 pub use self::parallel::in_order;
 pub use self::redact::{without_parts_of_secrets, without_secrets};
+pub use self::store::Store;
 pub use self::tally::Tally;

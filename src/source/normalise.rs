@@ -6,7 +6,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value, json};
 
 use crate::kube::{convert, known_apis, names, workload};
-use crate::model::{CORE, Facts, Fields, IF_ABSENT, InputError, KEEP, Key, READY_WHEN, RECREATE, ROLL, ROLL_ON_CONFIG, STAMP, nearest};
+use crate::model::{
+    CORE, Facts, Fields, IF_ABSENT, InputError, KEEP, Key, READY_WHEN, RECREATE, ROLL, ROLL_ON_CONFIG, STAMP, nearest,
+};
 use crate::template::jinja;
 
 const SERVER_FIELDS: [&str; 8] = [

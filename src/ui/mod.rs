@@ -14,6 +14,7 @@ mod printer;
 mod report;
 mod run;
 mod screen;
+pub mod sources;
 mod story;
 mod summary;
 mod tables;

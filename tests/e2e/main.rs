@@ -17,6 +17,7 @@ mod output;
 mod overrides;
 mod process;
 mod recovery;
+mod remote;
 mod sandbox;
 pub mod support;
 mod templates;

@@ -48,7 +48,8 @@ fn a_component_sets_its_timeout_declines_to_roll_and_is_declared_gone() {
     let project = Project::on(cluster);
     cluster.create_namespace(&project.namespace());
     project.write("web.yaml.j2", WEB);
-    let never = "{apiVersion: v1, kind: ConfigMap, metadata: {name: old, annotations: {fitout.dev/ready-when: 'false'}}}";
+    let never =
+        "{apiVersion: v1, kind: ConfigMap, metadata: {name: old, annotations: {fitout.dev/ready-when: 'false'}}}";
     project.write("old.yaml", never);
     let declare = |old: &str| {
         let web = "{source: web.yaml.j2, namespace: @NS@, roll_on_config: false, vars: {text: one}}";

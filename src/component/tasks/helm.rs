@@ -44,6 +44,9 @@ impl HelmArguments {
 fn lower(job: &Job, arguments: &Node) -> Result<Output, InputError> {
     let HelmArguments { chart, namespace, values } = HelmArguments::read(&job.scope.expand(arguments)?)?;
     let chart = Chart { folder: job.folder_on_disk()?.to_owned(), ..chart };
+    if helm::Remote::of(&chart)?.is_none() && job.entry.is_fetched() {
+        job.folder.join(&chart.chart).require()?;
+    }
     release(job, &chart, namespace.as_deref(), values.into_iter().collect())
 }
 

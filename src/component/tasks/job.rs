@@ -90,7 +90,7 @@ impl Job<'_> {
     /// The component's folder, for another program to read.
     pub fn folder_on_disk(&self) -> Result<&Path, InputError> {
         match self.folder {
-            Location::Disk(folder) => Ok(folder),
+            Location::Disk(folder) | Location::Fetched { path: folder, .. } => Ok(folder),
             Location::BuiltIn(_) => {
                 Err(InputError::new("another program cannot read the files of a built-in component"))
             }

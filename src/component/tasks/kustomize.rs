@@ -11,7 +11,8 @@ pub const ACTION: Action =
 
 fn lower(job: &Job, arguments: &Node) -> Result<Output, InputError> {
     let written: String = job.scope.expand(arguments)?.typed()?;
-    let path = job.folder_on_disk()?.join(written);
-    let folder = kustomize::folder_of(&path).unwrap_or(&path);
-    job.objects(kustomize::build(folder, job.tally)?, UnknownFields::Refuse)
+    job.folder_on_disk()?;
+    let named = job.folder.join(&written);
+    let folder = kustomize::folder_of(&named).unwrap_or(named);
+    job.objects(kustomize::build(&folder, job.tally)?, UnknownFields::Refuse)
 }

@@ -63,7 +63,16 @@ impl Project {
         let version = known_apis::default_version(self.platform);
         let apis = known_apis::assume(self.platform, version);
         let facts = Facts { platform: self.platform, version, multitenant: true, sandbox: false, apis };
-        render(self.load()?, &Context { facts: &facts, previous: self.previous.as_ref(), ledger: None, cluster: None })
+        render(
+            self.load()?,
+            &Context {
+                facts: &facts,
+                previous: self.previous.as_ref(),
+                ledger: None,
+                store: &Default::default(),
+                cluster: None,
+            },
+        )
     }
 
     #[track_caller]

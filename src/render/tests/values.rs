@@ -19,7 +19,8 @@ fn shown(project: &Project) -> Value {
 #[test]
 fn a_template_sees_the_shared_variables_and_all_else_is_literal() {
     let shared = "{domain: dev, host: {$template: 'db.{{ domain }}'}, ports: [1], unread: {$env: FITOUT_NOT_SET}}";
-    let vars = "vars: {a: [{$template: '{{ host }} {{ cluster.platform }}'}, {$template: '{{ ports }}'}, '{{ domain }}']}";
+    let vars =
+        "vars: {a: [{$template: '{{ host }} {{ cluster.platform }}'}, {$template: '{{ ports }}'}, '{{ domain }}']}";
     let project = showing(shared, vars);
     assert_eq!(shown(&project), json!(["db.dev kubernetes", [1], "{{ domain }}"]));
     let project = project.layer("prod.yaml", "vars: {domain: prod}");
@@ -31,7 +32,8 @@ fn a_template_sees_the_shared_variables_and_all_else_is_literal() {
 
 #[test]
 fn a_shared_secret_is_a_secret_of_the_components_that_read_it() {
-    let project = showing("{pw: {$secret: hunter2222}, other: {$secret: unread}}", "vars: {a: {$template: 'x{{ pw }}'}}");
+    let project =
+        showing("{pw: {$secret: hunter2222}, other: {$secret: unread}}", "vars: {a: {$template: 'x{{ pw }}'}}");
     assert_eq!(Vec::from_iter(project.component().secrets), ["hunter2222"]);
 }
 

@@ -4,13 +4,12 @@ use std::fs::{self, File, Permissions};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
 use ring::digest::{Context, SHA256};
-use ureq::tls::{RootCerts, TlsConfig};
 
 use super::package::{ETCD, Package, Project};
+use crate::source::remote;
 
 const MEGABYTE: u64 = 1_000_000;
 const PATIENCE: Option<Duration> = Some(Duration::from_secs(60));
@@ -74,13 +73,8 @@ impl Releases {
     }
 
     fn get(&self, url: &str) -> io::Result<ureq::Body> {
-        // The provider that kube uses; rustls's default would add a large C library to the build.
-        #[allow(deprecated)]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let tls =
-            TlsConfig::builder().unversioned_rustls_crypto_provider(provider).root_certs(RootCerts::PlatformVerifier);
         let config = ureq::Agent::config_builder()
-            .tls_config(tls.build())
+            .tls_config(remote::tls())
             .https_only(url.starts_with("https:"))
             .proxy(self.proxy.clone())
             .timeout_connect(PATIENCE)

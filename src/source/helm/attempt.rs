@@ -42,7 +42,7 @@ impl<'a> Attempt<'a> {
         {
             return Ok(Self::Recorded(release, past.render));
         }
-        let chart = release.chart.fetch()?;
+        let chart = release.chart.fetch(context.store)?;
         let access = context.cluster.map(|cluster| cluster.access);
         let by_helm = match (past, access) {
             (None, Some(access)) => command::deployed(release, access)?,

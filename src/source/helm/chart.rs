@@ -1,20 +1,16 @@
 //! Finds a chart, tells when its content has changed, and fetches it into the cache.
 
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 use std::{fs, io};
 
-use regex::Regex;
 use walkdir::WalkDir;
 
-use super::command;
-use super::release::{Chart, Remote};
+use super::release::Chart;
+use super::remote::Remote;
+use crate::inventory;
 use crate::model::{InputError, digest};
 use crate::source::location::walk_fault;
-use crate::{cache, inventory};
-
-static EXACT_VERSION: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"^v?\d+\.\d+\.\d+([-+][\w.+-]+)?$").expect("the pattern is valid"));
+use crate::source::store::Store;
 
 impl Chart {
     /// Whether the path is a chart's folder or archive.
@@ -24,28 +20,13 @@ impl Chart {
     }
 
     pub fn locate(source: &inventory::Chart) -> Result<Self, InputError> {
-        if [Some(&source.chart), source.repo.as_ref()].into_iter().flatten().any(|url| has_credentials(url)) {
-            return Err(InputError::new("a chart's URL holds credentials, which a command line would show")
-                .help("log in with `helm registry login`, or use `helm repo add ALIAS` and `chart: ALIAS/NAME`"));
+        match Remote::of(source)? {
+            None => Self::local(source.folder.join(&source.chart), source.version.is_some()),
+            // The version of a chart that is locked is whatever its author called it.
+            Some(remote) if remote.is_exact() || remote.digest.is_some() => Ok(Self::Remote(remote)),
+            Some(remote) => Err(InputError::new(format!("chart `{}` needs an exact version here", remote.reference))
+                .help("only a component's `source` takes a range, since only that is locked")),
         }
-        let path = source.folder.join(&source.chart);
-        let oci = source.chart.starts_with("oci://");
-        if source.repo.is_none() && !oci && (source.version.is_none() || path.exists()) {
-            return Self::local(path, source.version.is_some());
-        }
-        let (reference, repo) = match &source.repo {
-            Some(repo) if repo.starts_with("oci://") => {
-                (format!("{}/{}", repo.trim_end_matches('/'), source.chart), None)
-            }
-            repo => (source.chart.clone(), repo.clone()),
-        };
-        let pinned =
-            source.version.as_ref().map_or(reference.contains("@sha256:"), |version| EXACT_VERSION.is_match(version));
-        if !pinned {
-            return Err(InputError::new(format!("chart `{reference}` needs an exact version"))
-                .help("write it as {chart: …, version: 1.2.3}"));
-        }
-        Ok(Self::Remote(Remote { reference, repo, version: source.version.clone(), plain_http: source.plain_http }))
     }
 
     fn local(path: PathBuf, versioned: bool) -> Result<Self, InputError> {
@@ -64,30 +45,17 @@ impl Chart {
     pub fn digest(&self) -> Result<String, InputError> {
         match self {
             Self::Local(path) => digest_files(path).map_err(|error| unreadable(path, error)),
-            Self::Remote(remote) => Ok(digest(&(&remote.reference, &remote.repo, &remote.version))),
+            Self::Remote(remote) => Ok(remote.identity()),
         }
     }
 
     /// An absolute path that Helm can render without the network, fetching the chart if need be.
-    pub fn fetch(&self) -> Result<PathBuf, InputError> {
+    pub fn fetch(&self, store: &Store) -> Result<PathBuf, InputError> {
         match self {
             Self::Local(path) => std::path::absolute(path).map_err(|error| unreadable(path, error)),
-            Self::Remote(remote) => {
-                let folder = cache::folder("charts").ok_or_else(|| {
-                    InputError::new("there is nowhere to keep a fetched chart").help("set XDG_CACHE_HOME")
-                })?;
-                let archive = folder.join(format!("{}.tgz", self.digest()?));
-                if !archive.is_file() {
-                    download(remote, &folder, &archive)?;
-                }
-                Ok(archive)
-            }
+            Self::Remote(remote) => remote.fetch(store),
         }
     }
-}
-
-fn has_credentials(url: &str) -> bool {
-    url.split_once("://").and_then(|(_, rest)| rest.split('/').next()).is_some_and(|host| host.contains('@'))
 }
 
 fn unreadable(path: &Path, error: io::Error) -> InputError {
@@ -107,17 +75,6 @@ fn digest_files(root: &Path) -> io::Result<String> {
         }
     }
     Ok(digest(&files))
-}
-
-/// The archive appears whole or not at all, whoever else is fetching it.
-fn download(remote: &Remote, folder: &Path, archive: &Path) -> Result<(), InputError> {
-    let unwritable = |error| InputError::new(format!("cannot cache the chart in {}: {error}", folder.display()));
-    fs::create_dir_all(folder).map_err(unwritable)?;
-    let staging = tempfile::tempdir_in(folder).map_err(unwritable)?;
-    command::pull(remote, staging.path())?;
-    let pulled = fs::read_dir(staging.path()).map_err(unwritable)?.next();
-    let pulled = pulled.ok_or_else(|| InputError::new(format!("helm fetched nothing for `{}`", remote.reference)))?;
-    fs::rename(pulled.map_err(unwritable)?.path(), archive).map_err(unwritable)
 }
 
 #[cfg(test)]

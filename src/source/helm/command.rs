@@ -8,23 +8,12 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use serde_json::Value;
 
-use super::release::{Release, Remote};
+use super::program::{complaint, helm, not_installed};
+use super::release::Release;
 use crate::model::{Access, Fields, InputError, KubeVersion};
 use crate::secret::mask::HIDDEN;
 use crate::source::program::{self, Output};
 use crate::yaml;
-
-/// Each of these would have Helm look at another cluster, or as another user, than fitout does.
-const REDIRECTIONS: [&str; 8] = [
-    "HELM_KUBEAPISERVER",
-    "HELM_KUBEASGROUPS",
-    "HELM_KUBEASUSER",
-    "HELM_KUBECAFILE",
-    "HELM_KUBECONTEXT",
-    "HELM_KUBEINSECURE_SKIP_TLS_VERIFY",
-    "HELM_KUBETLS_SERVER_NAME",
-    "HELM_KUBETOKEN",
-];
 
 /// What a chart sees of the cluster.
 #[derive(Clone)]
@@ -116,27 +105,6 @@ pub fn deployed(release: &Release, access: &Access) -> Result<Found, InputError>
     Ok(Found::Release(Deployed { manifests, installed }))
 }
 
-pub fn pull(remote: &Remote, folder: &Path) -> Result<(), InputError> {
-    let mut command = helm("pull");
-    command.arg("--destination").arg(folder).args(remote.plain_http.then_some("--plain-http"));
-    command.args(remote.repo.iter().map(|repo| format!("--repo={repo}")));
-    command.args(remote.version.iter().map(|version| format!("--version={version}")));
-    let output = run(command.arg("--").arg(&remote.reference), "")?;
-    if !output.succeeded {
-        return Err(InputError::new(format!("cannot fetch `{}`: {}", remote.reference, complaint(&output.stderr))));
-    }
-    Ok(())
-}
-
-fn helm(verb: &str) -> Command {
-    let mut command = Command::new("helm");
-    command.arg(verb).env_remove("HELM_DEBUG");
-    for name in REDIRECTIONS {
-        command.env_remove(name);
-    }
-    command
-}
-
 fn connect(command: &mut Command, access: &Access) {
     if let Some(kubeconfig) = &access.kubeconfig {
         command.arg("--kubeconfig").arg(kubeconfig);
@@ -146,16 +114,7 @@ fn connect(command: &mut Command, access: &Access) {
 }
 
 fn run(command: &mut Command, input: &str) -> Result<Output, InputError> {
-    program::run(command, input)?.ok_or_else(|| {
-        InputError::new("a chart needs `helm`, which is not on PATH")
-            .help("install Helm 3.17 or later: https://helm.sh/docs/intro/install/, or conda-forge's `kubernetes-helm`")
-    })
-}
-
-/// Helm's error without its log, and without advice about a flag that the user cannot pass.
-fn complaint(stderr: &str) -> &str {
-    let error = stderr.strip_prefix("Error: ").or_else(|| Some(stderr.split_once("\nError: ")?.1)).unwrap_or(stderr);
-    error.trim().trim_end_matches("Use --debug flag to render out invalid YAML").trim_end()
+    program::run(command, input)?.ok_or_else(not_installed)
 }
 
 /// When a chart prints broken YAML, the parser quotes the piece that it stumbled over. That is most often a password

@@ -15,9 +15,12 @@ mod command;
 mod generated;
 mod hooks;
 mod output;
+mod program;
 mod release;
+mod remote;
 mod secret_keys;
 
 pub use self::attempt::{Attempt, Past, Rendering, new_apis};
 pub use self::hooks::{dormant, tasks};
 pub use self::release::{Chart, Release};
+pub use self::remote::Remote;

@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
+use super::remote::Remote;
+
 #[derive(Clone, Debug)]
 pub struct Release {
     pub name: String,
@@ -17,14 +19,4 @@ pub enum Chart {
     /// A folder or an archive.
     Local(PathBuf),
     Remote(Remote),
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Remote {
-    /// A name in `repo`, an `oci://` reference, or `alias/name` after `helm repo add`.
-    pub reference: String,
-    pub repo: Option<String>,
-    /// Only a reference with a digest has none.
-    pub version: Option<String>,
-    pub plain_http: bool,
 }

@@ -18,6 +18,7 @@ mod files;
 mod output;
 mod project;
 mod proxy;
+mod site;
 mod tools;
 
 use std::time::{Duration, Instant};
@@ -28,6 +29,7 @@ pub use files::{documents, original};
 pub use output::Output;
 pub use project::{Project, Running};
 pub use proxy::{Action, Authority, Proxy, Request, TlsFront, Tunnel};
+pub use site::{Fault, Site, sha256};
 pub use tools::tool;
 
 /// Ends a test that would otherwise hang. It is no measure of speed.

@@ -15,6 +15,8 @@ pub fn tool(name: &str) -> PathBuf {
     let package = match name {
         "helm" => Package::Conda("kubernetes-helm==4.2.0"),
         "helm3" => return install(Package::Conda("kubernetes-helm==3.19.0")).join("helm"),
+        "helmfile" => Package::Conda("helmfile==1.5.2"),
+        "git" => return on_path(name),
         "kubectl" => Package::Conda("kubernetes-client==1.34.3"),
         "oc" => Package::Conda("openshift-cli==4.20.2"),
         "openssl" => Package::Conda("openssl==3.5.9"),
@@ -28,6 +30,13 @@ pub fn tool(name: &str) -> PathBuf {
         _ => panic!("no package is known to provide {name}"),
     };
     install(package).join(name)
+}
+
+/// For a program that whoever has this repository has already.
+fn on_path(name: &str) -> PathBuf {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let found = std::env::split_paths(&path).map(|folder| folder.join(name)).find(|program| program.is_file());
+    found.unwrap_or_else(|| panic!("this needs {name} on PATH"))
 }
 
 /// Returns the folder of its programs.
