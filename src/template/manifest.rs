@@ -193,15 +193,24 @@ impl<'a> Skeleton<'a> {
                 None => self.fill_text(text).into(),
             },
             Content::Text(text) => self.fill_text(text).into(),
-            Content::List(items) => items.into_iter().map(|item| self.fill(item, Position::Other)).collect(),
+            Content::List(items) => {
+                let given = items.into_iter().filter(|item| !self.is_omitted(item));
+                given.map(|item| self.fill(item, Position::Other)).collect()
+            }
             Content::Map(entries) => {
                 let entry = |(key, node): (String, Node)| {
                     let value = self.fill(node, position.below(&key));
                     (self.fill_text(key), value)
                 };
-                entries.into_iter().map(entry).collect()
+                entries.into_iter().filter(|(_, node)| !self.is_omitted(node)).map(entry).collect()
             }
         }
+    }
+
+    /// With quotes or without, as in Ansible.
+    fn is_omitted(&self, node: &Node) -> bool {
+        let (Content::Plain(text) | Content::Text(text)) = &node.content else { return false };
+        self.whole(text).is_some_and(jinja::is_omitted)
     }
 
     fn whole(&self, text: &str) -> Option<&Value> {

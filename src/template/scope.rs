@@ -170,16 +170,23 @@ impl Scope {
                 return value.map(|value| node.holding(value)).map_err(|error| error.at(node.place()));
             }
             Content::List(items) => {
-                Content::List(items.iter().map(|item| self.expand(item)).collect::<Result<_, _>>()?)
+                let mut items: Vec<Node> = items.iter().map(|item| self.expand(item)).collect::<Result<_, _>>()?;
+                items.retain(|item| !is_omitted(item));
+                Content::List(items)
             }
             Content::Map(entries) => {
                 let entry = |(key, node): &(String, Node)| {
                     Ok((self.text(key).map_err(|error| error.at(node.place()))?, self.expand(node)?))
                 };
-                Content::Map(entries.iter().map(entry).collect::<Result<_, InputError>>()?)
+                let entries: Vec<(String, Node)> = entries.iter().map(entry).collect::<Result<_, InputError>>()?;
+                Content::Map(entries.into_iter().filter(|(_, node)| !is_omitted(node)).collect())
             }
             scalar => scalar.clone(),
         };
         Ok(node.with(content))
     }
+}
+
+fn is_omitted(node: &Node) -> bool {
+    matches!(&node.content, Content::Text(text) if text == jinja::OMIT)
 }

@@ -102,6 +102,7 @@ impl Expansion<'_> {
                 for item in items {
                     list.push(self.value(item, depth + 1)?);
                 }
+                list.retain(|item| !jinja::is_omitted(item));
                 Ok(list.into())
             }
             Raw::Map(entries) => {
@@ -109,6 +110,7 @@ impl Expansion<'_> {
                 for (key, entry) in entries {
                     map.insert(key.clone(), self.value(&entry.value, depth + 1)?);
                 }
+                map.retain(|_, value| !jinja::is_omitted(value));
                 Ok(map.into())
             }
             Raw::Final(value) => Ok(self.leaf(value.clone(), false)),

@@ -7,7 +7,8 @@ use regex::{Captures, Regex, RegexBuilder};
 use serde_json::{Map, Value, json};
 
 use super::budget::{check_bytes, check_size};
-use super::value::{from_json, invalid, text_of, to_json};
+use super::value::{OMIT, from_json, invalid, text_of, to_json};
+use super::{hashes, lists, query, url, version};
 use crate::yaml;
 
 pub fn add_to(env: &mut Environment<'static>) {
@@ -19,7 +20,6 @@ pub fn add_to(env: &mut Environment<'static>) {
     });
     env.add_filter("b64encode", |value: &Jinja| text_of(value).map(|text| BASE64_STANDARD.encode(text)));
     env.add_filter("b64decode", b64decode);
-    env.add_filter("sha256", sha256);
     env.add_filter("regex_escape", |value: &Jinja| text_of(value).map(|text| regex::escape(&text)));
     env.add_filter("join", join);
     env.add_filter("regex_replace", regex_replace);
@@ -46,6 +46,14 @@ pub fn add_to(env: &mut Environment<'static>) {
     env.add_filter("dict2items", dict2items);
     env.add_filter("items2dict", items2dict);
     env.add_function("dict", dict);
+    env.add_filter("json_query", query::json_query);
+    env.add_filter("urlsplit", url::urlsplit);
+    for name in ["version", "version_compare"] {
+        env.add_test(name, version::is_version);
+    }
+    env.add_global("omit", OMIT);
+    hashes::add_to(env);
+    lists::add_to(env);
 }
 
 /// The bool that a person means by this text, in any case; `None` for anything else.
@@ -81,10 +89,6 @@ fn b64decode(value: &Jinja) -> Result<String, Error> {
     bytes
         .and_then(|bytes| String::from_utf8(bytes).ok())
         .ok_or_else(|| invalid("`b64decode` takes base64 of UTF-8 text"))
-}
-
-fn sha256(value: &Jinja) -> Result<String, Error> {
-    Ok(hex::encode(ring::digest::digest(&ring::digest::SHA256, text_of(value)?.as_bytes())))
 }
 
 fn compile(pattern: &str, options: Option<&Kwargs>) -> Result<Regex, Error> {

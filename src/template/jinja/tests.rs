@@ -35,6 +35,59 @@ fn templates_and_filters() {
 }
 
 #[test]
+fn password_hashes_are_valid_and_the_same_in_every_release() {
+    let file = run("{{ {'bo': 'same', 'al': 'same'} | htpasswd(rounds=4) }}").unwrap();
+    let lines: Vec<_> = file.as_str().unwrap().lines().filter_map(|line| line.split_once(':')).collect();
+    let [("al", first), ("bo", second)] = lines[..] else { panic!("{file}") };
+    assert!(first != second && [first, second].iter().all(|hash| bcrypt::verify("same", hash).unwrap()));
+    assert_eq!(first, "$2y$04$XMk73Ozps5xJRCeCDztC0uUsEYDD4Ii0R6lPDY1SIcTpO9Ys0S6QC");
+    assert_ne!(run("{{ {'bo': 'same', 'al': 'same'} | htpasswd(rounds=4, seed='prod') }}").unwrap(), file);
+
+    // The salt says nothing of the password.
+    let hashes = run("{{ ['a', 'b'] | map('password_hash', 'bcrypt', rounds=4) | list }}").unwrap();
+    let [a, b] = [0, 1].map(|index| hashes[index].as_str().unwrap());
+    assert!(a[..29] == b[..29] && bcrypt::verify("a", a).unwrap(), "{hashes}");
+}
+
+#[test]
+fn a_filter_says_what_it_takes() {
+    for (expression, expected) in [
+        ("{'a:b': 'p'} | htpasswd", "the name \"a:b\""),
+        ("{'a\\nroot': 'p'} | htpasswd", "no way to write"),
+        ("{'a': none} | htpasswd", "the password of a"),
+        ("['a'] | htpasswd", "a map"),
+        ("'p' | password_hash('md5')", "sha512, sha256 or bcrypt"),
+        ("'p' | password_hash('bcrypt', 'short')", "22 letters"),
+        ("'p' | password_hash('bcrypt', rounds=31)", "limit"),
+        ("'p' | password_hash(rounds=999999999)", "limit"),
+        ("'p' | password_hash(salt='a$b')", "a salt is"),
+        ("'p' | hash('crc')", "md5, sha1"),
+        ("'text' | union([1])", "takes lists"),
+        ("'http://h:x' | urlsplit", "port"),
+        ("'http://h' | urlsplit('host')", "hostname"),
+        ("'v1' is version('1', '>')", "start with `v`"),
+        ("'1' is version('1', '=>')", "operators"),
+        ("'1' is version('1.0.0', version_type='semver')", "1.2.3"),
+        ("map | json_query('a[')", "at character"),
+        ("map | json_query('[@,@][] | ' * 40 ~ '@')", "limit"),
+        ("map | json_query('(' * 5000)", "limit"),
+    ] {
+        let error = run(&format!("{{{{ {expression} }}}}")).expect_err(expression);
+        assert!(error.message.contains(expected), "{expression}: {error}");
+    }
+}
+
+#[test]
+fn omit_leaves_out_its_entry() {
+    let scope = crate::template::scope::Names::new().into_scope();
+    let expected = json!({"c": ["x"], "d": "ab"});
+    let quoted = "a: '{{ nope | default(omit) }}'\nc: [x, '{{ omit }}']\nd: a{{ omit }}b\n";
+    assert_eq!(scope.documents(&format!("{quoted}b: {{{{ omit }}}}"), "f").unwrap()[0].0, expected);
+    let node = crate::yaml::Reader::new(quoted, "f").document().unwrap().unwrap();
+    assert_eq!(scope.expand(&node).unwrap().into_value(), expected);
+}
+
+#[test]
 fn what_is_undefined_is_named_wherever_it_hides() {
     for text in [
         "{{ nmae }}",
@@ -55,6 +108,11 @@ fn what_is_undefined_is_named_wherever_it_hides() {
         "{{ nmae | regex_escape }}",
         "{{ [nmae] | join }}",
         "{{ nmae | int }}",
+        "{{ nmae | flatten }}",
+        "{{ [1] | union(nmae) }}",
+        "{{ nmae | json_query('a') }}",
+        "{{ nmae | htpasswd }}",
+        "{{ nmae is version('1') }}",
     ] {
         let error = run(text).expect_err(text);
         assert_eq!(

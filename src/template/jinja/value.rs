@@ -1,11 +1,19 @@
 //! Between the engine's values and JSON.
 
-use minijinja::value::{Serde, ValueKind};
+use minijinja::value::{ArgType, Kwargs, Serde, ValueKind};
 use minijinja::{Error, ErrorKind, Value as Jinja};
 use serde_json::Value;
 
 use super::budget::FUEL;
 use crate::yaml;
+
+/// The value of `omit`. It is text, so that it survives as a variable's value; the character is of private use.
+pub const OMIT: &str = "\u{E002}omit\u{E002}";
+
+/// Whether the entry or item that has this value is to be left out.
+pub fn is_omitted(value: &Value) -> bool {
+    *value == OMIT
+}
 
 pub fn from_json(value: &Value) -> Jinja {
     Jinja::from(Serde(value))
@@ -24,11 +32,13 @@ fn to_json_within(value: &Jinja, depth: usize, fuel: &mut u64) -> Result<Value, 
     match value.kind() {
         ValueKind::Undefined => Err(ErrorKind::UndefinedError.into()),
         ValueKind::Seq | ValueKind::Iterable => {
-            value.try_iter()?.checked().map(|item| to_json_within(&item?, deeper()?, fuel)).collect()
+            let items = value.try_iter()?.checked().map(|item| to_json_within(&item?, deeper()?, fuel));
+            items.filter(|item| !item.as_ref().is_ok_and(is_omitted)).collect()
         }
         ValueKind::Map => value
             .try_iter()?
             .map(|key| Ok((text_of(&key)?, to_json_within(&value.get_item(&key)?, deeper()?, fuel)?)))
+            .filter(|entry: &Result<(String, Value), Error>| !entry.as_ref().is_ok_and(|(_, value)| is_omitted(value)))
             .collect(),
         // Only iteration gives up the error that an invalid value carries.
         ValueKind::Invalid => to_json_within(&Jinja::from(vec![value.clone()]), depth, fuel),
@@ -40,7 +50,7 @@ fn to_json_within(value: &Jinja, depth: usize, fuel: &mut u64) -> Result<Value, 
 /// The same as [`print`], for a value of the engine's.
 pub fn text_of(value: &Jinja) -> Result<String, Error> {
     match value.as_str() {
-        Some(text) => Ok(text.to_owned()),
+        Some(text) => Ok(text.replace(OMIT, "")),
         None => to_json(value).map(|value| print(&value)),
     }
 }
@@ -49,7 +59,7 @@ pub fn text_of(value: &Jinja) -> Result<String, Error> {
 pub fn print(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
-        Value::String(text) => text.clone(),
+        Value::String(text) => text.replace(OMIT, ""),
         other => other.to_string(),
     }
 }
@@ -57,4 +67,12 @@ pub fn print(value: &Value) -> String {
 /// An error for a filter or function to return.
 pub fn invalid(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::InvalidOperation, message.into())
+}
+
+/// An argument that Python takes by position or by name.
+pub fn or_named<'a, T>(by_position: Option<T>, options: &'a Kwargs, name: &'a str) -> Result<Option<T>, Error>
+where
+    T: ArgType<'a, Output = T>,
+{
+    Ok(options.get::<Option<T>>(name)?.or(by_position))
 }

@@ -60,6 +60,11 @@ fn assert_expands_alike(project: &Project, arguments: &str, names: &[&str]) {
     assert_reads(project, arguments, "ansible", result["msg"].as_object().unwrap());
 }
 
+fn compared_names(vars: &str) -> Vec<&str> {
+    let names = vars.lines().filter_map(|line| Some(line.split_once(':')?.0));
+    names.filter(|name| !name.starts_with([' ', '#', '_'])).collect()
+}
+
 #[test]
 fn ini_values_and_host_lines() {
     let project = Project::new();
@@ -118,11 +123,22 @@ fn templates_lookups_and_extra_variables() {
     project.write("hosts", "[OSEv3:children]\nmasters\n[masters]\nm1.example.test ip=1\nm2.example.test ip=2\n");
     project.write("group_vars/OSEv3.yml", vars).write("files/note.txt", "  {{ .Go }}\n\n");
     project.write("extra.yml", "from_file: [1, '{{ word }}']\nlast: file");
-    let mut names: Vec<&str> = vars.lines().filter_map(|line| Some(line.split_once(':')?.0)).collect();
-    names.retain(|name| !name.starts_with([' ', '#', '_']));
+    let mut names = compared_names(vars);
     names.extend(["from_file", "last", "number", "typed"]);
     let arguments = r#"-i hosts -e last=first -e @extra.yml -e number=1 -e word='given' -e {"typed":{"a":true}}"#;
     assert_expands_alike(&project, arguments, &names);
+}
+
+#[test]
+fn filters_and_tests() {
+    let project = Project::new();
+    let vars = include_str!("fixtures/filters.yml");
+    project.write("hosts", "[OSEv3:children]\nmasters\n[masters]\nm1\n").write("group_vars/all.yml", vars);
+    // Ansible's `json_query` is in a large collection, and passes its work to this library.
+    let plugin = "import json, jmespath\nclass FilterModule:\n  def filters(self):\n    \
+                  return {'json_query': lambda data, query: jmespath.search(query, json.loads(json.dumps(data)))}\n";
+    project.write("filter_plugins/query.py", plugin);
+    assert_expands_alike(&project, "-i hosts", &compared_names(vars));
 }
 
 #[test]

@@ -25,7 +25,8 @@ pub fn tool(name: &str) -> PathBuf {
         "sops" => Package::Conda("go-sops==3.13.1"),
         "age" | "age-keygen" => Package::Conda("age==1.3.1"),
         "ansible" | "ansible-inventory" | "ansible-playbook" | "ansible-vault" => {
-            Package::Python("ansible-core==2.19.15")
+            // The others are what its `json_query` and `password_hash` need.
+            Package::Python("ansible-core==2.19.15 jmespath==1.0.1 passlib==1.7.4 bcrypt==4.0.1")
         }
         _ => panic!("no package is known to provide {name}"),
     };
@@ -42,7 +43,7 @@ fn on_path(name: &str) -> PathBuf {
 /// Returns the folder of its programs.
 fn install(package: Package) -> PathBuf {
     let (Package::Conda(specification) | Package::Python(specification)) = package;
-    let prefix = cache().join(specification.replace("==", "-"));
+    let prefix = cache().join(specification.replace("==", "-").replace(' ', "_"));
 
     // Environments cannot be moved, so a file marks one as complete.
     let lock = File::create(prefix.with_added_extension("lock")).unwrap();
@@ -81,7 +82,7 @@ fn install_from_conda_forge(specification: &str, prefix: &Path) {
 
 fn install_from_pypi(specification: &str, prefix: &Path) {
     run(Command::new("python3").args(["-m", "venv"]).arg(prefix));
-    run(Command::new(prefix.join("bin/pip")).args(["install", "--quiet", specification]));
+    run(Command::new(prefix.join("bin/pip")).args(["install", "--quiet"]).args(specification.split(' ')));
 }
 
 fn run(command: &mut Command) {
