@@ -50,7 +50,8 @@ struct Site {
 
 impl Site {
     async fn start(run: RunId, name: &'static str, secret: &'static str) -> Self {
-        let sandbox = Sandbox::start(Options::new(Platform::Kubernetes).without_controllers(), |_| ()).await.unwrap();
+        let sandbox =
+            Sandbox::start(Options::new(Platform::Kubernetes).unmarked().without_controllers(), |_| ()).await.unwrap();
         Self { run, name, secret, sandbox }
     }
 
@@ -109,7 +110,8 @@ async fn two_installs_at_once_keep_their_events_and_secrets_apart() {
         let summary = Box::pin(site.install(other, &heard, &stop)).await;
         assert_eq!((summary.result, summary.counts.created), (Ending::Done, 3), "{}", heard.from(site.run, site.name));
     };
-    tokio::join!(install(&east, &west), install(&west, &east), release);
+    let all = async { tokio::join!(install(&east, &west), install(&west, &east), release) };
+    tokio::time::timeout(Duration::from_secs(180), all).await.expect("both runs wait, and then end");
 
     for (site, other) in [(&east, &west), (&west, &east)] {
         let text = heard.from(site.run, site.name);

@@ -290,7 +290,9 @@ fn collected<'a>(terms: &'a Terms, stakes: &'a Stakes) -> Vec<&'a Resident> {
         owners.extend(census.residents.iter().map(|resident| resident.uid()));
     }
     let mut found = data::descendants(stakes, owners);
-    found.retain(|resident| !resident.object.is_terminating());
+    // A Project is only another view of its Namespace.
+    let is_itself = |key: &Key| terms.key.is_namespace() && key.kind == "Project" && key.name == terms.key.name;
+    found.retain(|resident| !resident.object.is_terminating() && !is_itself(&resident.key));
     found
 }
 

@@ -126,11 +126,11 @@ fn characters_that_yaml_treats_specially_are_stored_as_written() {
 #[test]
 fn the_report_escapes_text_and_holds_no_secret() {
     let project = shop(0);
-    // The server quotes the label that it rejects, secret and all.
+    // The server quotes the labels that it rejects, secret and all.
     project.write(
         "shop.yaml",
         "{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {password: hunter2-marker}}\n---\n\
-         {apiVersion: v1, kind: ConfigMap, metadata: {name: bad, labels: {a: '<script>hunter2-marker'}}}",
+         {apiVersion: v1, kind: ConfigMap, metadata: {name: bad, labels: {a: '!hunter2-marker', b: '<script>'}}}",
     );
     project.run("install --report run.html").exits(1).never_says("hunter2-marker");
     let page = project.read("run.html");

@@ -97,7 +97,7 @@ objects:
     assert!(regex::Regex::new("^pw[a-f0-9]{20}$").unwrap().is_match(&password), "{password}");
     project.run("plan --check").succeeds();
 
-    project.run("plan -e db.USER=second").succeeds().says("second").never_says(&password);
+    project.run("plan -e db.USER=second").succeeds().says("data.url: (another secret)").never_says(&password);
     project.run("install -e db.USER=second").succeeds();
     assert_eq!(url(), format!("second:{password}"));
 }

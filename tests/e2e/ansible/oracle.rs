@@ -163,5 +163,6 @@ fn vaults_open_and_stay_secret() {
     let arguments = "-i hosts --vault-password-file password";
     assert_expands_alike(&project, arguments, &["inline", "made", "whole"]);
     let masked = probe(&project, arguments, "[ansible.open, ansible.inline, ansible.made, ansible.whole]").succeeds();
-    masked.says("plain").never_says("marker").never_says("MARKER");
+    probe(&project, arguments, "ansible.open").succeeds().says("plain");
+    masked.says("(secret)").never_says("marker").never_says("MARKER");
 }

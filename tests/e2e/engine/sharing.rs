@@ -109,7 +109,10 @@ fn what_controllers_set_stays_through_every_command(cluster: &'static Cluster) {
     assert_eq!(site.install(&objects("2", json!(1))).count("updated"), 5);
     all_stays();
     site.run("rollback --yes").succeeds();
-    site.declare(&objects("1", json!(1)));
+    // A rollback leaves a CRD as it is.
+    let mut earlier = objects("1", json!(1));
+    earlier[4] = annotated(scalers.clone(), "version", "2");
+    site.declare(&earlier);
     all_stays();
     site.install(&objects("3", Value::Null));
     all_stays();

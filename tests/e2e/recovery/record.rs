@@ -81,7 +81,7 @@ fn a_conflict_on_a_quota_is_not_taken_for_a_written_chunk() {
         Action::refuse(409, "Operation cannot be fulfilled on resourcequotas \"q\": the object has been modified")
     });
     site.declare("app", &[config("a", "1")]).run("install").succeeds();
-    let refused = refused.lock().unwrap();
+    let refused = refused.lock().unwrap().clone();
     assert_eq!(refused.len(), 3);
     let writes = site.proxy.writes();
     for name in refused.iter() {

@@ -38,7 +38,8 @@ fn uninstall_goes_in_reverse_and_leaves_no_record() {
         site.run_idle("uninstall bsae --yes").exits(2).says("base");
 
         std::fs::remove_file(site.path("inventory.yaml")).unwrap();
-        assert_eq!(site.run("uninstall --yes --json").succeeds().count("deleted"), 6);
+        let output = site.run("uninstall --yes --json").succeeds();
+        assert_eq!(output.count("deleted"), 6, "{output}");
         let order = [
             "configmaps/second",
             "widgets/first",
