@@ -36,7 +36,7 @@ pub fn repeat(arguments: &Arguments, loads: &[Load]) -> Table {
         let times = medians(arguments.repetitions, || {
             let raw = Tool::Raw.install_twice(&Server::at(round_trip), load)[1];
             let server = Server::at(round_trip);
-            let [_, unchanged, plan, changed] = lifecycle(&Fitout::new(server.kubeconfig(), load), load, |it| it);
+            let [_, unchanged, plan, changed] = lifecycle(&Fitout::new(server.kubeconfig(), load), load, |run| run);
             vec![raw, unchanged, plan, changed]
         });
         let labels = [load.name.clone(), format!("{round_trip} ms"), against(times[0], None)];

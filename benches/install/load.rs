@@ -50,8 +50,11 @@ impl File {
         let documents: Vec<Value> = serde_saphyr::from_multiple_with_options(&text, options)
             .unwrap_or_else(|error| panic!("{}: {error}", path.display()));
         let unlist = |document: Value| document["items"].as_array().cloned().unwrap_or_else(|| vec![document]);
-        let (left_out, objects): (Vec<_>, Vec<_>) =
-            documents.into_iter().flat_map(unlist).filter(Value::is_object).partition(|it| it["kind"] == "APIService");
+        let (left_out, objects): (Vec<_>, Vec<_>) = documents
+            .into_iter()
+            .flat_map(unlist)
+            .filter(Value::is_object)
+            .partition(|object| object["kind"] == "APIService");
         let mut files = Self::by_stage(objects);
         if let ([whole], []) = (files.as_mut_slice(), left_out.as_slice()) {
             whole.text = text;
@@ -100,7 +103,9 @@ fn manifests(folder: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).unwrap_or_else(|error| panic!("{}: {error}", folder.display()));
     let mut paths: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
     paths.sort();
-    let is_manifest = |path: &PathBuf| path.extension().is_some_and(|it| it == "yaml" || it == "yml" || it == "json");
+    let is_manifest = |path: &PathBuf| {
+        path.extension().is_some_and(|extension| extension == "yaml" || extension == "yml" || extension == "json")
+    };
     paths
         .into_iter()
         .flat_map(|path| if path.is_dir() { manifests(&path) } else { vec![path] })

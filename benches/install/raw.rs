@@ -73,10 +73,10 @@ async fn apply(client: &kube::Client, path: &str, body: &Bytes) {
 pub fn paths<'a>(server: &Server, load: &'a Load) -> Vec<(String, &'a Value)> {
     let text = |value: &'a Value| value.as_str().unwrap();
     let definitions: Vec<_> =
-        load.objects().filter(|it| it["kind"] == "CustomResourceDefinition").map(|it| &it["spec"]).collect();
+        load.objects().filter(|crd| crd["kind"] == "CustomResourceDefinition").map(|crd| &crd["spec"]).collect();
     let definition = |object: &Value| {
         let group = object["apiVersion"].as_str()?.split('/').next()?;
-        definitions.iter().find(|it| it["group"] == group && it["names"]["kind"] == object["kind"])
+        definitions.iter().find(|spec| spec["group"] == group && spec["names"]["kind"] == object["kind"])
     };
     let mut discovered = HashMap::new();
     let mut objects: Vec<_> = load.objects().collect();
@@ -88,7 +88,8 @@ pub fn paths<'a>(server: &Server, load: &'a Load) -> Vec<(String, &'a Value)> {
             (&definition["names"]["plural"], definition["scope"] == "Namespaced")
         } else {
             let served = discovered.entry(version).or_insert_with(|| server.cluster.get(&root));
-            let resource = served["resources"].as_array().unwrap().iter().find(|it| it["kind"] == object["kind"]);
+            let resource =
+                served["resources"].as_array().unwrap().iter().find(|resource| resource["kind"] == object["kind"]);
             let resource = resource.unwrap_or_else(|| panic!("{version} has no kind {}", object["kind"]));
             (&resource["name"], resource["namespaced"] == true)
         };

@@ -49,9 +49,10 @@ pub(super) fn escape(text: &str) -> impl std::fmt::Display {
 pub(super) fn collection_url(resource: &Resource, namespace: &str) -> String {
     let root = if resource.group.is_empty() { "api" } else { "apis" };
     let (api_version, plural) = (resource.api_version(), escape(&resource.plural));
-    match resource.namespaced && !namespace.is_empty() {
-        true => format!("/{root}/{api_version}/namespaces/{}/{plural}", escape(namespace)),
-        false => format!("/{root}/{api_version}/{plural}"),
+    if resource.namespaced && !namespace.is_empty() {
+        format!("/{root}/{api_version}/namespaces/{}/{plural}", escape(namespace))
+    } else {
+        format!("/{root}/{api_version}/{plural}")
     }
 }
 

@@ -177,7 +177,7 @@ fn translation(from: &Path, request: &Request, header: &Settings) -> Result<Draf
         let is_off = selection.disabled.iter().any(|disabled| disabled == name);
         draft.add("    ", if is_off { "enabled: false\nvars:" } else { "vars:" });
         match render::translate(&inventory, name, &facts) {
-            Ok(settings) => settings.iter().try_for_each(|it| draft.add_setting(name, it, ansible))?,
+            Ok(settings) => settings.iter().try_for_each(|setting| draft.add_setting(name, setting, ansible))?,
             // Ansible never looked at these either.
             Err(error) if is_off => {
                 draft.remarks.push(format!("warning: {name} is off, and its variables are left out: {error}"));

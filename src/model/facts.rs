@@ -128,7 +128,9 @@ impl Apis {
 
     pub fn exact(&self, api_version: &str, kind: &str) -> Option<&Resource> {
         let (group, version) = split_api_version(api_version);
-        self.resources.iter().find(|it| it.kind == kind && it.group == group && it.version == version)
+        self.resources
+            .iter()
+            .find(|resource| resource.kind == kind && resource.group == group && resource.version == version)
     }
 
     pub fn preferred(&self, group: &str, kind: &str) -> Option<&Resource> {

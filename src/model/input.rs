@@ -97,7 +97,7 @@ pub fn parse_duration(text: &str) -> Result<Duration, InputError> {
     const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
     let text = text.trim();
     let with_unit = if text.parse::<f64>().is_ok() { format!("{text}s") } else { text.to_owned() };
-    let duration = with_unit.parse::<jiff::SignedDuration>().ok().and_then(|it| Duration::try_from(it).ok());
+    let duration = with_unit.parse::<jiff::SignedDuration>().ok().and_then(|signed| Duration::try_from(signed).ok());
     duration
         .filter(|duration| *duration <= YEAR)
         .ok_or_else(|| InputError::new(format!("`{text}` is not a duration such as 30s, 5m or 1h, of at most a year")))

@@ -28,7 +28,7 @@ impl Key {
         let metadata = &manifest["metadata"];
         let [api_version, kind, namespace, name] =
             [&manifest["apiVersion"], &manifest["kind"], &metadata["namespace"], &metadata["name"]]
-                .map(|it| it.as_str().unwrap_or_default());
+                .map(|part| part.as_str().unwrap_or_default());
         Self::new(split_api_version(api_version).0, kind, namespace, name)
     }
 

@@ -81,9 +81,15 @@ fn free_texts(event: &mut Event) -> Vec<&mut String> {
         Event::Waiting { reason, .. } => vec![reason],
         Event::Finished { reason, help, .. } => reason.iter_mut().chain(help).collect(),
         Event::Error { message, help } => help.iter_mut().chain([message]).collect(),
-        Event::Finding(it) => it.help.iter_mut().chain(&mut it.object).chain([&mut it.message]).collect(),
-        Event::Change(it) => it.reason.iter_mut().chain(&mut it.unverified).chain([&mut it.object]).collect(),
-        Event::Component(it) => it.problems.iter_mut().flat_map(|it| [&mut it.object, &mut it.reason]).collect(),
+        Event::Finding(finding) => {
+            finding.help.iter_mut().chain(&mut finding.object).chain([&mut finding.message]).collect()
+        }
+        Event::Change(change) => {
+            change.reason.iter_mut().chain(&mut change.unverified).chain([&mut change.object]).collect()
+        }
+        Event::Component(row) => {
+            row.problems.iter_mut().flat_map(|problem| [&mut problem.object, &mut problem.reason]).collect()
+        }
         Event::Summary(summary) => summary.notes.iter_mut().collect(),
         _ => Vec::new(),
     }

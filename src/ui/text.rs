@@ -68,7 +68,10 @@ impl Line {
 
     /// Breaks prose between words. A word that is too long stays whole, so that it can be copied.
     pub fn wrap(self, width: usize) -> Vec<Self> {
-        let Some(hang) = self.hang.filter(|_| self.width() > width) else { return vec![self] };
+        let Some(hang) = self.hang else { return vec![self] };
+        if self.width() <= width {
+            return vec![self];
+        }
         let (mut lines, mut line, mut used) = (Vec::new(), Self::default(), 0);
         for (tone, text) in &self.spans {
             for mut word in words(text) {

@@ -31,9 +31,9 @@ fn kubeconfig(contexts: &[(&str, Value, Value)]) -> Value {
     let list = |entry: &dyn Fn(&(&str, Value, Value)) -> Value| contexts.iter().map(entry).collect::<Value>();
     json!({
         "apiVersion": "v1", "kind": "Config", "current-context": contexts[0].0,
-        "contexts": list(&|it| json!({"name": it.0, "context": {"cluster": it.0, "user": it.0}})),
-        "clusters": list(&|it| json!({"name": it.0, "cluster": it.1})),
-        "users": list(&|it| json!({"name": it.0, "user": it.2})),
+        "contexts": list(&|entry| json!({"name": entry.0, "context": {"cluster": entry.0, "user": entry.0}})),
+        "clusters": list(&|entry| json!({"name": entry.0, "cluster": entry.1})),
+        "users": list(&|entry| json!({"name": entry.0, "user": entry.2})),
     })
 }
 
@@ -80,7 +80,7 @@ fn expiry(seconds: u32) -> String {
 }
 
 fn token(request: &Request) -> &str {
-    request.header("authorization").and_then(|it| it.strip_prefix("Bearer ")).unwrap_or_default()
+    request.header("authorization").and_then(|header| header.strip_prefix("Bearer ")).unwrap_or_default()
 }
 
 fn unauthorized() -> Action {
@@ -120,7 +120,8 @@ fn the_context_is_the_flags_then_the_inventorys_then_the_current_one() {
 #[test]
 fn a_context_switched_mid_run_changes_nothing() {
     let (first, second) = (Proxy::new(kubernetes()), Proxy::new(kubernetes()));
-    let [a, b] = [("a", &first), ("b", &second)].map(|(name, it)| (name, json!({"server": it.server()}), json!({})));
+    let [a, b] =
+        [("a", &first), ("b", &second)].map(|(name, proxy)| (name, json!({"server": proxy.server()}), json!({})));
     let project = project(&[a.clone(), b.clone()]).with_tool("helm");
     write_chart(&project);
     let (path, mut switched) = (project.path("kube/config"), Some(kubeconfig(&[b, a]).to_string()));
@@ -129,7 +130,12 @@ fn a_context_switched_mid_run_changes_nothing() {
         Action::Pass
     });
     assert_eq!(project.run("install --json").succeeds().count("created"), 2);
-    assert!(first.requests().iter().any(|it| it.header("user-agent").is_some_and(|it| it.starts_with("Helm"))));
+    assert!(
+        first
+            .requests()
+            .iter()
+            .any(|request| request.header("user-agent").is_some_and(|agent| agent.starts_with("Helm")))
+    );
     assert!(second.requests().is_empty(), "{:?}", second.requests());
 }
 
@@ -327,8 +333,12 @@ fn tokens_that_last_two_seconds_outlast_a_wait_of_ten() {
 
     let (began, mut run) = (Instant::now(), project.spawn("install"));
     let watch_tokens = || {
-        let mut tokens: Vec<_> =
-            proxy.requests().iter().filter(|it| it.is_watch()).map(|it| token(it).to_owned()).collect();
+        let mut tokens: Vec<_> = proxy
+            .requests()
+            .iter()
+            .filter(|request| request.is_watch())
+            .map(|request| token(request).to_owned())
+            .collect();
         tokens.dedup();
         tokens.len()
     };
@@ -453,6 +463,6 @@ fn each_of_the_servers_warnings_is_shown_once() {
         json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": name}, "spec": spec}).to_string()
     };
     let output = shop(&project, &["a", "b", "c"].map(service).join("\n---\n")).run("install --json").succeeds();
-    let warnings: Vec<_> = output.events_of("warning").iter().map(|it| it["message"].clone()).collect();
+    let warnings: Vec<_> = output.events_of("warning").iter().map(|warning| warning["message"].clone()).collect();
     assert_eq!(warnings, ["the server says: spec.externalIPs is ignored when spec.type is \"ExternalName\""]);
 }

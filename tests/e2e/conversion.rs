@@ -59,7 +59,7 @@ items:
     assert_eq!(cluster.get(&path("apps", "deployments"))["spec"]["strategy"]["rollingUpdate"]["maxUnavailable"], 1);
     assert_eq!(cluster.get(&path("apps", "daemonsets"))["spec"]["updateStrategy"]["type"], "OnDelete");
     let budget =
-        cluster.wait_for(&path("policy", "poddisruptionbudgets"), |it| it["status"]["observedGeneration"] == 1);
+        cluster.wait_for(&path("policy", "poddisruptionbudgets"), |live| live["status"]["observedGeneration"] == 1);
     assert_eq!((&budget["status"]["expectedPods"], &budget["status"]["currentHealthy"]), (&json!(0), &json!(0)));
 }
 
@@ -168,7 +168,11 @@ fn every_kind_that_a_server_stores_is_known_offline_with_its_scope() {
 
     let mut objects = Vec::new();
     for list in paths.chain(["/api/v1".into()]).map(|path| cluster.get(&path)) {
-        for kind in list["resources"].as_array().unwrap().iter().filter(|it| it["verbs"].to_string().contains("watch"))
+        for kind in list["resources"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|resource| resource["verbs"].to_string().contains("watch"))
         {
             let name = format!("{}-{}", kind["namespaced"], objects.len());
             let metadata = json!({"name": name, "namespace": (kind["namespaced"] == false).then_some("dropped")});

@@ -20,15 +20,18 @@ fn install(environment: &str) -> Vec<serde_json::Value> {
 #[test]
 fn dev_installs_with_a_tenant_of_its_own() {
     let objects = install("dev");
-    let quotas = objects.iter().filter(|it| it["kind"] == "ResourceQuota").map(|it| &it["metadata"]["namespace"]);
+    let quotas = objects
+        .iter()
+        .filter(|object| object["kind"] == "ResourceQuota")
+        .map(|object| &object["metadata"]["namespace"]);
     assert_eq!(quotas.collect::<Vec<_>>(), ["tenant-billing", "tenant-playground", "tenant-shop"]);
-    assert!(objects.iter().all(|it| it["kind"] != "CronJob" && it["metadata"]["name"] != "same-namespace"));
+    assert!(objects.iter().all(|object| object["kind"] != "CronJob" && object["metadata"]["name"] != "same-namespace"));
 }
 
 #[test]
 fn prod_installs_from_its_mirror() {
     let objects = install("prod");
-    assert_eq!(objects.iter().filter(|it| it["metadata"]["name"] == "same-namespace").count(), 2);
+    assert_eq!(objects.iter().filter(|object| object["metadata"]["name"] == "same-namespace").count(), 2);
     let images = run("images --platform kubernetes", "prod").says("mirror.example/hub/library/nginx:1.27").stdout;
     assert!(images.lines().all(|image| image.starts_with("mirror.example/")), "{images}");
 }

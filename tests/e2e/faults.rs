@@ -155,14 +155,15 @@ fn contents(cluster: &Cluster, project: &Project) -> String {
         "/apis/apiextensions.k8s.io/v1/customresourcedefinitions?fieldSelector=metadata.name%3Dwidgets.@ID@.example",
     ];
     let items = |path| cluster.try_get(&project.expand(path)).and_then(|list| list["items"].as_array().cloned());
-    let describe = |it: Value| {
-        let Value::Object(mut fields) = it.clone() else { unreachable!() };
+    let describe = |object: Value| {
+        let Value::Object(mut fields) = object.clone() else { unreachable!() };
         fields.retain(|name, _| !["metadata", "status"].contains(&name.as_str()));
-        let metadata = ["name", "labels", "generation"].map(|name| &it["metadata"][name]);
-        format!("{}\n", json!([metadata, fields, it["status"]["availableReplicas"]]))
+        let metadata = ["name", "labels", "generation"].map(|name| &object["metadata"][name]);
+        format!("{}\n", json!([metadata, fields, object["status"]["availableReplicas"]]))
     };
     let objects = paths.into_iter().filter_map(items).flatten();
-    let text: String = objects.filter(|it| it["metadata"]["name"] != "kube-root-ca.crt").map(describe).collect();
+    let text: String =
+        objects.filter(|object| object["metadata"]["name"] != "kube-root-ca.crt").map(describe).collect();
     let record = items("/api/v1/namespaces/@ID@-record/secrets?fieldSelector=type%3Dfitout.dev/record").unwrap();
     format!("{text}{} Secrets of the record", record.len()).replace(project.id(), "ID")
 }
@@ -212,9 +213,10 @@ fn the_reply_to_every_write_may_be_lost() {
         let clean = life(cluster, &proxy);
         // A renewal of the lock is a new write each time, and so is a write after a fresh read.
         proxy.on_request(move |request| {
-            match request.is_write() && seen.insert((request.path.clone(), request.body.clone())) {
-                true => Action::DropAfter,
-                false => Action::Pass,
+            if request.is_write() && seen.insert((request.path.clone(), request.body.clone())) {
+                Action::DropAfter
+            } else {
+                Action::Pass
             }
         });
         assert_eq!(life(cluster, &proxy), clean);
@@ -261,7 +263,9 @@ fn a_run_whose_every_write_outlasts_its_lease_ends_and_says_why() {
 fn a_request_that_always_fails_spoils_only_its_own_step() {
     let proxy = Proxy::new(kubernetes());
     let project = Project::through(&proxy);
-    proxy.on_request(|it| if it.path.ends_with("/map-0") { Fault::LeaderChanged.action() } else { Action::Pass });
+    proxy.on_request(
+        |request| if request.path.ends_with("/map-0") { Fault::LeaderChanged.action() } else { Action::Pass },
+    );
     let output = shop(&project, &config_maps(3)).run("install --json --timeout 10s").exits(1).says("leader changed");
     assert_eq!(counts(&output.never_says("did not answer")), [3, 0, 0, 0, 1, 0]);
     // With no lock to renew, nothing else shows that the server is there.
@@ -280,7 +284,7 @@ fn a_server_that_stays_away_gives_one_failure_and_the_next_run_converges() {
             if written > 5 { fault.action() } else { Action::Pass }
         });
         let output = shop(&project, &config_maps(40)).run("install --json --timeout 10s --concurrency 4").exits(1);
-        let failures = output.events().iter().filter(|it| it.to_string().contains("did not answer for")).count();
+        let failures = output.events().iter().filter(|event| event.to_string().contains("did not answer for")).count();
         assert_eq!((failures, output.count("failed"), output.events_of("error").len()), (1, 1, 0), "{output}");
         output.says("run again");
         proxy.pass_all();
@@ -326,8 +330,9 @@ fn a_dead_api_costs_an_old_server_a_few_requests() {
     for code in [503, 401] {
         let proxy = Proxy::new(openshift3());
         let is_dead = |request: &Request| request.path.starts_with("/apis/scheduling.k8s.io/v1beta1");
-        proxy
-            .on_request(move |it| if is_dead(it) { Action::refuse(code, "its backend is down") } else { Action::Pass });
+        proxy.on_request(
+            move |request| if is_dead(request) { Action::refuse(code, "its backend is down") } else { Action::Pass },
+        );
         shop(&Project::through(&proxy), &config_maps(1)).run("install").succeeds();
         let asked = proxy.requests().into_iter().filter(is_dead).count();
         assert!((1..=6).contains(&asked), "{asked} requests");
@@ -358,9 +363,10 @@ fn a_signal_among_the_writes_drains_records_and_unlocks() {
         let count = written.clone();
         proxy.on_request(move |request| {
             let gate = gate.clone();
-            match writes_config_map(request) && count.fetch_add(1, Ordering::SeqCst) >= 5 {
-                true => Action::after(move || drop(gate.lock())),
-                false => Action::Pass,
+            if writes_config_map(request) && count.fetch_add(1, Ordering::SeqCst) >= 5 {
+                Action::after(move || drop(gate.lock()))
+            } else {
+                Action::Pass
             }
         });
         let mut run = shop(&project, &config_maps(30)).spawn("install --json --concurrency 3");
@@ -422,7 +428,7 @@ fn a_watch_that_ends_is_opened_again() {
         _ => Action::Pass,
     });
     let mut run = shop(&project, &deployment("web", true)).spawn("install --timeout 60s");
-    let watches = || proxy.requests().iter().filter(|it| it.is_watch()).count();
+    let watches = || proxy.requests().iter().filter(|request| request.is_watch()).count();
     eventually("six watches have failed", || !run.is_running() || watches() > 6);
     release_pods(kubernetes(), &project, 1);
     run.wait().succeeds();
@@ -444,7 +450,7 @@ fn an_account_that_may_not_watch_still_finishes() {
     });
 
     let mut run = shop(&project, &deployment("web", true)).spawn("install --as @ID@");
-    let watches = || proxy.requests().iter().filter(|it| it.is_watch()).count();
+    let watches = || proxy.requests().iter().filter(|request| request.is_watch()).count();
     // Of the cluster, of the namespace, and by name.
     eventually("every watch has been refused", || !run.is_running() || watches() >= 3);
     release_pods(kubernetes(), &project, 1);

@@ -47,7 +47,8 @@ struct Page {
 
 fn pages() -> Vec<Page> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let manual = root.join("docs").read_dir().unwrap().map(|it| format!("docs/{}", it.unwrap().file_name().display()));
+    let manual =
+        root.join("docs").read_dir().unwrap().map(|entry| format!("docs/{}", entry.unwrap().file_name().display()));
     let names =
         manual.filter(|name| name.ends_with(".md")).chain(["README.md", "examples/README.md"].map(String::from));
     names.map(|name| Page { text: fs::read_to_string(root.join(&name)).unwrap(), name }).collect()
@@ -77,7 +78,7 @@ impl Page {
     /// The same for commands in its prose, and in a container's `command`.
     fn mentioned_commands(&self) -> Vec<String> {
         let prose: String = self.text.split("```").step_by(2).collect();
-        let in_pods = arguments(r"command: \[fitout,(.*)\]", &self.text).into_iter().map(|it| it.replace(',', ""));
+        let in_pods = arguments(r"command: \[fitout,(.*)\]", &self.text).into_iter().map(|line| line.replace(',', ""));
         arguments(r"`fitout\s([^`|>]+)", &prose).into_iter().chain(in_pods).collect()
     }
 
@@ -163,7 +164,8 @@ fn completed(project: &Project, example: &str) -> String {
 #[test]
 fn every_other_inventory_and_component_renders() {
     let (project, pages) = (with_stand_ins(), pages());
-    let examples: Vec<_> = pages.iter().flat_map(Page::loose_examples).filter(|it| !is_manifest(it)).collect();
+    let examples: Vec<_> =
+        pages.iter().flat_map(Page::loose_examples).filter(|example| !is_manifest(example)).collect();
     assert!(examples.len() >= 5, "{examples:?}");
     for example in examples {
         println!("{example}");
@@ -184,7 +186,7 @@ fn the_api_server_accepts_every_manifest() {
     // They have fixed names, and no pod of theirs is to run.
     let cluster = Cluster::private_with(Options::new(Platform::Kubernetes).without_controllers());
     let project = Project::on(&cluster);
-    for example in pages().iter().flat_map(Page::loose_examples).filter(|it| is_manifest(it)) {
+    for example in pages().iter().flat_map(Page::loose_examples).filter(|example| is_manifest(example)) {
         project.write("example.yaml", example);
         project.run_tool("kubectl", &["create", "--validate=strict", "-f", "example.yaml"]).succeeds();
     }

@@ -99,7 +99,9 @@ fn control_characters_never_reach_the_reader_raw() {
         ("plan -i bad.yaml --json", 2, "[2J"),
     ] {
         let output = project.run(arguments).exits(code).says(shown);
-        let is_raw = |it: char| (it.is_control() && it != '\n') || matches!(it, '\u{202e}' | '\u{2066}');
+        let is_raw = |character: char| {
+            (character.is_control() && character != '\n') || matches!(character, '\u{202e}' | '\u{2066}')
+        };
         assert!(!output.stdout.contains(is_raw) && !output.stderr.contains(is_raw), "{:?}", output.to_string());
     }
 

@@ -86,7 +86,7 @@ fn every_kind_of_workload_runs(cluster: &Cluster) {
     // A rollout goes on only as the old pods really go.
     let first = cluster.get(&db)["status"]["currentRevision"].clone();
     cluster.merge_patch(&db, json!({"spec": {"template": {"metadata": {"labels": {"release": "2"}}}}}));
-    cluster.wait_for(&db, |it| it["status"]["currentRevision"] != first && it["status"]["readyReplicas"] == 2);
+    cluster.wait_for(&db, |live| live["status"]["currentRevision"] != first && live["status"]["readyReplicas"] == 2);
 }
 
 #[test]
@@ -163,14 +163,14 @@ fn a_released_volume_goes_but_its_host_folder_stays() {
     });
     cluster.create("/api/v1/persistentvolumes", json!({"metadata": {"name": space.name}, "spec": spec}));
     let volume = format!("/api/v1/persistentvolumes/{}", space.name);
-    cluster.wait_for(&volume, |it| it["status"]["phase"] == "Available");
+    cluster.wait_for(&volume, |live| live["status"]["phase"] == "Available");
 
     let mut claim = json!({"metadata": {"name": "data"}, "spec": claim_spec()});
     claim["spec"]["volumeName"] = json!(space.name);
     cluster.create(&space.path("", "persistentvolumeclaims"), claim);
     let claim = space.path("", "persistentvolumeclaims/data");
     for path in [&claim, &volume] {
-        cluster.wait_for(path, |it| it["status"]["phase"] == "Bound");
+        cluster.wait_for(path, |live| live["status"]["phase"] == "Bound");
     }
     cluster.delete(&claim);
     cluster.wait_until_gone(&claim);
@@ -272,7 +272,7 @@ fn the_proxy_logs_and_disturbs_requests() {
         |name: &str| cluster.try_get(&project.expand(&format!("/api/v1/namespaces/@NS@/configmaps/{name}"))).is_some();
 
     create("tried", "--dry-run=server").succeeds();
-    assert!(proxy.writes().is_empty() && proxy.requests().iter().any(|it| it.is_dry_run()));
+    assert!(proxy.writes().is_empty() && proxy.requests().iter().any(|request| request.is_dry_run()));
     type Fault = fn() -> Action;
     let faults: [(&str, Fault, bool); 3] = [
         ("before", || Action::DropBefore, false),
@@ -296,7 +296,7 @@ fn processes_in(folder: &Path) -> Vec<String> {
     let is_there = |process: &PathBuf| {
         let arguments = std::fs::read(process.join("cmdline")).unwrap_or_default();
         String::from_utf8_lossy(&arguments).contains(folder.to_str().unwrap())
-            || process.join("cwd").read_link().is_ok_and(|it| it.starts_with(folder))
+            || process.join("cwd").read_link().is_ok_and(|path| path.starts_with(folder))
     };
     let processes = std::fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.path());
     processes.filter(is_there).map(|process| process.file_name().unwrap().to_string_lossy().into_owned()).collect()

@@ -51,9 +51,12 @@ fn members(range: &str) -> Result<Vec<String>, InputError> {
         _ => return Err(malformed("needs a first and a last member")),
     };
     let step = step.parse().ok().filter(|step| *step > 0).ok_or_else(|| malformed("needs a positive step"))?;
-    let letter = |text: &str| LETTERS.find(text).filter(|_| text.len() == 1);
+    let letter = |text: &str| if text.len() == 1 { LETTERS.find(text) } else { None };
     if let (Some(first), Some(last)) = (letter(first), letter(last)) {
-        let letters = LETTERS.get(first..=last).filter(|_| first <= last).ok_or_else(|| malformed("runs backwards"))?;
+        if first > last {
+            return Err(malformed("runs backwards"));
+        }
+        let letters = &LETTERS[first..=last];
         return Ok(letters.chars().step_by(step).map(String::from).collect());
     }
     let width = if first.len() > 1 && first.starts_with('0') { first.len() } else { 0 };

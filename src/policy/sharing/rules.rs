@@ -262,8 +262,10 @@ impl<'a> Case<'a> {
     }
 
     fn is_generated(&self) -> bool {
-        let recorded = self.subject.applied.filter(|_| self.difference.relation == Relation::Leaving);
-        let object = recorded.map_or(self.subject.object, |applied| &applied.object);
+        let object = match (self.difference.relation, self.subject.applied) {
+            (Relation::Leaving, Some(applied)) => &applied.object,
+            _ => self.subject.object,
+        };
         self.data_key().is_some_and(|name| object.generated.contains(name))
     }
 

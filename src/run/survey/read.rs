@@ -69,13 +69,14 @@ pub async fn within(
             Err(_) => {
                 return Ok(Listed {
                     items: Vec::new(),
-                    unlisted: namespaces.iter().map(|it| (*it).to_owned()).collect(),
+                    unlisted: namespaces.iter().map(|namespace| (*namespace).to_owned()).collect(),
                 });
             }
         }
     }
     let mut listed = Listed::default();
-    for (namespace, result) in namespaces.iter().zip(join_all(namespaces.iter().map(|it| list(it))).await) {
+    for (namespace, result) in namespaces.iter().zip(join_all(namespaces.iter().map(|namespace| list(namespace))).await)
+    {
         match result? {
             Ok(items) => listed.items.extend(items),
             Err(_) => listed.unlisted.push((*namespace).to_owned()),
@@ -111,9 +112,10 @@ pub async fn stamped(
     let (mut found, mut incomplete) = (Vec::new(), Vec::new());
     for item in within(session, resource, &namespaces, listing).await?.items {
         let Some(key) = wanted.get(&key_of(resource, &item)).copied() else { continue };
-        match item["kind"] != METADATA_ONLY || enough.is_some_and(|enough| enough(key, &item)) {
-            true => found.push((key.clone(), Ok(item))),
-            false => incomplete.push(key),
+        if item["kind"] != METADATA_ONLY || enough.is_some_and(|enough| enough(key, &item)) {
+            found.push((key.clone(), Ok(item)))
+        } else {
+            incomplete.push(key)
         }
     }
     // As where controllers have filled many Secrets.

@@ -44,7 +44,8 @@ fn goes_through_the_original_roles_steps() {
     // No operator runs, so its CRD never comes.
     with("crd_retries: 2, crd_delay: 1s");
     let output = project.run("install --json").exits(1).never_says("slack_configs");
-    let failed: Vec<_> = output.events_of("finished").into_iter().filter(|it| it["outcome"] == "failed").collect();
+    let failed: Vec<_> =
+        output.events_of("finished").into_iter().filter(|event| event["outcome"] == "failed").collect();
     assert_eq!(failed.len(), 1, "{output}");
     assert_eq!(failed[0]["object"], "CustomResourceDefinition/servicemonitors.monitoring.coreos.com");
     assert!(failed[0]["reason"].as_str().unwrap().contains("not"), "{output}");

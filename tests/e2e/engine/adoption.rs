@@ -23,7 +23,7 @@ fn take_over(site: &Site, make: impl Fn()) -> bool {
     site.save("old.yaml", &old);
     make();
     let state = || {
-        let uids = ["configmaps/c", "secrets/s", "deployments/web", "services/web"].map(|it| site.uid(it));
+        let uids = ["configmaps/c", "secrets/s", "deployments/web", "services/web"].map(|object| site.uid(object));
         (uids, site.template("web"), site.get("services/web")["spec"].clone())
     };
     let before = state();
@@ -52,9 +52,10 @@ fn take_over(site: &Site, make: impl Fn()) -> bool {
     let old = [("configmaps/c", "/data/b"), ("secrets/s", "/data/b"), ("deployments/web", "/metadata/labels/old")];
     let gone = old.map(|(object, pointer)| site.get(object).pointer(pointer).is_none());
     assert!(gone == [true; 3] || gone == [false; 3], "{gone:?}");
-    match gone[0] {
-        true => unasked.exits(1).says("remove or empty its keys b"),
-        false => unasked.succeeds(),
+    if gone[0] {
+        unasked.exits(1).says("remove or empty its keys b")
+    } else {
+        unasked.succeeds()
     };
     gone[0]
 }

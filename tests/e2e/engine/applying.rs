@@ -51,9 +51,10 @@ fn what_is_no_longer_declared_goes(cluster: &'static Cluster) {
     // As when the controller writes the status between the requests that this change takes.
     let mut conflicts = 0..1;
     site.proxy.on_request(move |request| {
-        match request.json()["metadata"]["managedFields"].is_array() && conflicts.next().is_some() {
-            true => crate::support::Action::refuse(409, "the object has been modified"),
-            false => crate::support::Action::Pass,
+        if request.json()["metadata"]["managedFields"].is_array() && conflicts.next().is_some() {
+            crate::support::Action::refuse(409, "the object has been modified")
+        } else {
+            crate::support::Action::Pass
         }
     });
     site.install(&objects("new", json!({"size": 1}), web, Value::Null));
@@ -106,7 +107,8 @@ fn workloads_roll_with_their_configuration(cluster: &'static Cluster) {
             annotated(mounting("by-map", json!({"configMap": {"name": "c"}})), "note", note),
             mounting("by-secret", json!({"secret": {"secretName": "s"}})),
         ]);
-        let template = |it: &Option<Value>| it.as_ref().map(|it| it["spec"]["template"].clone());
+        let template =
+            |workload: &Option<Value>| workload.as_ref().map(|workload| workload["spec"]["template"].clone());
         [0, 1].map(|n| template(&before[n]) != template(&templates()[n]))
     };
     rolled("1", "1", "1");

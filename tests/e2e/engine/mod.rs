@@ -221,7 +221,7 @@ fn thing(name: &str, spec: Value) -> Value {
 fn event(output: &Output, kind: &str, object: &str) -> Value {
     let (object, is_wait) = object.strip_suffix(" wait").map_or((object, false), |object| (object, true));
     let is_it = |event: &Value| {
-        event["object"].as_str().is_some_and(|it| it.ends_with(object)) && (event["action"] == "wait") == is_wait
+        event["object"].as_str().is_some_and(|name| name.ends_with(object)) && (event["action"] == "wait") == is_wait
     };
     output.events_of(kind).into_iter().find(is_it).unwrap_or_else(|| panic!("no {kind} for {object} in {output}"))
 }

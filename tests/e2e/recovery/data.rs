@@ -98,9 +98,12 @@ fn a_resource_of_the_whole_cluster_is_kept_for_what_it_owns_or_where_that_cannot
     site.create("persistentvolumeclaims", owned_by(claim("operated"), &site.get(&database)));
     site.create("/api/v1/namespaces", owned_by(object("v1", "Namespace", "@ID@-owned", json!({})), &site.get(&tenant)));
 
-    site.proxy.on_request(|request| match request.path.ends_with("/persistentvolumeclaims") {
-        true => support::Action::refuse(403, "forbidden"),
-        false => support::Action::Pass,
+    site.proxy.on_request(|request| {
+        if request.path.ends_with("/persistentvolumeclaims") {
+            support::Action::refuse(403, "forbidden")
+        } else {
+            support::Action::Pass
+        }
     });
     site.declare("app", &base).run("install --prune").succeeds().says("persistentvolumeclaims cannot be listed");
     site.assert_has(&[&database, &idle]);
@@ -180,9 +183,12 @@ fn a_kind_that_vanishes_during_the_census_keeps_no_namespace() {
     let site = Site::without_namespace(support::kubernetes());
     site.declare("app", &[config("a", "1")]).run("install").succeeds();
     let mut refusals = 0..1;
-    site.proxy.on_request(move |request| match request.path.ends_with("/services") && refusals.next().is_some() {
-        true => support::Action::refuse(404, "the server could not find the requested resource"),
-        false => support::Action::Pass,
+    site.proxy.on_request(move |request| {
+        if request.path.ends_with("/services") && refusals.next().is_some() {
+            support::Action::refuse(404, "the server could not find the requested resource")
+        } else {
+            support::Action::Pass
+        }
     });
     site.run("uninstall --yes").succeeds();
     site.assert_lacks(&[NAMESPACE]);
@@ -196,9 +202,12 @@ fn what_arrives_after_the_plan_or_cannot_be_listed_keeps_a_namespace() {
     site.answer("uninstall", "y", arrives).exits(1).says("now holds");
     site.cluster.delete(&site.url("configmaps/late"));
 
-    site.proxy.on_request(|request| match request.path.ends_with("/services") {
-        true => support::Action::refuse(403, "forbidden"),
-        false => support::Action::Pass,
+    site.proxy.on_request(|request| {
+        if request.path.ends_with("/services") {
+            support::Action::refuse(403, "forbidden")
+        } else {
+            support::Action::Pass
+        }
     });
     site.run("uninstall --yes").succeeds().says("services, which cannot be listed");
     assert_eq!(site.deletions(), ["configmaps/a"]);

@@ -7,7 +7,9 @@ use crate::support::{Action, Request};
 
 /// Lines such as `2 succeeded install`.
 pub fn history(project: &Project) -> Vec<String> {
-    let line = |it: &Value| format!("{} {} {}", it["revision"], it["state"], it["description"]).replace('"', "");
+    let line = |revision: &Value| {
+        format!("{} {} {}", revision["revision"], revision["state"], revision["description"]).replace('"', "")
+    };
     project.run("history --json").succeeds().events_of("revision").iter().map(line).collect()
 }
 
@@ -35,7 +37,7 @@ fn a_rollback_is_a_new_revision_and_old_ones_expire() {
 
         site.run_idle("rollback").exits(2).says("--yes");
         site.run("rollback --yes").succeeds();
-        assert_eq!(["a", "early", "late"].map(|it| site.value(it)), [Some("2".into()), None, None]);
+        assert_eq!(["a", "early", "late"].map(|name| site.value(name)), [Some("2".into()), None, None]);
         assert_eq!(history(&site), ["2 succeeded install", "3 succeeded install", "4 succeeded rollback to 2"]);
         site.run_idle("rollback 1 --yes").exits(2).says("no revision 1");
         site.run("rollback 3 --yes").succeeds();
@@ -176,7 +178,9 @@ fn an_interrupted_rollback_is_picked_up_and_not_undone() {
     }
     let is_the_write = |request: &Request| request.is_write() && request.path.ends_with("/configmaps/a");
     site.proxy.clear();
-    site.proxy.on_request(move |it| if is_the_write(it) { Action::refuse(409, "in the way") } else { Action::Pass });
+    site.proxy.on_request(
+        move |request| if is_the_write(request) { Action::refuse(409, "in the way") } else { Action::Pass },
+    );
     let rollback = site.spawn("rollback --yes");
     support::eventually("it writes", || site.proxy.writes().iter().any(is_the_write));
     rollback.signal("INT");

@@ -21,7 +21,7 @@ fn run_in_turn(site: &Site, command: &str, started: impl FnOnce(&Running)) -> Ou
     started(&running);
     support::eventually("it ends or waits", || {
         !running.is_running()
-            || ["waiting for the lock", "being deleted"].iter().any(|it| running.output().contains(it))
+            || ["waiting for the lock", "being deleted"].iter().any(|phrase| running.output().contains(phrase))
     });
     drop(lane);
     // Nothing of anyone else's is in the way, and this shows why something was kept.
@@ -46,9 +46,10 @@ fn run_until(site: &Site, command: &str, position: usize) -> usize {
             }
         }
         let killer = killer.clone();
-        match counted.fetch_add(1, Ordering::SeqCst) + 1 == position {
-            true => Action::after(move || killer.wait()()),
-            false => Action::Pass,
+        if counted.fetch_add(1, Ordering::SeqCst) + 1 == position {
+            Action::after(move || killer.wait()())
+        } else {
+            Action::Pass
         }
     });
     let output = run_in_turn(site, command, |running| drop(kill.set(Box::new(running.signaller("KILL")))));
@@ -81,12 +82,12 @@ fn assert_installed(site: &Site, version: &str) {
     site.proxy.clear();
     run_in_turn(site, "install --prune", |_| ()).succeeds();
     assert!(site.proxy.writes().is_empty(), "{:?}", site.proxy.writes());
-    let only = ["1", "2"].map(|it| site.has(&format!("configmaps/only-{it}")));
-    assert_eq!((site.value("settings").unwrap(), only), (version.into(), ["1", "2"].map(|it| it == version)));
+    let only = ["1", "2"].map(|number| site.has(&format!("configmaps/only-{number}")));
+    assert_eq!((site.value("settings").unwrap(), only), (version.into(), ["1", "2"].map(|number| number == version)));
     assert_eq!(site.get(THEIRS)["metadata"]["labels"], json!({"shared": version, format!("only-{version}"): "ours"}));
     assert_eq!(site.cluster.list(&site.url("replicasets")).len().to_string(), version, "one rollout a version");
     let head = site.head();
-    let states: Vec<_> = head["revisions"].as_array().unwrap().iter().map(|it| &it["state"]).collect();
+    let states: Vec<_> = head["revisions"].as_array().unwrap().iter().map(|revision| &revision["state"]).collect();
     assert!(head["lock"].is_null() && states == vec!["succeeded"; version.parse().unwrap()], "{head}");
 }
 

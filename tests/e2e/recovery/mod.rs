@@ -102,7 +102,7 @@ impl Site {
 
     /// It is there, and is not being deleted.
     fn has(&self, object: &str) -> bool {
-        self.cluster.try_get(&self.url(object)).is_some_and(|it| it["metadata"]["deletionTimestamp"].is_null())
+        self.cluster.try_get(&self.url(object)).is_some_and(|live| live["metadata"]["deletionTimestamp"].is_null())
     }
 
     #[track_caller]
@@ -112,7 +112,9 @@ impl Site {
 
     #[track_caller]
     fn assert_lacks(&self, objects: &[&str]) {
-        objects.iter().for_each(|it| assert_eq!(self.cluster.try_get(&self.url(it)), None, "{it} is still there"));
+        objects
+            .iter()
+            .for_each(|object| assert_eq!(self.cluster.try_get(&self.url(object)), None, "{object} is still there"));
     }
 
     /// Creates someone else's object.
@@ -139,7 +141,7 @@ impl Site {
     /// The names of the record's Secrets, sorted.
     fn record(&self) -> Vec<String> {
         let secrets = self.cluster.list(&self.record_url("?labelSelector=fitout.dev%2Frecord-of"));
-        secrets.iter().map(|it| it["metadata"]["name"].as_str().unwrap().to_owned()).collect()
+        secrets.iter().map(|secret| secret["metadata"]["name"].as_str().unwrap().to_owned()).collect()
     }
 
     fn head(&self) -> Value {
@@ -150,20 +152,23 @@ impl Site {
     #[track_caller]
     fn assert_tidy_record(&self) {
         let head = self.head().to_string();
-        let unused: Vec<_> = self.record().into_iter().filter(|it| !head.contains(&format!("{it:?}"))).collect();
+        let unused: Vec<_> = self.record().into_iter().filter(|name| !head.contains(&format!("{name:?}"))).collect();
         assert_eq!(unused, [self.expand("fitout.@ID@")]);
     }
 
     /// The objects that fitout has asked to delete, in order, as `plural/name`.
     fn deletions(&self) -> Vec<String> {
-        let deletes =
-            self.proxy.writes().into_iter().filter(|it| it.method == "DELETE" && !it.path.contains("-record/"));
+        let deletes = self
+            .proxy
+            .writes()
+            .into_iter()
+            .filter(|request| request.method == "DELETE" && !request.path.contains("-record/"));
         let name = |path: &str| {
             let mut segments = path.rsplit('/');
             let name = segments.next().unwrap();
             format!("{}/{}", segments.next().unwrap(), name.replace(self.id(), "@ID@"))
         };
-        deletes.map(|it| name(&it.path)).collect()
+        deletes.map(|request| name(&request.path)).collect()
     }
 
     /// Runs a command that must not write.
@@ -180,9 +185,10 @@ impl Site {
         let command = self.expand(&format!("{command} --name @ID@ --record-namespace @ID@-record"));
         let (line, screen) = (format!("'{}' {command}", env!("CARGO_BIN_EXE_fitout")), self.path("screen"));
         let mut script = self.command("/usr/bin/script");
-        match cfg!(target_os = "linux") {
-            true => script.args(["-qec", &line, "/dev/null"]),
-            false => script.args(["-q", "/dev/null", "/bin/sh", "-c", &line]),
+        if cfg!(target_os = "linux") {
+            script.args(["-qec", &line, "/dev/null"])
+        } else {
+            script.args(["-q", "/dev/null", "/bin/sh", "-c", &line])
         };
         let mut child = script.stdin(Stdio::piped()).stdout(std::fs::File::create(&screen).unwrap()).spawn().unwrap();
         let shown = || String::from_utf8_lossy(&std::fs::read(&screen).unwrap()).into_owned();

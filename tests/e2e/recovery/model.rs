@@ -39,10 +39,12 @@ impl Model {
 
     fn converge(&mut self, target: Target, selected: BTreeSet<Name>, prune: bool) {
         let mut declared = BTreeSet::new();
-        for (component, it) in &target {
-            declared.extend(it.objects.keys().copied());
-            self.owners.extend(it.objects.keys().map(|name| (*name, *component)));
-            self.live.extend(it.objects.clone().into_iter().filter(|_| selected.contains(component)));
+        for (component, own) in &target {
+            declared.extend(own.objects.keys().copied());
+            self.owners.extend(own.objects.keys().map(|name| (*name, *component)));
+            if selected.contains(component) {
+                self.live.extend(own.objects.clone());
+            }
         }
         for (name, _) in
             self.owners.extract_if(.., |name, of| prune && selected.contains(of) && !declared.contains(name))
@@ -50,7 +52,7 @@ impl Model {
             self.live.remove(name);
         }
         if selected.contains(COMPONENTS[0]) {
-            self.set_label(target.get(COMPONENTS[0]).and_then(|it| it.label.clone()));
+            self.set_label(target.get(COMPONENTS[0]).and_then(|declared| declared.label.clone()));
         }
         if target.is_empty() {
             self.revisions.clear();
@@ -73,7 +75,7 @@ impl Model {
     fn roll_back(&mut self, revision: usize) {
         let mut target = self.revisions[revision - 1].clone();
         let selected = target.keys().copied().collect();
-        let taken: Vec<Name> = target.values().flat_map(|it| it.objects.keys().copied()).collect();
+        let taken: Vec<Name> = target.values().flat_map(|own| own.objects.keys().copied()).collect();
         for (name, mut later) in self.current() {
             later.objects.retain(|name, _| !taken.contains(name));
             target.entry(name).or_insert(later);
@@ -102,7 +104,7 @@ impl Trial {
     fn edit(&mut self) {
         let (name, value) = (self.random.choice(MOVABLE).unwrap(), self.random.u8(..3).to_string());
         if self.random.u8(..4) == 0 {
-            self.inventory.get_mut(COMPONENTS[0]).unwrap().label = Some(value).filter(|it| it != "0");
+            self.inventory.get_mut(COMPONENTS[0]).unwrap().label = Some(value).filter(|value| value != "0");
             return;
         }
         let home = self.random.usize(..=COMPONENTS.len());

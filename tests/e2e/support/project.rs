@@ -125,7 +125,7 @@ impl Project {
         let uses_record =
             matches!(arguments, ["install" | "plan" | "status" | "uninstall" | "history" | "rollback", ..]);
         for (flag, value) in [("--name", self.id.clone()), ("--record-namespace", self.record_namespace())] {
-            if self.own_record && uses_record && !arguments.iter().any(|it| it.starts_with(flag)) {
+            if self.own_record && uses_record && !arguments.iter().any(|argument| argument.starts_with(flag)) {
                 command.args([flag, &value]);
             }
         }
@@ -161,8 +161,9 @@ impl Default for Project {
 }
 
 fn sandbox_asked_for(arguments: &[&str]) -> Option<Platform> {
-    let asked = arguments.first() == Some(&"sandbox") || arguments.iter().any(|it| it.starts_with("--sandbox"));
-    let is_old = arguments.iter().any(|it| it.ends_with("openshift-3"));
+    let asked =
+        arguments.first() == Some(&"sandbox") || arguments.iter().any(|argument| argument.starts_with("--sandbox"));
+    let is_old = arguments.iter().any(|argument| argument.ends_with("openshift-3"));
     asked.then_some(if is_old { Platform::OpenShift3 } else { Platform::Kubernetes })
 }
 

@@ -123,7 +123,7 @@ fn relay_watch(
     let mut chunk = |text: &str| client.write_all(format!("{:x}\r\n{text}\r\n", text.len()).as_bytes());
     let (sender, events) = mpsc::channel();
     thread::spawn(move || {
-        BufReader::new(response.into_body().into_reader()).lines().try_for_each(|it| sender.send(it))
+        BufReader::new(response.into_body().into_reader()).lines().try_for_each(|line| sender.send(line))
     });
     while let Some(left) = lifetime.checked_sub(start.elapsed()) {
         match events.recv_timeout(left) {

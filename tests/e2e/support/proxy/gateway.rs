@@ -69,9 +69,10 @@ impl TlsFront {
         roots.add(authority.0.der().clone()).unwrap();
         #[allow(deprecated)]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let verifier = match demands_certificate {
-            true => WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone()).build().unwrap(),
-            false => WebPkiClientVerifier::no_client_auth(),
+        let verifier = if demands_certificate {
+            WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone()).build().unwrap()
+        } else {
+            WebPkiClientVerifier::no_client_auth()
         };
         let (certificate, key) = authority.issue("127.0.0.1");
         let config = ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions().unwrap();

@@ -38,7 +38,7 @@ impl Request {
     }
 
     pub fn header(&self, name: &str) -> Option<&str> {
-        self.headers.iter().find(|(it, _)| it == name).map(|(_, value)| value.as_str())
+        self.headers.iter().find(|(known, _)| known == name).map(|(_, value)| value.as_str())
     }
 
     /// Null if the body is not JSON.
@@ -63,7 +63,9 @@ impl Request {
         parsed.parse(&head).map_err(io::Error::other)?;
         let target = parsed.path.unwrap();
         let (path, query) = target.split_once('?').unwrap_or((target, ""));
-        let header = |it: &httparse::Header| (it.name.to_lowercase(), String::from_utf8_lossy(it.value).into_owned());
+        let header = |header: &httparse::Header| {
+            (header.name.to_lowercase(), String::from_utf8_lossy(header.value).into_owned())
+        };
         let mut request = Self {
             method: parsed.method.unwrap().into(),
             path: path.into(),
