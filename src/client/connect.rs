@@ -115,7 +115,7 @@ fn without_credentials(user: AuthInfo) -> AuthInfo {
     AuthInfo { impersonate, impersonate_uid, impersonate_groups, impersonate_user_extra, ..AuthInfo::default() }
 }
 
-fn read_kubeconfigs(paths: &[PathBuf]) -> Result<Kubeconfig, InputError> {
+pub(super) fn read_kubeconfigs(paths: &[PathBuf]) -> Result<Kubeconfig, InputError> {
     paths.iter().try_fold(Kubeconfig::default(), |merged, path| {
         Kubeconfig::read_from(path)
             .and_then(|mut next| {
@@ -127,7 +127,7 @@ fn read_kubeconfigs(paths: &[PathBuf]) -> Result<Kubeconfig, InputError> {
     })
 }
 
-fn choose_context(kubeconfig: &Kubeconfig, access: &Access) -> Result<String, InputError> {
+pub(super) fn choose_context(kubeconfig: &Kubeconfig, access: &Access) -> Result<String, InputError> {
     let known = || kubeconfig.contexts.iter().map(|context| &context.name);
     match access.context.as_ref().or(kubeconfig.current_context.as_ref()).filter(|name| !name.is_empty()) {
         Some(name) if known().any(|known| known == name) => Ok(name.clone()),

@@ -235,6 +235,21 @@ impl Client {
         }
     }
 
+    /// For a request whose reply is not the API's own, and so is neither judged nor retried here.
+    pub(super) async fn authorized(
+        &self,
+        request: http::request::Builder,
+    ) -> Result<(kube::Client, http::request::Builder), ApiError> {
+        let pass = self.shared.credentials.pass().await?;
+        let request = pass.authorization.iter().fold(request, |request, value| request.header(AUTHORIZATION, value));
+        Ok((pass.kube.clone(), request))
+    }
+
+    /// Waits while the lease is overdue, and fails if it is lost. It goes before a change that is no request.
+    pub async fn may_write(&self) -> Result<(), ApiError> {
+        self.await_lease(&Request { method: Method::POST, ..Request::get("") }).await
+    }
+
     async fn open(&self, request: &Request, pass: &Pass) -> Result<Body, ApiError> {
         let builder = http::Request::builder().method(&request.method).uri(&request.url).header(ACCEPT, request.accept);
         let builder = builder.header(USER_AGENT, concat!("fitout/", env!("CARGO_PKG_VERSION")));

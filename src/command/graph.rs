@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::failure::Failure;
 use super::invocation::Invocation;
-use crate::plan::{Declarations, Layout, Part};
+use crate::model::{Operation, Read};
+use crate::plan::{Declarations, Layout, Part, Reason};
 use crate::scheduler::StepId;
 use crate::secret::mask::Mask;
 
@@ -38,10 +39,17 @@ fn label(part: Part) -> Option<String> {
         Part::Cleanup(object) => format!("delete {}", object.key()),
         Part::Edit(edit) => format!("edit {}", edit.key),
         Part::Wait(wait) => format!("wait {}", wait.key),
-        Part::RequireNodes(labels) => {
-            labels.iter().fold("require nodes".to_owned(), |text, (name, value)| format!("{text} {name}={value}"))
+        Part::Absent(absent) => format!("delete {}", absent.key),
+        Part::Read { read: read @ Read::Nodes(_), .. } => format!("require {read}"),
+        Part::Read { read: Read::Objects(lookup), .. } if lookup.until.is_none() => format!("read {lookup}"),
+        Part::Read { read, .. } => format!("wait {read}"),
+        Part::Operate { task, operation: Operation::Program(_) } => format!("run task {task}"),
+        Part::Operate { operation: Operation::JoinGlobalNetwork(namespace), .. } => {
+            format!("join {namespace} to the global network")
         }
-        Part::JoinGlobalNetwork(namespace) => format!("join {namespace} to the global network"),
+        Part::Deferred { task, after } => {
+            format!("task {task}, {}", Reason::KnownAfter(after.iter().cloned().collect()))
+        }
     })
 }
 

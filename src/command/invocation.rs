@@ -231,6 +231,8 @@ impl Invocation {
             interrupt: self.interrupt.clone(),
             logs: self.flags.logs,
             fail_fast: self.flags.fail_fast,
+            is_throwaway: flags.sandbox.is_some(),
+            values: Arc::default(),
             may_do_anything: Arc::default(),
         };
         let stored = match stored {

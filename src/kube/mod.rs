@@ -1,5 +1,6 @@
 //! Facts about Kubernetes, as pure functions: its kinds, their versions, and what their fields mean.
 
+pub mod answers;
 pub mod conditions;
 pub mod convert;
 pub mod crd;

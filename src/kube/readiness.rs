@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::conditions::{self, describe, if_true, is_behind, reason_and_message};
 use super::{known_apis, workload};
-use crate::model::{API_EXTENSIONS, CORE, Fields, Key, METADATA_ONLY, Object, READY_WHEN, Until};
+use crate::model::{API_EXTENSIONS, CORE, FAIL_WHEN, Fields, Key, METADATA_ONLY, Object, READY_WHEN, Until, Wait};
 use crate::template::expression;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,7 +49,7 @@ pub fn goal(object: &Object) -> Option<Until> {
         return Some(Until::Expression(text.to_owned()));
     }
     let has_rule = rule(&key, &object.manifest).is_some() || !known_apis::is_built_in(&key.group);
-    has_rule.then_some(Until::Ready)
+    (has_rule || object.manifest.annotation(FAIL_WHEN).is_some()).then_some(Until::Ready)
 }
 
 /// Whether only a running container could make this object ready, or make it appear.
@@ -57,6 +57,26 @@ pub fn needs_operator(key: &Key, until: &Until) -> bool {
     let by_controllers = workload::is_workload(key) && known_apis::is_built_in(&key.group);
     let by_server = (key.is_crd() || key.is(CORE, "PersistentVolumeClaim")) && *until == Until::Ready;
     !by_controllers && !by_server
+}
+
+/// `fail_when` comes first, but a status that is of an earlier generation says nothing of this one.
+pub fn judge_wait(wait: &Wait, live: &Value) -> Verdict {
+    if let Some(text) = &wait.fail_when
+        && !is_behind(live, live.at("/status"))
+        && let Some(reason) = failure(text, "object", live)
+    {
+        return Failed(reason);
+    }
+    judge(&wait.key, &wait.until, live)
+}
+
+/// Why a wait ends, if its `fail_when` holds of `subject`. One that cannot be evaluated yet does not hold.
+pub(super) fn failure(fail_when: &str, name: &str, subject: &Value) -> Option<String> {
+    if expression::holds_of(fail_when, name, subject) != Ok(true) {
+        return None;
+    }
+    let complaint = conditions::complaint(subject).map(|condition| format!(": {}", describe(condition)));
+    Some(format!("{} is true{}", quoted(fail_when), complaint.unwrap_or_default()))
 }
 
 pub fn judge(key: &Key, until: &Until, live: &Value) -> Verdict {
@@ -148,7 +168,7 @@ fn unmet(expression: &str, live: &Value) -> String {
     if found.is_empty() { state } else { format!("{state}: {}", found.join(", ")) }
 }
 
-fn quoted(expression: &str) -> String {
+pub(super) fn quoted(expression: &str) -> String {
     format!("`{}`", expression.split_whitespace().collect::<Vec<_>>().join(" "))
 }
 

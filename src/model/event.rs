@@ -1,6 +1,7 @@
 //! What a command reports. Secrets are masked before an event is made; control characters are not,
 //! so whoever prints one must escape them. Serialised, these are the lines of `--json`.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -42,6 +43,10 @@ pub enum Event {
     Change(Change),
     /// A run begins. `--rollback-on-failure` can begin a second one, whose steps count from 0 again.
     Plan {
+        steps: Vec<Arc<StepInfo>>,
+    },
+    /// A run goes on with what has become known. These steps are new, and their ids continue the others'.
+    Stage {
         steps: Vec<Arc<StepInfo>>,
     },
     /// Only a step with work to do starts; the others just finish.
@@ -125,6 +130,10 @@ pub enum Verb {
     /// The object is as it should be.
     None,
     Wait,
+    /// Run a program.
+    Run,
+    /// A task that cannot be rendered until another has given its value.
+    Deferred,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -143,6 +152,8 @@ pub enum Outcome {
     Blocked,
     /// Never started or given up, because the run was interrupted or the write that it waits on was not made.
     Skipped,
+    /// A later stage of the run has other steps in its place.
+    Superseded,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -242,6 +253,9 @@ pub struct Summary {
     pub critical_path: Vec<CriticalStep>,
     /// The components' own notes.
     pub notes: Vec<String>,
+    /// By component and name, after a run that has succeeded.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub outputs: BTreeMap<String, BTreeMap<String, Value>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -282,6 +296,13 @@ pub struct Counts {
     pub blocked: usize,
     pub kept: usize,
     pub unverified: usize,
+    /// Only in a plan: the tasks that are not known yet.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub deferred: usize,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 impl Counts {
@@ -295,7 +316,7 @@ impl Counts {
             Outcome::Unverified => &mut self.unverified,
             Outcome::Failed => &mut self.failed,
             Outcome::Blocked => &mut self.blocked,
-            Outcome::Ready | Outcome::Skipped => return,
+            Outcome::Ready | Outcome::Skipped | Outcome::Superseded => return,
         } += 1;
     }
 }

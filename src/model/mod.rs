@@ -8,9 +8,12 @@ mod envelope;
 mod event;
 mod facts;
 mod input;
+mod intent;
 mod key;
 mod object;
 mod path;
+#[expect(dead_code, reason = "the tasks that use them are to come")]
+mod primitives;
 mod record;
 mod revision;
 mod shared;
@@ -18,6 +21,8 @@ mod snapshot;
 mod stakes;
 mod target;
 mod text;
+#[expect(dead_code, reason = "the tasks that use them are to come")]
+mod values;
 
 pub use access::*;
 pub use diagnosis::*;
@@ -27,9 +32,11 @@ pub use envelope::*;
 pub use event::*;
 pub use facts::*;
 pub use input::*;
+pub use intent::*;
 pub use key::*;
 pub use object::*;
 pub use path::*;
+pub use primitives::*;
 pub use record::*;
 pub use revision::*;
 pub use shared::*;
@@ -37,3 +44,4 @@ pub use snapshot::*;
 pub use stakes::*;
 pub use target::*;
 pub use text::*;
+pub use values::*;

@@ -20,6 +20,8 @@ pub const RECREATE: &str = "fitout.dev/recreate";
 pub const ROLL_ON_CONFIG: &str = "fitout.dev/roll";
 /// An expression over `object` that says when it is ready.
 pub const READY_WHEN: &str = "fitout.dev/ready-when";
+/// An expression over `object` that says when it will never be ready.
+pub const FAIL_WHEN: &str = "fitout.dev/fail-when";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Object {

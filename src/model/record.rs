@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{EditedField, Fields, HookPhase, Key, Object, RevisionInfo, Shared, Target, Ties};
+use super::{EditedField, Fields, HookPhase, Key, Memory, Object, RevisionInfo, Shared, Target, Ties};
 
 /// The label that every object of an installation carries; its value is the installation's ID.
 pub const STAMP: &str = "fitout.dev/installation";
@@ -41,6 +41,21 @@ pub struct Record {
     pub ledger: Ledger,
 }
 
+impl Record {
+    /// A component that has gone runs its programs anew if it returns. Its generated values stay for as long as
+    /// anything of it is kept, since they may be what opens that data.
+    pub fn forget_departed(&mut self) {
+        let owners: BTreeSet<String> = self.ledger.components().map(String::from).collect();
+        self.ledger.memory.retain(|name, memory| {
+            if self.current.component(name).is_some() {
+                return true;
+            }
+            memory.programs.clear();
+            owners.contains(name)
+        });
+    }
+}
+
 /// Everything that an installation owns. An entry leaves only when confirmed gone or released.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Ledger {
@@ -50,6 +65,8 @@ pub struct Ledger {
     pub retired_secrets: BTreeSet<String>,
     /// For each component, the revision that last changed it.
     pub changed_in: BTreeMap<String, u64>,
+    /// By component.
+    pub memory: BTreeMap<String, Memory>,
 }
 
 impl Ledger {

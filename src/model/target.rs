@@ -5,9 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use super::{Key, Object};
+use super::{Intent, Object, Output, Unknown, Unrecorded};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Target {
@@ -21,6 +20,11 @@ impl Target {
 
     pub fn objects(&self) -> impl Iterator<Item = &Object> {
         self.components.iter().flat_map(Component::objects)
+    }
+
+    /// Whether every task could be rendered.
+    pub fn is_complete(&self) -> bool {
+        self.components.iter().all(Component::is_complete)
     }
 }
 
@@ -37,7 +41,7 @@ pub struct Component {
     pub notes: Vec<String>,
     /// Values that were declared secret, to be masked wherever they land.
     pub secrets: BTreeSet<String>,
-    /// Template parameters that were generated once and are kept, by `task/PARAMETER`.
+    /// What was generated once and is kept: Template parameters by `task/PARAMETER`, and variables.
     pub generated: BTreeMap<String, String>,
     /// What Helm rendered, by task, to be used again while the inputs stay the same.
     pub charts: BTreeMap<String, ChartRender>,
@@ -47,9 +51,17 @@ pub struct Component {
     /// For people: the version of a source that was fetched, such as `4.11.2` or `v3 (1a2b3c4d5e6f)`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source_version: Option<String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub outputs: BTreeMap<String, Output>,
+    #[serde(skip)]
+    pub unknown: Unrecorded<Unknown>,
 }
 
 impl Component {
+    pub fn is_complete(&self) -> bool {
+        self.unknown.deferred.is_empty()
+    }
+
     pub fn intents(&self) -> impl Iterator<Item = &Intent> {
         self.tasks.iter().flat_map(|task| &task.intents)
     }
@@ -83,63 +95,4 @@ pub struct Task {
     /// Tasks of the same component that must be ready first. All of them exist.
     pub needs: Vec<String>,
     pub intents: Vec<Intent>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Intent {
-    Object(Object),
-    Edit(Edit),
-    Wait(Wait),
-    /// A schedulable node has these labels.
-    RequireNodes(BTreeMap<String, String>),
-    /// This namespace is part of OpenShift's global network.
-    JoinGlobalNetwork(String),
-}
-
-impl Intent {
-    pub fn as_object(&self) -> Option<&Object> {
-        match self {
-            Self::Object(object) => Some(object),
-            _ => None,
-        }
-    }
-}
-
-/// Some fields of an object that someone else owns.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Edit {
-    pub api_version: String,
-    pub key: Key,
-    /// For `merge_config`, the ConfigMap key whose YAML document is edited, in place of the object.
-    pub document: Option<String>,
-    /// The fields to set, without `apiVersion`, `kind`, name or namespace. A null removes its field.
-    pub values: Value,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Wait {
-    /// For a CRD, `apiextensions.k8s.io/v1`; any served version will do.
-    pub api_version: String,
-    pub key: Key,
-    pub until: Until,
-    /// Without it, the run's `--timeout` holds.
-    pub patience: Option<Patience>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Until {
-    /// It exists and is ready by the rules of its kind; a CRD is established.
-    Ready,
-    /// The condition of this type is `True`.
-    Condition(String),
-    /// An expression over `object` is true.
-    Expression(String),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Patience {
-    pub retries: u32,
-    pub delay_ms: u64,
 }

@@ -3,10 +3,11 @@
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use super::unknown;
 use crate::kube::fields;
 use crate::model::{
-    Component, Fields, HookPhase, IF_ABSENT, InputError, Intent, Key, Ledger, Object, Origin, READY_WHEN, Record,
-    Target, Task, Until,
+    Component, FAIL_WHEN, Fields, HookPhase, IF_ABSENT, InputError, Intent, Key, Ledger, Object, Origin, READY_WHEN,
+    Record, Target, Task, Until,
 };
 use crate::policy::edit;
 use crate::template::expression;
@@ -46,6 +47,7 @@ impl Goal {
     pub fn install(rendered: Target, current: &Target, declared: &[String]) -> Self {
         let Self { mut target, mut selected, .. } = Self::whole(rendered);
         share_manifests(&mut target, current);
+        unknown::carry(&mut target, current);
         let taken: HashSet<Key> = target.objects().map(Object::key).collect();
         let edits: Vec<Intent> = target
             .components
@@ -196,7 +198,27 @@ impl<'a> Declarations<'a> {
         }
         check_expressions(target)?;
         check_edits(target)?;
-        Ok(Self(found))
+        let declarations = Self(found);
+        declarations.check_absences(target)?;
+        Ok(declarations)
+    }
+
+    /// One run would delete what it has just written.
+    fn check_absences(&self, target: &Target) -> Result<(), InputError> {
+        for component in &target.components {
+            for intent in component.intents() {
+                if let Intent::Absent(absent) = intent
+                    && let Some(declaration) = self.by_key(&absent.key)
+                {
+                    let (key, declarer) = (&absent.key, declaration.component);
+                    let message = format!("{} wants {key} absent, and {declarer} declares it", component.name);
+                    return Err(InputError::new(message)
+                        .at(declaration.object.place.clone())
+                        .help("take one of them away"));
+                }
+            }
+        }
+        Ok(())
     }
 
     pub fn get(&self, object: &Object) -> Option<Declaration<'a>> {
@@ -225,16 +247,18 @@ fn declared_twice(first: Declaration, second: Declaration) -> InputError {
 fn check_expressions(target: &Target) -> Result<(), InputError> {
     for component in &target.components {
         for intent in component.intents() {
-            let (text, key, place) = match intent {
+            let (texts, key, place) = match intent {
                 Intent::Wait(wait) if let Until::Expression(text) = &wait.until => {
-                    (text.as_str(), wait.key.clone(), None)
+                    ([Some(text.as_str()), None], wait.key.clone(), None)
                 }
-                Intent::Object(object) if let Some(text) = object.manifest.annotation(READY_WHEN) => {
-                    (text, object.key(), object.place.clone())
-                }
+                Intent::Object(object) => match [READY_WHEN, FAIL_WHEN].map(|name| object.manifest.annotation(name)) {
+                    [None, None] => continue,
+                    texts => (texts, object.key(), object.place.clone()),
+                },
                 _ => continue,
             };
-            expression::check(text).map_err(|error| error.within(format!("{}: {key}", component.name)).at(place))?;
+            let checked = texts.into_iter().flatten().try_for_each(expression::check);
+            checked.map_err(|error| error.within(format!("{}: {key}", component.name)).at(place))?;
         }
     }
     Ok(())

@@ -45,6 +45,6 @@ pub(super) struct Planner<'a> {
 }
 
 pub fn finding(severity: Severity, step: &Step, message: impl Into<String>, help: Option<String>) -> Finding {
-    let object = step.subject().map(|(key, _)| key.to_string());
+    let object = step.verb().map(|_| step.subject_name());
     Finding { severity, component: Some(step.component.clone()), object, message: message.into(), help }
 }

@@ -11,8 +11,8 @@ use serde_json::Value;
 use super::compose::Declarations;
 use super::layout::{Layout, Part, Placed, Stage};
 use super::webhooks;
-use crate::kube::{crd, workload};
-use crate::model::{Apis, CORE, Component, Fields, Key, RBAC};
+use crate::kube::{answers, crd, workload};
+use crate::model::{Address, Apis, CORE, Component, Fields, Key, Lookup, RBAC, Read};
 use crate::policy::data;
 use crate::scheduler::{StepId, numbered};
 
@@ -26,6 +26,11 @@ impl<'a> Layout<'a> {
         for rule in [Index::prerequisites, Index::references] {
             for (node, part) in numbered(layout.nodes.iter().map(|node| node.part)) {
                 edges.extend(rule(&index, part).into_iter().map(|first| (first, node)));
+            }
+        }
+        for (id, node) in numbered(&layout.nodes) {
+            if let Part::Read { read: Read::Objects(lookup), .. } = node.part {
+                edges.extend(index.answers(&layout, node.component, lookup).into_iter().map(|first| (first, id)));
             }
         }
         layout.soft.extend(edges);
@@ -138,10 +143,27 @@ impl<'a> Index<'a> {
             }
             Part::Edit(edit) => &edit.key,
             Part::Wait(wait) => &wait.key,
-            Part::JoinGlobalNetwork(namespace) => &Key::namespace(namespace),
+            Part::Read { read: Read::Http(probe), .. } if let Address::Service { key, .. } = &probe.address => key,
+            Part::Operate { operation, .. } if let Some(name) = operation.namespace() => &Key::namespace(name),
             _ => return Vec::new(),
         };
         self.kind_and_namespace(subject).chain(self.written(subject)).collect()
+    }
+
+    /// What makes or changes the objects that a lookup may find. An optional one asks how things stand before its
+    /// own component acts.
+    fn answers(&self, layout: &Layout, component: &str, lookup: &Lookup) -> Vec<StepId> {
+        let mut found: Vec<StepId> = self.kind_and_namespace(&lookup.key).collect();
+        if lookup.is_list() {
+            let of_kind = layout.objects.iter().filter(|placed| placed.key.kind == lookup.key.kind);
+            let fitting = of_kind.filter(|placed| answers::may_find(lookup, &placed.object.manifest));
+            found.extend(fitting.map(|placed| placed.write));
+        } else {
+            found.extend(self.written(&lookup.key));
+            found.extend(self.edits.get(&lookup.key).into_iter().flatten());
+        }
+        found.retain(|first| !lookup.is_optional() || layout.nodes[*first].component != component);
+        found
     }
 
     fn kind_and_namespace(&self, key: &Key) -> impl Iterator<Item = StepId> {

@@ -47,7 +47,6 @@ impl<'a> Inputs<'a> {
     }
 
     pub fn verdict(&self, wait: &Wait) -> Verdict {
-        self.live(&wait.key)
-            .map_or(Verdict::Waiting("not found".into()), |live| readiness::judge(&wait.key, &wait.until, live))
+        self.live(&wait.key).map_or(Verdict::Waiting("not found".into()), |live| readiness::judge_wait(wait, live))
     }
 }

@@ -3,11 +3,11 @@
 //! Each component and each task lies between two gates, so a `needs` is one edge however much work is on either
 //! side. These edges are firm: they have no cycle, and are never dropped. The edges that `infer` adds are soft.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::compose::{Declaration, Declarations, slot};
 use crate::kube::readiness;
-use crate::model::{Component, Edit, HookPhase, Intent, Key, Object, Wait};
+use crate::model::{Absent, Component, Edit, HookPhase, Intent, Key, Object, Operation, Read, TaskId, Wait};
 use crate::scheduler::{Edge, Graph, StepId, numbered};
 
 pub struct Node<'a> {
@@ -25,8 +25,19 @@ pub enum Part<'a> {
     Cleanup(&'a Object),
     Edit(&'a Edit),
     Wait(&'a Wait),
-    RequireNodes(&'a BTreeMap<String, String>),
-    JoinGlobalNetwork(&'a str),
+    Absent(&'a Absent),
+    Read {
+        task: &'a str,
+        read: &'a Read,
+    },
+    Operate {
+        task: &'a str,
+        operation: &'a Operation,
+    },
+    Deferred {
+        task: &'a str,
+        after: &'a BTreeSet<TaskId>,
+    },
 }
 
 /// An object's nodes. Without a wait of its own, it is ready once written.
@@ -100,12 +111,18 @@ impl<'a> Layout<'a> {
         let first_object = self.objects.len();
         let mut done: BTreeMap<&str, StepId> = BTreeMap::new();
         let mut ends = vec![start];
-        for task in needs_first(component.tasks.iter().collect(), |task| (&task.name, &task.needs)) {
+        let own = component.tasks.iter().filter(|task| !component.unknown.carried.contains(&task.name));
+        for task in needs_first(own.collect(), |task| (&task.name, &task.needs)) {
             let needed: Vec<_> = task.needs.iter().filter_map(|need| done.get(need.as_str()).copied()).collect();
             let stage = self.stage_after([needed.as_slice(), &needed_components].concat());
             let begun = Start { gate: self.add(name, Part::Gate, needed.into_iter().chain([start])), stage };
-            let work: Vec<_> =
-                task.intents.iter().map(|intent| self.add_intent(name, intent, begun, declarations)).collect();
+            let work: Vec<_> = match component.unknown.deferred.get(&task.name) {
+                Some(after) => vec![self.add(name, Part::Deferred { task: &task.name, after }, [begun.gate])],
+                None => {
+                    let add = |intent| self.add_intent(name, &task.name, intent, begun, declarations);
+                    task.intents.iter().map(add).collect()
+                }
+            };
             let end = self.add(name, Part::Gate, work.into_iter().chain([begun.gate]));
             done.insert(&task.name, end);
             ends.push(end);
@@ -125,6 +142,7 @@ impl<'a> Layout<'a> {
     fn add_intent(
         &mut self,
         component: &'a str,
+        task: &'a str,
         intent: &'a Intent,
         start: Start,
         declarations: &Declarations<'a>,
@@ -133,8 +151,9 @@ impl<'a> Layout<'a> {
             Intent::Object(object) => return self.add_object(component, object, start, declarations),
             Intent::Edit(edit) => Part::Edit(edit),
             Intent::Wait(wait) => Part::Wait(wait),
-            Intent::RequireNodes(selector) => Part::RequireNodes(selector),
-            Intent::JoinGlobalNetwork(namespace) => Part::JoinGlobalNetwork(namespace),
+            Intent::Absent(absent) => Part::Absent(absent),
+            Intent::Read(read) => Part::Read { task, read },
+            Intent::Action(operation) => Part::Operate { task, operation },
         };
         self.add(component, part, [start.gate])
     }

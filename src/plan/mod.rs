@@ -21,9 +21,13 @@ mod removal;
 pub mod revisions;
 mod rolls;
 mod shared;
+#[expect(dead_code, reason = "the tasks that use it are to come")]
+mod stale;
 mod step;
+mod tasks;
 #[cfg(test)]
 mod tests;
+mod unknown;
 mod webhooks;
 
 pub use compose::{Declarations, Goal};

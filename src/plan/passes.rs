@@ -4,11 +4,11 @@ use super::compose::Declarations;
 use super::draft::{Plan, Planner};
 use super::inputs::{Inputs, Options};
 use super::layout::{Layout, Part};
-use super::recreate;
-use super::step::{Action, Await, Step, net_namespace};
+use super::step::{Action, Await, Step};
+use super::{recreate, tasks};
 use crate::kube::{crd, readiness};
 use crate::model::{InputError, Object, Wait};
-use crate::scheduler::{Graph, numbered};
+use crate::scheduler::{Graph, StepId, numbered};
 
 pub fn plan(inputs: Inputs) -> Result<Plan, InputError> {
     let declarations = Declarations::of(&inputs.goal.target)?;
@@ -21,11 +21,19 @@ pub fn plan(inputs: Inputs) -> Result<Plan, InputError> {
     let mut edges: Vec<_> = layout.graph().edges().collect();
     let reconfigured = planner.plan_writes(&layout, &mut steps, &edges);
     for (index, node) in numbered(&layout.nodes) {
-        if !matches!(node.part, Part::Write(_) | Part::Edit(_) | Part::Gate) {
-            steps[index].action = planner.action(node.part, &layout, &steps);
-        }
+        steps[index] = match node.part {
+            Part::Write(_) | Part::Edit(_) | Part::Gate => continue,
+            Part::Absent(absent) => planner.absent(node.component, absent),
+            Part::Read { task, read } => tasks::read(node.component, task, read),
+            Part::Operate { task, operation } => planner.operation(node.component, task, operation),
+            Part::Deferred { task, after } => tasks::deferred(node.component, task, after),
+            part => Step::new(node.component, planner.action(part, &layout, &steps)),
+        };
     }
+    planner.update_memory();
+    let first_removal = StepId::next(&steps);
     planner.plan_removals(&layout, &declarations, &mut steps, &mut edges);
+    tasks::hold_removals(first_removal, &mut steps, &mut edges);
     planner.plan_late_rolls(&layout, reconfigured, &mut steps, &mut edges);
 
     let crds = layout.objects.iter().filter(|placed| placed.key.is_crd());
@@ -33,6 +41,7 @@ pub fn plan(inputs: Inputs) -> Result<Plan, InputError> {
     let graph = Graph::new(steps.len(), &edges, &[]);
     let mut plan =
         Plan { steps, graph, findings: planner.findings, ledger: planner.ledger, defined, pending: Default::default() };
+    plan.recheck_tasks();
     plan.settle_waits(inputs.options);
     plan.recheck_edits();
     plan.check_prerequisites(inputs);
@@ -40,7 +49,7 @@ pub fn plan(inputs: Inputs) -> Result<Plan, InputError> {
 }
 
 impl Planner<'_> {
-    /// The action of a node other than a write or an edit. `steps` already has the writes.
+    /// The action of a wait or a cleanup. `steps` already has the writes.
     fn action(&self, part: Part, layout: &Layout, steps: &[Step]) -> Action {
         let inputs = self.inputs;
         let written = |object: &Object| {
@@ -49,7 +58,7 @@ impl Planner<'_> {
         };
         match part {
             Part::Ready(object) if let Some(((at, writes), until)) = written(object).zip(readiness::goal(object)) => {
-                let wait = Wait { api_version: object.api_version().into(), key: object.key(), until, patience: None };
+                let wait = Wait::for_own(object, until);
                 // A finished Job or hook may be gone, and an object that cannot be read cannot be judged.
                 if !writes && (object.hook.is_some() || inputs.live(&wait.key).is_none()) {
                     return Action::Gate;
@@ -69,12 +78,7 @@ impl Planner<'_> {
             Part::Wait(wait) => {
                 Action::Wait(Await { wait: wait.clone(), own: None, verdict: Some(inputs.verdict(wait)) })
             }
-            Part::RequireNodes(selector) => Action::RequireNodes(selector.clone()),
-            Part::JoinGlobalNetwork(namespace) => {
-                let joined = inputs.live(&net_namespace(namespace)).is_some_and(|live| live["netid"] == 0);
-                Action::JoinGlobalNetwork { namespace: namespace.to_owned(), needed: !joined }
-            }
-            Part::Gate | Part::Write(_) | Part::Edit(_) | Part::Ready(_) | Part::Cleanup(_) => Action::Gate,
+            _ => Action::Gate,
         }
     }
 
@@ -91,6 +95,9 @@ impl Plan {
         let follows_write = self.graph.follows(|step| self.steps[step].writes());
         let precedes_write = self.graph.precedes(|step| self.steps[step].writes());
         for (index, step) in numbered(&mut self.steps) {
+            if matches!(step.action, Action::Read { is_due: true, .. }) && options.no_wait && !precedes_write[index] {
+                step.action = Action::Gate;
+            }
             let Action::Wait(waiting) = &mut step.action else { continue };
             // The record must learn that a hook has run, or it would run again.
             let is_hook = waiting.own.as_ref().is_some_and(|(object, _)| object.hook.is_some());

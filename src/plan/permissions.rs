@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use super::{Action, Change, Plan, Step};
-use crate::model::{Apis, Fields, Installation, Key, RBAC};
+use super::{Action, Change, Need, Plan, Step};
+use crate::model::{Address, Apis, Fields, Installation, Key, Lookup, Operation, RBAC, Read, Site};
 use crate::yaml;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -68,6 +68,7 @@ impl Permission {
 fn verbs(step: &Step) -> &'static [&'static str] {
     match &step.action {
         Action::Wait(_) => &["get"],
+        Action::Absent { need: Need::Write | Need::Recheck, .. } => &["get", "delete"],
         _ if !step.writes() => &[],
         Action::Write(write) if write.change == Change::Recreate => &["get", "create", "patch", "delete"],
         Action::Write(write) if write.change == Change::Create => &["get", "create", "patch"],
@@ -83,6 +84,7 @@ pub fn needed(plan: &Plan, apis: &Apis, installation: &Installation) -> BTreeSet
     let mut needed: BTreeSet<_> =
         record.iter().map(|verb| Permission::new(verb, "", "secrets", &installation.record_namespace, "")).collect();
     for step in &plan.steps {
+        needed.extend(of_task(step, apis));
         let Some((key, _)) = step.subject() else { continue };
         let defined = || plan.defined.iter().find(|defined| key.is(&defined.group, &defined.kind));
         let Some(resource) = apis.preferred(&key.group, &key.kind).or_else(defined) else { continue };
@@ -94,6 +96,31 @@ pub fn needed(plan: &Plan, apis: &Apis, installation: &Installation) -> BTreeSet
         );
     }
     needed
+}
+
+/// What a step needs that is about no one object.
+fn of_task(step: &Step, apis: &Apis) -> Vec<Permission> {
+    let to_look_up = |lookup: &Lookup| {
+        let (key, verb) = (&lookup.key, if lookup.is_list() { "list" } else { "get" });
+        let resource = apis.preferred(&key.group, &key.kind)?;
+        Some(Permission::new(verb, &key.group, &resource.plural, &key.namespace, &key.name))
+    };
+    match &step.action {
+        Action::Read { read: Read::Objects(lookup), is_due: true, .. } => to_look_up(lookup).into_iter().collect(),
+        Action::Read { read: Read::Http(probe), .. } if let Address::Service { key, .. } = &probe.address => {
+            vec![Permission::new("get", "", "services/proxy", &key.namespace, "")]
+        }
+        Action::Operate { operation: Operation::Program(program), .. }
+            if let Some(call) = program.call.as_ref()
+                && let Site::Pod { pods, .. } = &call.site =>
+        {
+            // A WebSocket begins as a GET, and newer servers ask for `create` as well.
+            let exec = ["get", "create"]
+                .map(|verb| Permission::new(verb, "", "pods/exec", &pods.key.namespace, &pods.key.name));
+            exec.into_iter().chain(to_look_up(pods)).collect()
+        }
+        _ => Vec::new(),
+    }
 }
 
 /// The permission that lets its holder write or bind `role` without holding what it grants.

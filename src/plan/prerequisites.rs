@@ -2,7 +2,8 @@
 //!
 //! Nothing says that a workload is an operator, nor what it will make. So a write is given the benefit of the doubt
 //! if it follows the readiness of something that runs code, or if such a thing is starting in its own component.
-//! It then waits for what it lacks. Any other is refused.
+//! A program before it, or a task that is not known yet, may make anything too. It then waits for what it lacks.
+//! Any other is refused.
 
 use std::collections::HashSet;
 
@@ -11,7 +12,7 @@ use super::step::{Action, Await, Step};
 use super::{Inputs, Pending, Plan, finding};
 use crate::kube::readiness::Verdict;
 use crate::kube::{known_apis, workload};
-use crate::model::{Apis, Finding, Key, Resource, RevisionState, Severity, nearest};
+use crate::model::{Apis, Finding, Key, Resource, RevisionState, Severity, Verb, nearest};
 use crate::scheduler::{StepId, numbered};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -33,7 +34,11 @@ impl Plan {
         }
         let stock = Stock::of(self, inputs);
         let lacks: Vec<Vec<Lack>> = self.steps.iter().map(|step| stock.lacks(step)).collect();
-        let after_operator = self.graph.follows(|step| awaited_operator(&self.steps[step]).is_some());
+        let is_complete = !self.steps.iter().any(|step| matches!(step.action, Action::Deferred { .. }));
+        let after_operator = self.graph.follows(|step| {
+            let step = &self.steps[step];
+            awaited_operator(step).is_some() || awaits_others(step) || step.verb() == Some(Verb::Run)
+        });
         let beside_operator = self.components_starting_operators(inputs, &lacks);
 
         let (mut findings, mut reported) = (Vec::new(), HashSet::new());
@@ -41,6 +46,7 @@ impl Plan {
         for (index, step) in numbered(&self.steps) {
             for lack in &lacks[index] {
                 let may_come = after_operator[index]
+                    || !is_complete
                     || lack.is_unavailable(&inputs.facts.apis)
                     || (lack.operators_make_it() && beside_operator.contains(step.component.as_str()));
                 if let Lack::Namespace(name) = lack
@@ -106,6 +112,10 @@ fn awaited_operator(step: &Step) -> Option<&Await> {
     may_act.then_some(waiting)
 }
 
+fn awaits_others(step: &Step) -> bool {
+    matches!(step.action, Action::Read { is_due: true, .. })
+}
+
 fn is_unsettled(waiting: &Await) -> bool {
     waiting.verdict != Some(Verdict::Ready)
 }
@@ -144,7 +154,7 @@ impl<'a> Stock<'a> {
     }
 
     fn lacks(&self, step: &Step) -> Vec<Lack> {
-        let is_put = matches!(step.action, Action::Write(_) | Action::Edit { .. } | Action::JoinGlobalNetwork { .. });
+        let is_put = matches!(step.action, Action::Write(_) | Action::Edit { .. } | Action::Operate { .. });
         if !is_put || !step.writes() {
             return Vec::new();
         }

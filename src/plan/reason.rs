@@ -1,6 +1,6 @@
 //! Why a step does what it does, where the manifests alone do not say. `ui::wording` has the words.
 
-use crate::model::Key;
+use crate::model::{Key, TaskId};
 use crate::policy::deletion::Objection;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -23,6 +23,15 @@ pub enum Reason {
     PodsKeepRunning,
     /// What goes down with a recreated object.
     TakesDown(Vec<String>),
+
+    KnownAfter(Vec<TaskId>),
+    Runs {
+        command: Vec<String>,
+        /// None for this machine.
+        pods: Option<String>,
+    },
+    /// It must be absent, and only a recorded revision says so.
+    Returned,
 
     /// What is deleted had been adopted.
     ExistedBefore,

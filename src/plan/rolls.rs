@@ -102,8 +102,7 @@ impl Planner<'_> {
             edges.extend(changes.into_iter().chain([placed.ready]).map(|first| (first, write)));
             steps.push(step.because(Reason::Reconfigured));
             if let Some(until) = readiness::goal(placed.object) {
-                let api_version = placed.object.api_version().into();
-                let wait = Wait { api_version, key: placed.key.clone(), until, patience: None };
+                let wait = Wait::for_own(placed.object, until);
                 let own = Some((placed.object.clone(), write));
                 edges.push((write, StepId::next(steps)));
                 steps.push(Step::new(placed.component, Action::Wait(Await { wait, own, verdict: None })));

@@ -1,22 +1,15 @@
 //! What a plan is made of.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde_json::Value;
 
 use super::reason::Reason;
 use crate::kube::readiness::Verdict;
-use crate::model::{Edit, EditedField, Key, Object, Verb, Wait};
+use crate::model::{Absent, Edit, EditedField, Key, Object, Operation, Read, TaskId, Verb, Wait};
 use crate::policy::deletion::Terms;
 use crate::policy::write::Desired;
 use crate::scheduler::StepId;
-
-pub const NETWORK_API: &str = "network.openshift.io/v1";
-
-pub fn net_namespace(name: &str) -> Key {
-    Key::new("network.openshift.io", "NetNamespace", "", name)
-}
 
 #[derive(Clone, Debug)]
 pub struct Step {
@@ -39,11 +32,24 @@ pub enum Action {
     },
     /// Fields of one object or document.
     Revert(Vec<EditedField>),
-    /// Preflight checks it, before the run's first write.
-    RequireNodes(BTreeMap<String, String>),
-    JoinGlobalNetwork {
-        namespace: String,
-        needed: bool,
+    Read {
+        task: String,
+        read: Read,
+        is_due: bool,
+    },
+    Operate {
+        task: String,
+        operation: Operation,
+        is_due: bool,
+    },
+    Absent {
+        absent: Absent,
+        need: Need,
+    },
+    /// Stands for all the steps of a task that cannot be rendered until those `after` have given their values.
+    Deferred {
+        task: String,
+        after: Vec<TaskId>,
     },
     Delete(Removal),
     /// Deletes a hook that has succeeded; its receipt stays.
@@ -55,7 +61,7 @@ pub enum Action {
     },
 }
 
-/// What is left to do for an edit.
+/// What is left to do for an edit or an absence.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Need {
     Nothing,
@@ -128,7 +134,7 @@ impl Step {
     /// None for a step that nobody needs to hear of.
     pub fn verb(&self) -> Option<Verb> {
         Some(match &self.action {
-            Action::Gate | Action::RequireNodes(_) => return None,
+            Action::Gate | Action::Read { read: Read::Nodes(_), .. } => return None,
             Action::Write(write) => match write.change {
                 Change::None | Change::Leave => Verb::None,
                 Change::Create => Verb::Create,
@@ -136,16 +142,19 @@ impl Step {
                 Change::Update => Verb::Update,
                 Change::Recreate => Verb::Recreate,
             },
-            Action::Wait(_) => Verb::Wait,
-            Action::Edit { need: Need::Write, .. } | Action::JoinGlobalNetwork { needed: true, .. } => Verb::Edit,
-            Action::Edit { .. } | Action::JoinGlobalNetwork { .. } => Verb::None,
+            Action::Wait(_) | Action::Read { .. } => Verb::Wait,
+            Action::Operate { operation: Operation::Program(_), is_due: true, .. } => Verb::Run,
+            Action::Edit { need: Need::Write, .. } | Action::Operate { is_due: true, .. } => Verb::Edit,
+            Action::Absent { need: Need::Write, .. } => Verb::Delete,
+            Action::Edit { .. } | Action::Operate { .. } | Action::Absent { .. } => Verb::None,
+            Action::Deferred { .. } => Verb::Deferred,
             Action::Revert(_) => Verb::Revert,
             Action::Delete(_) | Action::Cleanup(_) => Verb::Delete,
             Action::Keep { .. } => Verb::Keep,
         })
     }
 
-    /// Whether it changes the cluster.
+    /// Whether it changes the cluster. Of a program and of a task that is not known yet, that is assumed.
     pub fn writes(&self) -> bool {
         match self.action {
             Action::Keep { release, .. } => release,
@@ -156,19 +165,25 @@ impl Step {
     /// The object that it is about, and an API version of it.
     pub fn subject(&self) -> Option<(Key, &str)> {
         Some(match &self.action {
-            Action::Gate | Action::RequireNodes(_) => return None,
+            Action::Gate | Action::Read { .. } | Action::Deferred { .. } => return None,
+            Action::Absent { absent, .. } => (absent.key.clone(), &absent.api_version),
             Action::Write(Write { desired: Desired { object, .. }, .. }) | Action::Cleanup(object) => {
                 (object.key(), object.api_version())
             }
             Action::Wait(Await { wait, .. }) => (wait.key.clone(), &wait.api_version),
             Action::Edit { edit, .. } => (edit.key.clone(), &edit.api_version),
             Action::Revert(fields) => fields.first().map(|field| (field.key.clone(), field.api_version.as_str()))?,
-            Action::JoinGlobalNetwork { namespace, .. } => (net_namespace(namespace), NETWORK_API),
+            Action::Operate { operation, .. } => operation.subject()?,
             Action::Delete(removal) | Action::Keep { removal, .. } => (removal.terms.key.clone(), &removal.api_version),
         })
     }
 
     pub fn subject_name(&self) -> String {
-        self.subject().map(|(key, _)| key.to_string()).unwrap_or_default()
+        match (self.subject(), &self.action) {
+            (Some((key, _)), _) => key.to_string(),
+            (None, Action::Read { read, .. }) => read.to_string(),
+            (None, Action::Operate { task, .. } | Action::Deferred { task, .. }) => format!("task {task}"),
+            (None, _) => String::new(),
+        }
     }
 }

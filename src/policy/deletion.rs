@@ -35,6 +35,8 @@ pub enum Purpose {
     Emptied(String),
     /// It is someone else's, in a Namespace or of a CRD that is about to be deleted.
     Contents,
+    /// An `absent` task names it, which counts as asking, whoever owns it.
+    Absent,
 }
 
 /// All that a decision takes from the plan.
@@ -223,6 +225,10 @@ fn check_ownership(terms: &Terms, live: &Value, installation: &Installation) -> 
     if matches!(terms.purpose, Purpose::Contents) {
         return Ok(());
     }
+    if matches!(terms.purpose, Purpose::Absent) {
+        let is_home = key.is_namespace() && key.name == installation.record_namespace;
+        return if is_home || live.label(RECORD_OF).is_some() { Err(Objection::HoldsRecord) } else { Ok(()) };
+    }
     if let Some(owner) = claimant(installation, &manifests, live)
         && Some(&owner) != terms.former_claimant.as_ref()
     {
@@ -325,7 +331,7 @@ fn own_loss(terms: &Terms, live: &Value) -> Option<Loss> {
     if data::takes_claims(key, live) {
         return Some(Loss::Claims);
     }
-    if key.is_secret() {
+    if key.is_secret() && !matches!(terms.purpose, Purpose::Absent) {
         let filled = data::filled_keys(live, &manifests);
         if !filled.is_empty() {
             return Some(Loss::FilledKeys(filled));

@@ -6,10 +6,9 @@ use std::io::{self, BufWriter};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::version;
 use crate::client::api::from_json;
-use crate::model::{Applied, EditedField, Key, Ledger, Object, Receipt, RevisionInfo, Target};
-
-pub const FORMAT: u64 = 1;
+use crate::model::{Applied, EditedField, Key, Ledger, Memory, Object, Receipt, RevisionInfo, Target};
 
 /// A Secret holds at most 1 MiB.
 pub const CHUNK_BYTES: usize = 900 << 10;
@@ -41,6 +40,9 @@ pub struct StoredRevision {
     #[serde(flatten)]
     pub info: RevisionInfo,
     pub chunks: Vec<String>,
+    /// The oldest format that can hold it.
+    #[serde(default = "version::oldest")]
+    pub format: u64,
 }
 
 impl Head {
@@ -56,6 +58,8 @@ pub struct StoredLedger {
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     retired_secrets: BTreeSet<String>,
     changed_in: BTreeMap<String, u64>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    memory: BTreeMap<String, Memory>,
 }
 
 /// Nearly every manifest of the ledger is in the newest revision, and is not stored twice.
@@ -109,6 +113,7 @@ impl StoredLedger {
             edits: ledger.edits.clone(),
             retired_secrets: ledger.retired_secrets.clone(),
             changed_in: ledger.changed_in.clone(),
+            memory: ledger.memory.clone(),
         }
     }
 
@@ -129,6 +134,7 @@ impl StoredLedger {
             edits: self.edits,
             retired_secrets: self.retired_secrets,
             changed_in: self.changed_in,
+            memory: self.memory,
         })
     }
 }

@@ -13,8 +13,9 @@ use tokio::sync::{Mutex, watch};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::format::{CHUNK_BYTES, FORMAT, Head, Lock, StoredLedger, StoredRevision, pack};
+use super::format::{CHUNK_BYTES, Head, Lock, StoredLedger, StoredRevision, pack};
 use super::store::{Version, secrets};
+use super::version;
 use super::{Store, StoreError, Stored};
 use crate::client::transport::Lease;
 use crate::client::{ApiError, Client};
@@ -62,6 +63,8 @@ struct Shared {
     epoch: u64,
     chunks_written: AtomicUsize,
     is_current_revised: AtomicBool,
+    /// As the run found them. A later stage can bring back one that the first has dropped.
+    first_revisions: Vec<StoredRevision>,
     version: Mutex<Version>,
     lease: watch::Sender<Lease>,
 }
@@ -75,6 +78,7 @@ impl Journal {
             epoch: stored.version.head.epoch.saturating_add(1),
             chunks_written: AtomicUsize::new(0),
             is_current_revised: AtomicBool::new(false),
+            first_revisions: stored.version.head.revisions.clone(),
             version: Mutex::new(stored.version.clone()),
             lease: watch::Sender::new(Lease::Until(Instant::now())),
         });
@@ -105,6 +109,11 @@ impl Journal {
     /// Has every later commit store the current revision's target again. It is otherwise stored only once.
     pub fn revise_current(&self) {
         self.shared.is_current_revised.store(true, Ordering::SeqCst);
+    }
+
+    /// `record` as the run that holds the lock has it, for planning a later stage.
+    pub async fn stored(&self, record: Record) -> Stored {
+        Stored { record, version: self.shared.version.lock().await.clone() }
     }
 
     pub async fn commit(&self, record: &Record) -> Result<(), StoreError> {
@@ -147,22 +156,23 @@ struct Contents {
 
 impl Contents {
     fn onto(self, head: &Head) -> Head {
-        Head { ledger: self.ledger, revisions: self.revisions, ..head.clone() }
+        let format = self.revisions.iter().map(|revision| revision.format).fold(version::oldest(), u64::max);
+        Head { format, ledger: self.ledger, revisions: self.revisions, ..head.clone() }
     }
 }
 
 impl Shared {
     async fn write_chunks(&self, record: &Record) -> Result<Contents, StoreError> {
         let mut known = self.version.lock().await.head.revisions.clone();
+        known.extend(self.first_revisions.iter().cloned());
         if self.is_current_revised.load(Ordering::SeqCst) {
             known.retain(|stored| record.revisions.last().is_none_or(|newest| newest.revision != stored.info.revision));
         }
-        let chunks_of =
-            |number| known.iter().find(|stored| stored.info.revision == number).map(|stored| stored.chunks.clone());
+        let stored_as = |number| known.iter().find(|stored| stored.info.revision == number);
         let Some(newest) = record.revisions.last() else {
             return Ok(Contents { ledger: Vec::new(), revisions: Vec::new() });
         };
-        let is_new = chunks_of(newest.revision).is_none();
+        let is_new = stored_as(newest.revision).is_none();
         let (ledger, target) = tokio::task::block_in_place(|| {
             rayon::join(
                 || pack(&StoredLedger::of(&record.ledger, &record.current)),
@@ -170,9 +180,9 @@ impl Shared {
             )
         });
         let (ledger, target) = tokio::try_join!(self.write_bytes(ledger?), self.write_bytes(target?))?;
-        let stored = |info: &RevisionInfo| StoredRevision {
-            info: info.clone(),
-            chunks: chunks_of(info.revision).unwrap_or_else(|| target.clone()),
+        let stored = |info: &RevisionInfo| match stored_as(info.revision) {
+            Some(stored) => StoredRevision { info: info.clone(), ..stored.clone() },
+            None => StoredRevision { info: info.clone(), chunks: target.clone(), format: version::of(&record.current) },
         };
         Ok(Contents { ledger, revisions: record.revisions.iter().map(stored).collect() })
     }
@@ -191,7 +201,6 @@ impl Shared {
     async fn write_head(&self, change: impl FnOnce(&Head) -> Head) -> Result<Head, StoreError> {
         let mut version = self.version.lock().await;
         let head = Head {
-            format: FORMAT,
             installation: self.store.installation.id.clone(),
             epoch: self.epoch,
             counter: version.head.counter.wrapping_add(1),

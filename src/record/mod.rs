@@ -3,6 +3,7 @@
 mod format;
 mod journal;
 mod store;
+mod version;
 
 pub use journal::{Journal, await_turn};
 pub use store::{Store, StoreError, Stored};

@@ -9,7 +9,8 @@ use futures::future::try_join_all;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::format::{FORMAT, Head, StoredLedger, unpack};
+use super::format::{Head, StoredLedger, unpack};
+use super::version::FORMAT;
 use crate::client::{ApiError, Client, Listing};
 use crate::model::{CORE, Fields, Installation, Key, RECORD_OF, Record, Resource, Target};
 use crate::policy::deletion;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::{Map, Value, json};
 
 use crate::inventory::Namespace;
-use crate::model::{Component, Facts, Fields, IF_ABSENT, Intent, Key, Object, Place, Task};
+use crate::model::{Component, Facts, Fields, IF_ABSENT, Intent, Key, Object, Place, Read, Task};
 
 /// Whether each kind, by group and name, is namespaced.
 pub struct Scopes(HashMap<(String, String), bool>);
@@ -42,7 +42,12 @@ impl Scopes {
             }
             Intent::Edit(edit) => edit.key.namespace = self.namespace_of(&edit.key, default),
             Intent::Wait(wait) => wait.key.namespace = self.namespace_of(&wait.key, default),
-            Intent::RequireNodes(_) | Intent::JoinGlobalNetwork(_) => {}
+            Intent::Absent(absent) => absent.key.namespace = self.namespace_of(&absent.key, default),
+            // A list without a namespace is of them all.
+            Intent::Read(Read::Objects(lookup)) if !lookup.is_list() || !lookup.key.namespace.is_empty() => {
+                lookup.key.namespace = self.namespace_of(&lookup.key, default);
+            }
+            Intent::Read(_) | Intent::Action(_) => {}
         }
     }
 

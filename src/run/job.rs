@@ -29,3 +29,9 @@ pub struct Job {
     /// The run that this one continues, as the record's writer. It is given up if any other has come between.
     pub follows: Option<String>,
 }
+
+impl Job {
+    pub(super) fn may_delete(&self) -> bool {
+        self.options.prune || matches!(self.ask, Ask::BeforePruning(_))
+    }
+}

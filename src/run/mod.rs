@@ -4,11 +4,14 @@
 //! planner needs, `preflight` asks the server about the plan, and `execute` carries it out. [`reconcile`] leads
 //! through all three under the record's lock; [`foresee`] and [`status`] stop before the first write.
 
+mod assess;
 mod diagnose;
 mod error;
 mod execute;
+mod guard;
 mod job;
 mod log;
+pub mod outputs;
 mod permissions;
 mod preflight;
 mod preview;
@@ -19,6 +22,7 @@ mod status;
 mod survey;
 
 pub use error::Error;
+pub use guard::Guard;
 pub use job::{Ask, Job, Question};
 pub use log::logged;
 pub use permissions::{RecordUse, lacking_for_goal, lacking_for_record};

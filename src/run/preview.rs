@@ -7,7 +7,6 @@ use serde_json::Value;
 
 use super::Session;
 use super::preflight::rehearse::Rehearsal;
-use crate::kube::fields;
 use crate::model::{Change, Counts, Event, FieldChange, Verb};
 use crate::plan::{Action, Inputs, Plan, Step};
 use crate::policy::diff;
@@ -24,12 +23,22 @@ pub fn show(
 ) -> Counts {
     let mut counts = Counts::default();
     let mut changes = Vec::new();
+    let writes = plan.writes();
     for (index, step) in numbered(&plan.steps) {
-        let Some(action) = step.verb().filter(|verb| *verb != Verb::Wait) else { continue };
+        let Some(action) = step.verb() else { continue };
+        if action == Verb::Wait {
+            // An object's own wait goes without saying, and a plan that changes nothing says nothing.
+            if writes && matches!(step.action, Action::Read { is_due: true, .. }) && shown(step) {
+                let (component, object) = (step.component.clone(), step.subject_name());
+                changes.push(Change { component, action, object, reason: None, unverified: None, fields: Vec::new() });
+            }
+            continue;
+        }
         *match action {
             Verb::Create => &mut counts.created,
             Verb::Delete => &mut counts.deleted,
             Verb::Keep => &mut counts.kept,
+            Verb::Deferred => &mut counts.deferred,
             Verb::None => &mut counts.unchanged,
             _ => &mut counts.updated,
         } += 1;
@@ -75,9 +84,9 @@ pub fn differences(session: &Session, inputs: Inputs, step: &Step, rehearsal: Op
             Ok(Reverted::Object(after)) => compare(live, &after),
             _ => Vec::new(),
         },
-        (Action::JoinGlobalNetwork { .. }, _) => {
+        (Action::Operate { operation, .. }, _) => {
             let mut after = live.clone();
-            fields::set_pointer(&mut after, "/netid", 0.into());
+            json_patch::merge(&mut after, &operation.effect());
             compare(live, &after)
         }
         _ => Vec::new(),

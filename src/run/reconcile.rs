@@ -3,20 +3,24 @@
 //! Surveying, planning and preflight need no lock. One conditional write of the record then takes the lock and
 //! stores the intent, and it fails if anyone has written the record since it was read: so a plan is carried out
 //! only on the record that it was made from. A run with nothing to change takes no lock and writes nothing.
+//!
+//! If part of the goal waits for a value that only the run can give, the run goes in stages. Each renders, surveys,
+//! plans and checks anew, as the run after a killed one would, but under the same lock and into the same revision.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use futures::FutureExt;
 
-use super::execute::drive;
+use super::execute::drive::{self, Ran};
+use super::execute::timeline::Timeline;
 use super::job::{Ask, Job, Question};
 use super::preflight::rehearse::Rehearsal;
 use super::preflight::schemas::Schemas;
 use super::preflight::{self, access, conform};
 use super::survey::snapshot;
-use super::{Error, Session, log, preview};
-use crate::model::{Command, Ending, Event, Record, RevisionState, Snapshot, Summary};
+use super::{Error, Session, log, outputs, preview};
+use crate::model::{Command, Ending, Event, Finding, Outcome, Record, RevisionState, Snapshot, Summary};
 use crate::plan::{self, Action, Declarations, Goal, Inputs, Options, Plan, Step, revisions};
 use crate::record::{Journal, Stored, await_turn};
 use crate::scheduler::StepId;
@@ -76,15 +80,13 @@ impl Survey {
         log::decisions(&plan);
         Ok((plan, rehearsals))
     }
+}
 
-    fn summary(&self, command: Command, result: Ending) -> Summary {
-        let notes = self
-            .goal
-            .components()
-            .flat_map(|component| component.notes.iter().map(|note| format!("{}: {note}", component.name)))
-            .collect();
-        Summary { command, result, notes, ..Summary::default() }
-    }
+fn summary_of(goal: &Goal, command: Command, result: Ending) -> Summary {
+    let notes = goal
+        .components()
+        .flat_map(|component| component.notes.iter().map(|note| format!("{}: {note}", component.name)));
+    Summary { command, result, notes: notes.collect(), ..Summary::default() }
 }
 
 fn report_findings(session: &Session, plan: &Plan) {
@@ -107,7 +109,7 @@ pub async fn foresee(session: &Session, stored: Stored, goal: Goal, options: Opt
     } else {
         Ending::Done
     };
-    Ok(Summary { counts, ..survey.summary(Command::Plan, result) })
+    Ok(Summary { counts, ..summary_of(&survey.goal, Command::Plan, result) })
 }
 
 pub struct Reconciled {
@@ -136,11 +138,9 @@ pub async fn reconcile(
             session.facts = Arc::new(crate::client::facts(&session.client, Some(session.facts.platform)).await?);
         }
         let goal = goal_for(&session, &stored).await?;
-        let may_delete = job.options.prune || matches!(job.ask, Ask::BeforePruning(_));
         let sure_writes = if stored.exists() { 0 } else { goal.target.objects().count() };
-        let (survey, ()) =
-            tokio::join!(biased; Survey::take(&session, stored, goal, may_delete), get_ready(&session, sure_writes));
-        if let Some(reconciled) = attempt(&session, survey?, job).await? {
+        let (survey, ()) = tokio::join!(biased; Survey::take(&session, stored, goal, job.may_delete()), get_ready(&session, sure_writes));
+        if let Some(reconciled) = attempt(&session, survey?, job, &mut goal_for).await? {
             return Ok(reconciled);
         }
         session.reporter.note("another run has changed the record; planning again");
@@ -167,13 +167,13 @@ async fn get_ready(session: &Session, writes: usize) {
 }
 
 /// None if the record has moved since the survey.
-async fn attempt(session: &Session, mut survey: Survey, job: &Job) -> Result<Option<Reconciled>, Error> {
-    let options = match &job.ask {
-        Ask::BeforePruning(question) => {
-            Options { prune: agrees_to_prune(session, &survey, job.options, question).await?, ..job.options }
-        }
-        _ => job.options,
-    };
+async fn attempt(
+    session: &Session,
+    mut survey: Survey,
+    job: &Job,
+    goal_for: &mut impl AsyncFnMut(&Session, &Stored) -> Result<Goal, Error>,
+) -> Result<Option<Reconciled>, Error> {
+    let options = agreed_options(session, &survey, job).await?;
     let (plan, rehearsals) = survey.checked_plan(session, options, false).await?;
     report_findings(session, &plan);
     if plan.is_refused() {
@@ -187,12 +187,22 @@ async fn attempt(session: &Session, mut survey: Survey, job: &Job) -> Result<Opt
             return Ok(Some(refused(job, &survey.stored)));
         }
     }
-    carry_out(session, survey, plan, job).await
+    carry_out(session, survey, plan, job, goal_for).await
 }
 
 fn refused(job: &Job, stored: &Stored) -> Reconciled {
     let summary = Summary { command: job.command, result: Ending::Refused, ..Summary::default() };
     Reconciled { summary, writer: stored.writer().to_owned() }
+}
+
+/// Nothing is pruned before every task is known, so the question waits until then.
+async fn agreed_options(session: &Session, survey: &Survey, job: &Job) -> Result<Options, Error> {
+    match &job.ask {
+        Ask::BeforePruning(question) if survey.goal.target.is_complete() => {
+            Ok(Options { prune: agrees_to_prune(session, survey, job.options, question).await?, ..job.options })
+        }
+        _ => Ok(job.options),
+    }
 }
 
 async fn agrees_to_prune(
@@ -215,17 +225,19 @@ async fn agrees_to_prune(
 }
 
 /// None if the record has moved since the survey.
-async fn carry_out(session: &Session, survey: Survey, mut plan: Plan, job: &Job) -> Result<Option<Reconciled>, Error> {
-    let summary = survey.summary(job.command, Ending::Done);
+async fn carry_out(
+    session: &Session,
+    survey: Survey,
+    mut plan: Plan,
+    job: &Job,
+    goal_for: &mut impl AsyncFnMut(&Session, &Stored) -> Result<Goal, Error>,
+) -> Result<Option<Reconciled>, Error> {
     // Someone limited to their namespaces may not even look, and then it had better be there.
     let lacks_home = survey.inputs(session, job.options).has_home() == Some(false);
-    let Survey { stored, goal, .. } = survey;
+    let Survey { stored, mut goal, .. } = survey;
     let store = session.store();
     let uninstalling = job.command == Command::Uninstall;
     let whole = revisions::is_covered(&stored.record, &goal.selected);
-    let begin = |record: &mut Record| {
-        revisions::begin(record, goal.revision(), &job.purpose, job.revisions, jiff::Timestamp::now())
-    };
 
     let mut record = Record { ledger: std::mem::take(&mut plan.ledger), ..stored.record.clone() };
     let unfinished = stored.lock_holder().is_some()
@@ -239,7 +251,7 @@ async fn carry_out(session: &Session, survey: Survey, mut plan: Plan, job: &Job)
     if must_record {
         // An uninstall leaves the old revision current until it is done, so that the next one knows the order.
         if !uninstalling {
-            begin(&mut record);
+            begin_revision(&mut record, &goal, job);
         }
         if lacks_home {
             store.create_namespace().await?;
@@ -248,11 +260,26 @@ async fn carry_out(session: &Session, survey: Survey, mut plan: Plan, job: &Job)
         journal = Some(Arc::new(begun));
     }
     let writer = journal.as_ref().map_or(stored.writer(), |journal| journal.writer()).to_owned();
-    let ran = drive::drive(session, plan, record, journal.clone(), job.options.delete_data).await;
+    let mut timeline = Timeline::new(&session.reporter);
+    let findings = std::mem::take(&mut plan.findings);
+    let mut ran = drive::drive(session, plan, record, journal.clone(), job.options.delete_data, &mut timeline).await;
+    let mut is_broken_off = false;
+    if let Some(journal) = &journal {
+        let mut stages = Stages { session: session.clone(), job, journal, before: &stored.record, findings };
+        while ran.has_sequel {
+            let Some(plan) = stages.prepare(&mut ran, &mut goal, goal_for).await else {
+                timeline.end_unfinished(Outcome::Skipped);
+                is_broken_off = true;
+                break;
+            };
+            let (journal, delete_data) = (Some(journal.clone()), job.options.delete_data);
+            ran = drive::drive(&stages.session, plan, ran.record, journal, delete_data, &mut timeline).await;
+        }
+    }
     let mut record = ran.record;
     let (state, mut result) = if ran.interrupted {
         (RevisionState::Interrupted, Ending::Interrupted)
-    } else if ran.counts.failed > 0 {
+    } else if timeline.counts.failed > 0 || is_broken_off {
         (RevisionState::Failed, Ending::Failed)
     } else {
         (RevisionState::Succeeded, Ending::Done)
@@ -263,9 +290,10 @@ async fn carry_out(session: &Session, survey: Survey, mut plan: Plan, job: &Job)
         } else if state == RevisionState::Succeeded && goal.target.components.is_empty() && record.ledger.is_empty() {
             record = Record::default();
         } else if state == RevisionState::Succeeded {
-            begin(&mut record);
+            begin_revision(&mut record, &goal, job);
             revisions::end(&mut record, state, false);
         }
+        record.forget_departed();
         if !ran.cut_off
             && let Err(error) = journal.finish(&record).await
         {
@@ -275,6 +303,97 @@ async fn carry_out(session: &Session, survey: Survey, mut plan: Plan, job: &Job)
         }
     }
     let revision = record.revisions.last().map(|newest| newest.revision);
-    let summary = Summary { result, counts: ran.counts, critical_path: ran.critical_path, revision, ..summary };
+    let mut summary = summary_of(&goal, job.command, result);
+    if result == Ending::Done {
+        summary.outputs = outputs::shown(goal.components(), &session.reporter.mask());
+    }
+    let summary = Summary { counts: timeline.counts, critical_path: timeline.critical_path, revision, ..summary };
     Ok(Some(Reconciled { summary, writer }))
+}
+
+fn begin_revision(record: &mut Record, goal: &Goal, job: &Job) {
+    revisions::begin(record, goal.revision(), &job.purpose, job.revisions, jiff::Timestamp::now());
+}
+
+/// What the later stages of a run have in common.
+struct Stages<'a> {
+    /// It has the values and the kinds that the stages so far have brought.
+    session: Session,
+    job: &'a Job,
+    journal: &'a Journal,
+    /// The record as the run found it.
+    before: &'a Record,
+    /// Those that have been reported.
+    findings: Vec<Finding>,
+}
+
+impl Stages<'_> {
+    /// The plan that follows `ran`, whose record then has its intents. If there is none, the reason has been reported.
+    async fn prepare(
+        &mut self,
+        ran: &mut Ran,
+        goal: &mut Goal,
+        goal_for: &mut impl AsyncFnMut(&Session, &Stored) -> Result<Goal, Error>,
+    ) -> Option<Plan> {
+        Arc::make_mut(&mut self.session.values).settled.append(&mut ran.values);
+        let (asked, reporter) = (self.session.interrupt.asked.clone(), self.session.reporter.clone());
+        let error = match asked.run_until_cancelled(self.plan(&ran.record, goal, goal_for)).await {
+            None => {
+                ran.interrupted = true;
+                return None;
+            }
+            Some(Ok((plan, _))) if plan.is_refused() => return None,
+            Some(Ok((mut plan, next))) => {
+                *goal = next;
+                match self.record_intents(&mut ran.record, &mut plan, goal).await {
+                    Ok(()) => return Some(plan),
+                    Err(error) => {
+                        ran.cut_off = true;
+                        error
+                    }
+                }
+            }
+            Some(Err(error)) => error,
+        };
+        let help = match &error {
+            Error::Input(error) => error.help.clone(),
+            _ => Some("run the command again: it picks up where this one stopped".into()),
+        };
+        reporter.emit(Event::Error { message: error.to_string(), help });
+        None
+    }
+
+    async fn plan(
+        &mut self,
+        record: &Record,
+        earlier: &Goal,
+        goal_for: &mut impl AsyncFnMut(&Session, &Stored) -> Result<Goal, Error>,
+    ) -> Result<(Plan, Goal), Error> {
+        let facts = crate::client::facts(&self.session.client, Some(self.session.facts.platform)).await?;
+        self.session.facts = Arc::new(facts);
+        let (session, job) = (&self.session, self.job);
+        let stored = self.journal.stored(record.clone()).await;
+        let mut goal = goal_for(session, &stored).await?;
+        // A component that has handed over all its objects is no longer in the record, and may still have leftovers.
+        goal.selected.extend(earlier.selected.iter().cloned());
+        let mut survey = Survey::take(session, stored, goal, job.may_delete()).await?;
+        let options = agreed_options(session, &survey, job).await?;
+        let (plan, _) = survey.checked_plan(session, options, false).await?;
+        for finding in &plan.findings {
+            if !self.findings.contains(finding) {
+                session.reporter.emit(Event::Finding(finding.clone()));
+                self.findings.push(finding.clone());
+            }
+        }
+        Ok((plan, survey.goal))
+    }
+
+    /// The revision is begun anew, so that the run ends with the one that it would have made had it known all along.
+    async fn record_intents(&self, record: &mut Record, plan: &mut Plan, goal: &Goal) -> Result<(), Error> {
+        *record = Record { ledger: std::mem::take(&mut plan.ledger), ..self.before.clone() };
+        record.ledger.changed_in.clone_from(&self.before.ledger.changed_in);
+        begin_revision(record, goal, self.job);
+        self.journal.revise_current();
+        Ok(self.journal.commit(record).await?)
+    }
 }

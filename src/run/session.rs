@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::reporter::Reporter;
 use crate::client::Client;
-use crate::model::{Facts, Installation, Logs};
+use crate::model::{Facts, Installation, Logs, TaskValues};
 use crate::record::Store;
 
 #[derive(Clone)]
@@ -21,6 +21,9 @@ pub struct Session {
     pub logs: Logs,
     /// End the run at its first failure, and at a cause that will not heal by itself.
     pub fail_fast: bool,
+    /// The cluster is this command's own sandbox, so nothing that reaches outside it is done.
+    pub is_throwaway: bool,
+    pub values: Arc<TaskValues>,
     /// The server's answer, once it has been asked.
     pub may_do_anything: Arc<OnceCell<bool>>,
 }

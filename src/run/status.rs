@@ -7,10 +7,11 @@ use futures::{FutureExt, StreamExt, stream};
 use super::diagnose::{self, Case, Depth, Diagnoser, Explanation, Subject};
 use super::execute::ready;
 use super::reconcile::Survey;
-use super::{Error, Session, preview};
+use super::{Error, Session, assess, preview};
 use crate::kube::readiness::{self, Verdict};
 use crate::model::{
-    Command, ComponentStatus, Counts, Ending, Event, Health, Problem, RevisionState, Severity, Summary, Until,
+    Command, ComponentStatus, Counts, Ending, Event, Health, Operation, Problem, RevisionState, Severity, Summary,
+    Until,
 };
 use crate::plan::{self, Action, Await, Change, Goal, Inputs, Options, Plan, Reason, Step};
 use crate::policy::data;
@@ -58,7 +59,8 @@ pub async fn status(session: &Session, stored: Stored, goal: Goal) -> Result<Sum
     let assessments: Vec<_> = stream::iter(assessments).buffered(MOST_AT_ONCE).collect().await;
     for (step, assessment) in plan.steps.iter().zip(assessments) {
         let Some(row) = rows.get_mut(step.component.as_str()) else { continue };
-        let is_drift = step.writes() && !matches!(step.action, Action::Keep { .. });
+        let is_drift =
+            (step.writes() && !matches!(step.action, Action::Keep { .. })) || step.reasons.contains(&Reason::Returned);
         row.objects += usize::from(matches!(step.action, Action::Write(_)));
         row.drifted += usize::from(is_drift);
         counts.unchanged += usize::from(matches!(step.action, Action::Write(_)) && !is_drift);
@@ -117,7 +119,16 @@ struct Assessor<'a> {
 
 impl Assessor<'_> {
     async fn assess(&self, step: &Step) -> Option<Assessment> {
-        let (key, _) = step.subject()?;
+        let Some((key, _)) = step.subject() else {
+            let (health, reason) = match &step.action {
+                Action::Read { read, .. } => assess::read(self.session, read).await?,
+                Action::Operate { task, operation: Operation::Program(program), .. } => {
+                    assess::program(self.session, &self.inputs.record.ledger, &step.component, task, program)?
+                }
+                _ => return None,
+            };
+            return Some(Assessment::new(health, reason));
+        };
         if let Some(cause) = self.inputs.snapshot.unreadable.get(&key) {
             return Some(Assessment::new(Health::Unverified, format!("it cannot be read: {cause}")));
         }

@@ -13,10 +13,10 @@ use tokio::time::sleep;
 
 use super::api::Api;
 use super::credentials::Credentials;
-use super::guard::Guard;
 use super::programs::{API_SERVER, CONTROLLER_MANAGER, ETCD, Programs};
 use super::{Error, Options};
 use crate::model::Platform;
+use crate::run::Guard;
 
 /// Generous, because a busy machine is no reason to fail; a program that exits is noticed at once.
 const PATIENCE: Duration = Duration::from_secs(180);
@@ -41,7 +41,8 @@ impl ControlPlane {
     /// Writes the files, and starts no program yet.
     pub async fn new(programs: Programs, options: Options, tasks: &mut JoinSet<()>) -> Result<Self, Error> {
         let temp = std::env::temp_dir();
-        let guard = Guard::new(&temp).map_err(Error::cannot(format!("make a folder in {}", temp.display())))?;
+        let guard = Guard::new(&temp, "fitout-sandbox-")
+            .map_err(Error::cannot(format!("make a folder in {}", temp.display())))?;
         let port = free_port()?;
         let plane = Self {
             server: format!("https://127.0.0.1:{port}"),

@@ -14,7 +14,6 @@ mod api;
 mod control_plane;
 mod credentials;
 mod error;
-mod guard;
 mod options;
 mod programs;
 mod seed;

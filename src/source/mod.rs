@@ -20,6 +20,7 @@ pub mod kustomize;
 mod limits;
 pub mod location;
 pub mod manifests;
+pub mod named_files;
 pub mod normalise;
 pub mod openshift;
 mod parallel;

@@ -1,8 +1,8 @@
-//! The expressions of `until` and `ready-when`, which look at a live `object`.
+//! The expressions of `until` and `ready-when`, which look at a live `object`, at `objects` or at a `response`.
 
 use std::sync::LazyLock;
 
-use minijinja::{Environment, UndefinedBehavior, context};
+use minijinja::{Environment, UndefinedBehavior};
 use serde_json::Value;
 
 use super::jinja;
@@ -16,22 +16,38 @@ static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
 });
 
 pub fn check(text: &str) -> Result<(), InputError> {
+    check_names(text, &["object"])
+}
+
+/// Refuses an expression that reads anything but `names`.
+pub fn check_names(text: &str, names: &[&str]) -> Result<(), InputError> {
     jinja::check_length(text)?;
     let expression = ENVIRONMENT.compile_expression_owned(text.to_owned()).map_err(|error| {
         jinja::fault(&error)
             .within(format!("`{}`", text.trim()))
             .help("write a bare expression, such as object.status.phase == 'Ready'")
     })?;
-    let known = |name: &String| name == "object" || ENVIRONMENT.globals().any(|(global, _)| global == name);
+    let known =
+        |name: &String| names.contains(&name.as_str()) || ENVIRONMENT.globals().any(|(global, _)| global == name);
     match expression.undeclared_variables(false).into_iter().filter(|name| !known(name)).min() {
-        Some(name) => Err(InputError::unknown("name", &name, ["object"]).within(format!("`{}`", text.trim()))),
+        Some(name) => Err(InputError::unknown("name", &name, names).within(format!("`{}`", text.trim()))),
         None => Ok(()),
     }
 }
 
-pub fn holds(text: &str, object: &Value) -> Result<bool, InputError> {
+pub fn reads(text: &str, name: &str) -> bool {
     let expression = ENVIRONMENT.compile_expression_owned(text.to_owned());
-    let value = expression.and_then(|compiled| compiled.eval(context! { object => jinja::from_json(object) }));
+    expression.is_ok_and(|compiled| compiled.undeclared_variables(false).contains(name))
+}
+
+pub fn holds(text: &str, object: &Value) -> Result<bool, InputError> {
+    holds_of(text, "object", object)
+}
+
+pub fn holds_of(text: &str, name: &str, subject: &Value) -> Result<bool, InputError> {
+    let names = jinja::from_json(&serde_json::json!({name: subject}));
+    let expression = ENVIRONMENT.compile_expression_owned(text.to_owned());
+    let value = expression.and_then(|compiled| compiled.eval(names));
     value.map(|value| value.is_true()).map_err(|error| jinja::fault(&error))
 }
 

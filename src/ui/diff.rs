@@ -40,7 +40,9 @@ fn heading(change: &Change) -> Line {
     let (sign, tone) = match change.action {
         Verb::Create => ('+', Tone::Good),
         Verb::Delete => ('-', Tone::Bad),
-        Verb::Adopt | Verb::Update | Verb::Recreate | Verb::Edit | Verb::Revert => ('!', Tone::Caution),
+        Verb::Adopt | Verb::Update | Verb::Recreate | Verb::Edit | Verb::Revert | Verb::Run | Verb::Deferred => {
+            ('!', Tone::Caution)
+        }
         Verb::Keep | Verb::None | Verb::Wait => (' ', Tone::Plain),
     };
     let reason = change.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();

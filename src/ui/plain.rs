@@ -69,7 +69,7 @@ impl Log {
         let outcome = step.outcome?;
         let is_news = match outcome {
             // One failure can block thousands of steps; the summary groups them.
-            Outcome::Unchanged | Outcome::Blocked | Outcome::Skipped => false,
+            Outcome::Unchanged | Outcome::Blocked | Outcome::Skipped | Outcome::Superseded => false,
             Outcome::Ready => self.mentioned.contains(&step.info.id),
             _ => true,
         };

@@ -168,7 +168,7 @@ fn blocked_by<'a>(rows: &[Row<'a>]) -> Option<&'a str> {
 }
 
 fn is_idle(step: &Step) -> bool {
-    step.started_ms.is_none() && matches!(step.outcome, Some(Outcome::Unchanged | Outcome::Ready))
+    step.started_ms.is_none() && matches!(step.outcome, Some(Outcome::Unchanged | Outcome::Ready | Outcome::Superseded))
 }
 
 fn row(step: &Step, span: u64, critical: bool) -> Row<'_> {

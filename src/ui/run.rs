@@ -66,9 +66,14 @@ pub enum Phase {
 
 impl Run {
     pub fn new(plan: Vec<Arc<StepInfo>>, began_ms: u64) -> Self {
-        let mut components = IndexMap::<String, Progress>::new();
+        let mut run = Self { began_ms, steps: Vec::new(), components: IndexMap::new() };
+        run.extend(plan);
+        run
+    }
+
+    pub fn extend(&mut self, plan: Vec<Arc<StepInfo>>) {
         for info in &plan {
-            components.entry(info.component.clone()).or_default().total += 1;
+            self.components.entry(info.component.clone()).or_default().total += 1;
         }
         let step = |info| Step {
             info,
@@ -80,7 +85,7 @@ impl Run {
             help: None,
             diagnosis: None,
         };
-        Self { began_ms, steps: plan.into_iter().map(step).collect(), components }
+        self.steps.extend(plan.into_iter().map(step));
     }
 
     pub fn start(&mut self, id: usize, at_ms: u64) {
@@ -194,6 +199,8 @@ pub fn verb(action: Verb) -> &'static str {
         Verb::Keep => "keep",
         Verb::None => "leave",
         Verb::Wait => "wait for",
+        Verb::Run => "run",
+        Verb::Deferred => "work out",
     }
 }
 
@@ -204,6 +211,8 @@ pub fn past(action: Verb, outcome: Outcome) -> &'static str {
         (Outcome::Created | Outcome::Updated, Verb::Recreate) => "recreated",
         (Outcome::Updated, Verb::Edit) => "edited",
         (Outcome::Updated | Outcome::Deleted, Verb::Revert) => "reverted",
+        (Outcome::Updated, Verb::Run) => "ran",
+        (Outcome::Superseded, _) => "superseded",
         (Outcome::Created, _) => "created",
         (Outcome::Updated, _) => "updated",
         (Outcome::Unchanged, _) => "unchanged",

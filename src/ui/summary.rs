@@ -7,6 +7,7 @@ use super::run::{Run, Step, outcomes, verb};
 use super::story::Story;
 use super::text::{Line, Tone, capped, count, duration, hanging, help, paragraphs, tally};
 use crate::model::{Command, Counts, Ending, Health, Outcome, Severity, Summary};
+use crate::template::jinja;
 
 /// A shorter command leaves nobody wondering where the time went.
 const LONG_COMMAND_MS: u64 = 3000;
@@ -25,6 +26,7 @@ pub fn summary(summary: &Summary, story: &Story) -> Vec<Line> {
         by_reason(runs, Outcome::Unverified, Line::new(Tone::Caution, "Unverified:")),
         critical_path(summary),
         notes.collect(),
+        outputs(summary),
         // The failures and the verdict come last, where the eye and `tail` look for them.
         failures(runs),
         blocked(runs),
@@ -63,7 +65,7 @@ pub fn headline(summary: &Summary, story: &Story) -> Option<(Tone, String)> {
 }
 
 fn changes_anything(counts: &Counts) -> bool {
-    counts.created + counts.updated + counts.deleted > 0
+    counts.created + counts.updated + counts.deleted + counts.deferred > 0
 }
 
 fn plan(counts: &Counts) -> (Tone, String) {
@@ -71,6 +73,7 @@ fn plan(counts: &Counts) -> (Tone, String) {
         (counts.created, "to create"),
         (counts.updated, "to update"),
         (counts.deleted, "to delete"),
+        (counts.deferred, "not yet known"),
         (counts.kept, "to keep"),
         (counts.unchanged, "unchanged"),
         (counts.unverified, "unverified"),
@@ -192,6 +195,16 @@ fn critical_path(summary: &Summary) -> Vec<Line> {
     });
     let title = format!("Critical path ({}, {}):", count(path.len(), "step"), duration(total));
     titled(Line::new(Tone::Strong, title), lines.collect())
+}
+
+fn outputs(summary: &Summary) -> Vec<Line> {
+    let mut lines = Vec::new();
+    for (component, outputs) in &summary.outputs {
+        for (name, value) in outputs {
+            lines.extend(hanging(Line::plain(format!("  {component}.{name}: ")), &jinja::print(value)));
+        }
+    }
+    titled(Line::new(Tone::Strong, "Outputs:"), lines)
 }
 
 fn titled(title: Line, lines: Vec<Line>) -> Vec<Line> {

@@ -69,6 +69,12 @@ impl Transcript {
                 self.plain = plain::Log::default();
                 self.running = true;
             }
+            Event::Stage { steps } => {
+                self.release(Stream::Results);
+                if let Some(run) = self.story.runs.last_mut() {
+                    run.extend(steps);
+                }
+            }
             Event::Started { step, at_ms } => {
                 if let Some(run) = self.story.runs.last_mut() {
                     run.start(step.id, at_ms);

@@ -23,6 +23,16 @@ impl fmt::Display for Reason {
             Self::Immutable(field) => write!(f, "{field} is immutable"),
             Self::PodsKeepRunning => write!(f, "its pods keep running"),
             Self::TakesDown(names) => write!(f, "deleting it takes down {}", some_of(names)),
+            Self::KnownAfter(tasks) => {
+                write!(f, "known after {}", some_of(&tasks.iter().map(ToString::to_string).collect::<Vec<_>>()))
+            }
+            Self::Runs { command, pods } => {
+                let is_plain = |word: &str| !word.is_empty() && !word.contains(|c: char| c.is_whitespace() || c == '"');
+                let spelt = |word: &String| if is_plain(word) { word.clone() } else { format!("{word:?}") };
+                write!(f, "{}", command.iter().map(spelt).collect::<Vec<_>>().join(" "))?;
+                pods.iter().try_for_each(|pods| write!(f, ", in {pods}"))
+            }
+            Self::Returned => write!(f, "it should be absent; only `install` deletes it"),
             Self::ExistedBefore => write!(f, "it existed before fitout, which adopted it"),
             Self::HasFinalizer(container) => {
                 write!(f, "it would go with {container}, and goes first because it has a finalizer")

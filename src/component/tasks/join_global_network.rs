@@ -3,7 +3,7 @@
 use super::action::{Action, schema_of};
 use super::job::{Job, Output};
 use crate::kube::names;
-use crate::model::{InputError, Intent};
+use crate::model::{InputError, Intent, Operation};
 use crate::yaml::Node;
 
 pub const ACTION: Action = Action {
@@ -16,5 +16,5 @@ pub const ACTION: Action = Action {
 fn lower(job: &Job, arguments: &Node) -> Result<Output, InputError> {
     let namespace: String = job.scope.expand(arguments)?.typed()?;
     names::check_label("namespace", &namespace)?;
-    Ok(job.output(vec![Intent::JoinGlobalNetwork(namespace)]))
+    Ok(job.output(vec![Intent::Action(Operation::JoinGlobalNetwork(namespace))]))
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::action::{Action, schema_of};
 use super::job::{Job, Output};
 use crate::component::kind::Kind;
-use crate::model::{InputError, Intent};
+use crate::model::{InputError, Intent, Read};
 use crate::yaml::{Node, TextOr};
 
 pub const ACTION: Action = Action {
@@ -20,5 +20,5 @@ pub const ACTION: Action = Action {
 fn lower(job: &Job, arguments: &Node) -> Result<Output, InputError> {
     let selector = job.scope.expand(arguments)?;
     let labels = selector.holding(Kind::Labels.read(&selector)?).typed()?;
-    Ok(job.output(vec![Intent::RequireNodes(labels)]))
+    Ok(job.output(vec![Intent::Read(Read::Nodes(labels))]))
 }

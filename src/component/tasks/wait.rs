@@ -84,5 +84,5 @@ fn wait(arguments: WaitArguments) -> Result<Wait, InputError> {
         retries: arguments.retries.unwrap_or(DEFAULT_PATIENCE.retries),
         delay_ms: delay.map_or(DEFAULT_PATIENCE.delay_ms, |delay| delay.as_millis() as u64),
     });
-    Ok(Wait { api_version, key, until, patience })
+    Ok(Wait { api_version, key, until, fail_when: None, patience })
 }

@@ -110,7 +110,7 @@ fn an_object_follows_its_namespace_and_its_kind() {
         plain("v1", "Namespace/n"),
         plain("project.openshift.io/v1", "Project/n"),
         crd("things", "a.example", "Thing"),
-        Intent::Wait(Wait { api_version, key, until: Until::Ready, patience: None }),
+        Intent::Wait(Wait { api_version, key, until: Until::Ready, fail_when: None, patience: None }),
     ])
     .is("Namespace/n < Thing/n/x
          Project/n < Namespace/n

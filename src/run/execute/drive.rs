@@ -2,11 +2,16 @@
 //!
 //! A failure blocks what follows it, and the rest goes on. Ctrl-C, and a failure under `--fail-fast`, stop the run:
 //! nothing more is started, waits are given up, and the writes that are under way finish.
+//!
+//! A stage stops in the same way once a value has arrived that something waits to be rendered with. It first starts
+//! all that it can, and stops only when every running step merely waits and can be taken up again. So nothing
+//! waits for a value that it does not use, and no value waits for a rollout that it does not follow.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use serde_json::Value;
 use tokio::sync::{Semaphore, mpsc};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
@@ -14,10 +19,11 @@ use tokio::time::{Instant, sleep};
 use super::pace::{CrdQueue, cost};
 use super::perform::perform;
 use super::step::{Notice, Run, Running, Stop};
+use super::timeline::{Entry, Past, Timeline};
 use crate::client::Watches;
 use crate::kube::readiness::Verdict;
-use crate::model::{Counts, CriticalStep, Diagnosis, Event, Outcome, Record, StepInfo};
-use crate::plan::{Action, Await, Need, Plan, Step};
+use crate::model::{CriticalStep, Diagnosis, Event, Outcome, Read, Record, StepInfo, TaskId, Usage};
+use crate::plan::{Action, Await, Change, Need, Plan, Step};
 use crate::record::Journal;
 use crate::run::Session;
 use crate::run::diagnose::Diagnoser;
@@ -26,10 +32,13 @@ use crate::scheduler::{Scheduler, StepId};
 /// How long writes in flight may take to finish after Ctrl-C.
 const DRAIN: Duration = Duration::from_secs(5);
 
+/// What one stage has come to.
 pub struct Ran {
     pub record: Record,
-    pub counts: Counts,
-    pub critical_path: Vec<CriticalStep>,
+    /// What its steps have given, as `tasks.NAME`.
+    pub values: BTreeMap<TaskId, Arc<Value>>,
+    /// More can be rendered with those, so the run is not over.
+    pub has_sequel: bool,
     pub interrupted: bool,
     /// The server or the lock is gone. A failed step has said so, and the end cannot be recorded.
     pub cut_off: bool,
@@ -41,6 +50,7 @@ pub async fn drive(
     record: Record,
     journal: Option<Arc<Journal>>,
     delete_data: bool,
+    timeline: &mut Timeline,
 ) -> Ran {
     let client = journal.as_ref().map_or_else(|| session.client.clone(), |journal| journal.client());
     let going = plan
@@ -60,6 +70,8 @@ pub async fn drive(
         committing: tokio::sync::Mutex::default(),
         replies: parking_lot::Mutex::default(),
         polls: Semaphore::new(8),
+        probes: Semaphore::new(32),
+        values: Default::default(),
         going,
         lists: Default::default(),
         delete_data,
@@ -69,7 +81,7 @@ pub async fn drive(
         stopping: session.interrupt.asked.child_token(),
         follows_write: OnceLock::new(),
     });
-    let mut driver = Driver::new(&run);
+    let mut driver = Driver::new(&run, timeline);
     let asked = &session.interrupt.asked;
     let mut drained = std::pin::pin!(async {
         asked.cancelled().await;
@@ -79,6 +91,7 @@ pub async fn drive(
     while !driver.cut_off {
         if !run.stopping.is_cancelled() {
             driver.start_steps();
+            driver.stop_for_sequel();
         }
         tokio::select! {
             biased;
@@ -113,18 +126,26 @@ struct Remarks {
     diagnosis: Option<Arc<Diagnosis>>,
 }
 
+/// Whether another stage is to follow.
+#[derive(Clone, Copy, PartialEq)]
+enum Sequel {
+    None,
+    Wanted,
+    /// The waits have been given up for it.
+    Underway,
+}
+
 struct Driver<'a> {
     run: &'a Arc<Run>,
     scheduler: Scheduler<'a>,
     crds: CrdQueue,
-    /// None for a step that is not reported.
-    infos: Vec<Option<Arc<StepInfo>>>,
+    timeline: &'a mut Timeline,
+    entries: Vec<Entry>,
     progress: Vec<Progress>,
     tasks: JoinSet<Result<Outcome, Stop>>,
     step_of: HashMap<tokio::task::Id, StepId>,
     free_slots: usize,
-    began: Instant,
-    counts: Counts,
+    sequel: Sequel,
     last: Option<StepId>,
     cut_off: bool,
 }
@@ -133,44 +154,53 @@ struct Driver<'a> {
 fn outcome_without_work(step: &Step) -> Option<Outcome> {
     match &step.action {
         Action::Wait(waiting) => (waiting.verdict == Some(Verdict::Ready)).then_some(Outcome::Ready),
-        Action::Edit { need: Need::Recheck, .. } => None,
+        Action::Edit { need: Need::Recheck, .. } | Action::Absent { need: Need::Recheck, .. } => None,
+        Action::Read { is_due: true, .. } => None,
         _ if step.writes() => None,
         Action::Keep { .. } => Some(Outcome::Kept),
-        Action::Gate | Action::RequireNodes(_) => Some(Outcome::Ready),
+        Action::Gate | Action::Read { .. } => Some(Outcome::Ready),
         _ => Some(Outcome::Unchanged),
     }
 }
 
+/// Whether a step that waits loses nothing by being given up, and begun again from a new plan.
+fn is_resumable(step: &Step) -> bool {
+    match &step.action {
+        Action::Wait(_) | Action::Read { .. } | Action::Edit { .. } => true,
+        Action::Write(write) => write.change != Change::Recreate,
+        _ => false,
+    }
+}
+
+/// The task of a read, and the answer that the render took for granted.
+fn assumption(step: &Step) -> Option<(TaskId, &Arc<Value>)> {
+    let Action::Read { task, read: Read::Objects(lookup), .. } = &step.action else { return None };
+    let Usage::Assumed(value) = &*lookup.usage else { return None };
+    Some((TaskId::new(&step.component, task), value))
+}
+
 impl<'a> Driver<'a> {
-    fn new(run: &'a Arc<Run>) -> Self {
-        let (plan, reporter) = (&run.plan, &run.session.reporter);
-        let (mask, mut steps) = (reporter.mask(), Vec::new());
-        let mut describe = |step: &Step| {
-            let (action, object) = (step.verb()?, mask.text(&step.subject_name()));
-            steps.push(Arc::new(StepInfo { id: steps.len(), component: step.component.clone(), action, object }));
-            steps.last().cloned()
-        };
-        let infos = plan.steps.iter().map(&mut describe).collect();
-        reporter.emit(Event::Plan { steps });
+    fn new(run: &'a Arc<Run>, timeline: &'a mut Timeline) -> Self {
+        let plan = &run.plan;
         Self {
             run,
             scheduler: Scheduler::new(&plan.graph, |step| cost(&plan.steps[step])),
             crds: CrdQueue::new(plan),
-            infos,
+            entries: timeline.begin_stage(plan),
+            timeline,
             progress: vec![Progress::default(); plan.steps.len()],
             tasks: JoinSet::new(),
             step_of: HashMap::new(),
             free_slots: run.session.client.limits().concurrency,
-            began: Instant::now(),
-            counts: Counts::default(),
+            sequel: Sequel::None,
             last: None,
             cut_off: false,
         }
     }
 
     fn emit(&self, id: StepId, event: impl FnOnce(Arc<StepInfo>, u64) -> Event) {
-        if let Some(info) = &self.infos[id] {
-            self.run.session.reporter.emit(event(info.clone(), self.began.elapsed().as_millis() as u64));
+        if let Some(info) = &self.entries[id].info {
+            self.timeline.emit(info, event);
         }
     }
 
@@ -178,12 +208,7 @@ impl<'a> Driver<'a> {
         while self.free_slots > 0
             && let Some(id) = self.scheduler.start()
         {
-            let step = &self.run.plan.steps[id];
-            if let Some(outcome) = outcome_without_work(step) {
-                self.report(id, outcome, step.reason());
-                self.scheduler.succeed(id);
-                continue;
-            } else if !self.crds.enter(id) {
+            if self.ends_at_once(id) || !self.crds.enter(id) {
                 continue;
             }
             self.free_slots -= 1;
@@ -192,6 +217,57 @@ impl<'a> Driver<'a> {
             let run = self.run.clone();
             let task = self.tasks.spawn(async move { perform(Running { run: &run, id }).await });
             self.step_of.insert(task.id(), id);
+        }
+    }
+
+    /// Deals with a step that needs no request.
+    fn ends_at_once(&mut self, id: StepId) -> bool {
+        let step = &self.run.plan.steps[id];
+        match (self.entries[id].past, &step.action) {
+            (Past::Failed, _) => {
+                self.withdraw(id);
+                self.report(id, Outcome::Failed, None);
+                self.block_what_follows(id);
+                return true;
+            }
+            (Past::Succeeded | Past::Unverified, _) => {
+                self.withdraw(id);
+                self.report(id, Outcome::Ready, None);
+            }
+            (_, Action::Deferred { after, .. }) if self.have_come(after) => {
+                self.sequel = Sequel::Wanted;
+                return true;
+            }
+            // In a sandbox, where the step before it has ended without a value.
+            (_, Action::Deferred { .. }) => self.report(id, Outcome::Unverified, step.reason()),
+            // Being ready at a glance is less than the wait would have made sure of.
+            (Past::Unfinished, Action::Wait(_)) => return false,
+            _ => {
+                let Some(outcome) = outcome_without_work(step) else { return false };
+                self.run.values.lock().extend(assumption(step).map(|(task, value)| (task, value.clone())));
+                self.report(id, outcome, step.reason());
+            }
+        }
+        self.scheduler.succeed(id);
+        true
+    }
+
+    fn have_come(&self, tasks: &[TaskId]) -> bool {
+        let values = self.run.values.lock();
+        tasks.iter().all(|task| values.contains_key(task))
+    }
+
+    /// Whether a read has ended with another answer than what follows it was rendered with.
+    fn has_surprised(&self, id: StepId) -> bool {
+        let Some((task, assumed)) = assumption(&self.run.plan.steps[id]) else { return false };
+        self.run.values.lock().get(&task).is_some_and(|answer| answer != assumed)
+    }
+
+    fn stop_for_sequel(&mut self) {
+        let only_waits = |id: &StepId| !self.progress[*id].holds_slot && is_resumable(&self.run.plan.steps[*id]);
+        if self.sequel == Sequel::Wanted && self.step_of.values().all(only_waits) {
+            self.sequel = Sequel::Underway;
+            self.run.stopping.cancel();
         }
     }
 
@@ -219,6 +295,9 @@ impl<'a> Driver<'a> {
     fn end(&mut self, task: tokio::task::Id, result: Result<Outcome, Stop>) {
         let Some(id) = self.step_of.remove(&task) else { return };
         self.free_slot(id);
+        if self.sequel == Sequel::Underway && matches!(result, Err(Stop::Interrupted)) {
+            return;
+        }
         self.last = Some(id);
         match result {
             Ok(outcome) => self.report(id, outcome, self.run.plan.steps[id].reason()),
@@ -245,7 +324,11 @@ impl<'a> Driver<'a> {
                 return;
             }
         }
-        self.scheduler.succeed(id);
+        if !self.has_surprised(id) {
+            self.scheduler.succeed(id);
+        } else if self.sequel == Sequel::None {
+            self.sequel = Sequel::Wanted;
+        }
     }
 
     fn fail(&mut self, id: StepId, remarks: Remarks) {
@@ -254,7 +337,11 @@ impl<'a> Driver<'a> {
             self.run.session.reporter.note("stopping at this failure, as --fail-fast asks");
             self.run.stopping.cancel();
         }
-        let cause = self.infos[id].as_ref().map(|info| info.object.clone());
+        self.block_what_follows(id);
+    }
+
+    fn block_what_follows(&mut self, id: StepId) {
+        let cause = Some(self.run.plan.steps[id].subject_name());
         for blocked in self.scheduler.fail(id) {
             self.withdraw(blocked);
             let step = &self.run.plan.steps[blocked];
@@ -288,26 +375,47 @@ impl<'a> Driver<'a> {
 
     fn report_with(&mut self, id: StepId, outcome: Outcome, Remarks { reason, help, diagnosis }: Remarks) {
         self.progress[id].ended = Some(Instant::now());
-        self.counts.add(outcome);
+        // An earlier stage has reported it, or nobody needs to hear of it.
+        if self.entries[id].info.is_none() {
+            return;
+        }
+        self.timeline.counts.add(outcome);
+        self.entries[id].past = match outcome {
+            Outcome::Failed | Outcome::Blocked | Outcome::Skipped => Past::Failed,
+            Outcome::Unverified => Past::Unverified,
+            _ => Past::Succeeded,
+        };
         self.emit(id, |step, at_ms| Event::Finished { step, outcome, reason, help, diagnosis, at_ms });
     }
 
     fn conclude(mut self, interrupted: bool) -> Ran {
         let unfinished: Vec<_> = self.run.plan.graph.steps().filter(|id| self.progress[*id].ended.is_none()).collect();
-        let interrupted = interrupted && (!unfinished.is_empty() || self.counts.failed == 0);
+        let has_failed = self.timeline.counts.failed > 0;
+        let interrupted = interrupted && (!unfinished.is_empty() || !has_failed);
+        let is_stopped = interrupted || self.cut_off || (has_failed && self.run.session.fail_fast);
+        let has_sequel = self.sequel != Sequel::None && !is_stopped;
         for id in unfinished {
             if self.progress[id].started.is_none() {
                 self.withdraw(id);
             }
-            self.report(id, Outcome::Skipped, None);
+            if !has_sequel {
+                self.report(id, Outcome::Skipped, None);
+            } else if outcome_without_work(&self.run.plan.steps[id]).is_none() {
+                self.entries[id].past = Past::Unfinished;
+            }
         }
         let timed = |id: StepId| {
             let Progress { started, ended, .. } = self.progress[id];
-            Some(CriticalStep { step: self.infos[id].clone()?, took_ms: (ended? - started?).as_millis() as u64 })
+            Some(CriticalStep { step: self.entries[id].info.clone()?, took_ms: (ended? - started?).as_millis() as u64 })
         };
-        let critical_path =
+        let path: Vec<_> =
             self.last.into_iter().flat_map(|last| self.scheduler.path_to(last)).filter_map(timed).collect();
+        self.timeline.critical_path.extend(path);
+        if has_sequel {
+            self.timeline.end_stage(&self.run.plan, self.entries);
+        }
         let record = std::mem::take(&mut *self.run.record.lock());
-        Ran { record, counts: self.counts, critical_path, interrupted, cut_off: self.cut_off }
+        let values = std::mem::take(&mut *self.run.values.lock());
+        Ran { record, values, has_sequel, interrupted, cut_off: self.cut_off }
     }
 }

@@ -14,8 +14,7 @@ use super::step::{Patience, Running, Stop};
 use super::wait::Watcher;
 use crate::client::{ApiError, Patch};
 use crate::kube::readiness::Verdict;
-use crate::model::{Edit, EditedField, Fields, Key, Outcome, Resource};
-use crate::plan::{NETWORK_API, net_namespace};
+use crate::model::{Edit, EditedField, Fields, Key, Operation, Outcome, Resource};
 use crate::policy::edit::{self, Guard, Reverted, field_id, guarded_operations};
 
 const CHANGE_NETWORK: &str = "pod.network.openshift.io/multitenant.change-network";
@@ -171,13 +170,14 @@ pub async fn revert(step: Running<'_>, edited: &[EditedField]) -> Result<Outcome
 
 /// Asks OpenShift's network controller as `oc adm pod-network make-projects-global` does, and, unlike it,
 /// checks the answer.
-pub async fn join_global_network(step: Running<'_>, namespace: &str) -> Result<Outcome, Stop> {
-    let (client, key) = (&step.run.session.client, net_namespace(namespace));
-    let resource = step.resource(NETWORK_API, &key).await?;
+pub async fn join_global_network(step: Running<'_>, operation: &Operation) -> Result<Outcome, Stop> {
+    let Some((key, api_version)) = operation.subject() else { return Ok(Outcome::Unchanged) };
+    let client = &step.run.session.client;
+    let resource = step.resource(api_version, &key).await?;
     let asked = loop {
         match client.get(&resource, &key).await? {
             None => await_present(step, &resource, &key).await?,
-            Some(live) if live["netid"] == 0 => return Ok(Outcome::Unchanged),
+            Some(live) if !operation.is_due(&live) => return Ok(Outcome::Unchanged),
             Some(_) => {
                 break client
                     .patch(
@@ -192,7 +192,7 @@ pub async fn join_global_network(step: Running<'_>, namespace: &str) -> Result<O
         }
     };
     let judge = |live: Option<&Value>| match live {
-        Some(live) if live["netid"] == 0 => Verdict::Ready,
+        Some(live) if !operation.is_due(live) => Verdict::Ready,
         Some(live) if live.annotation(CHANGE_NETWORK).is_none() => {
             Verdict::Failed(format!("the network controller left its netid at {}", live["netid"]))
         }

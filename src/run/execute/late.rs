@@ -13,7 +13,7 @@ use tokio::time::Instant;
 
 use super::step::{Patience, Running, Stop};
 use crate::kube::fields;
-use crate::model::{Event, Fields, Intent, Key, Object, Record, Resource};
+use crate::model::{Event, Fields, Intent, Key, Object, Read, Record, Resource};
 use crate::plan::Action;
 use crate::run::preflight::conform::{self, Trimmed, Verdict};
 use crate::run::preflight::locate::Locator;
@@ -38,7 +38,7 @@ pub async fn action(step: Running<'_>) -> Result<Cow<'_, Action>, Stop> {
         && !plan.defined.iter().any(|defined| key.is(&defined.group, &defined.kind));
     if is_new_kind {
         let resource = step.resource(api_version, &key).await?;
-        step.run.learnt.scopes.cell(resource.clone()).get_or_try_init(|| record_scope(step, &resource)).await?;
+        settle_scope(step, &resource).await?;
         scope_key(&mut key, &resource);
         scope_action(action.to_mut(), &resource);
     }
@@ -53,6 +53,14 @@ pub async fn action(step: Running<'_>) -> Result<Cow<'_, Action>, Stop> {
         fit_schema(step, &resource, &mut write.desired.object, grace).await?;
     }
     Ok(action)
+}
+
+/// Corrects the record's guesses at the namespaces of a kind, if that was not served when the plan was made.
+pub async fn settle_scope(step: Running<'_>, resource: &Resource) -> Result<(), Stop> {
+    if step.run.session.facts.apis.preferred(&resource.group, &resource.kind).is_none() {
+        step.run.learnt.scopes.cell(resource.clone()).get_or_try_init(|| record_scope(step, resource)).await?;
+    }
+    Ok(())
 }
 
 /// It is committed before any write, or a killed run would leave an intent under a name that nothing has.
@@ -77,6 +85,10 @@ fn scope_record(record: &mut Record, resource: &Resource) {
             Intent::Object(object) => scope_object(object, resource),
             Intent::Edit(edit) => scope_key(&mut edit.key, resource),
             Intent::Wait(wait) => scope_key(&mut wait.key, resource),
+            Intent::Absent(absent) => scope_key(&mut absent.key, resource),
+            Intent::Read(Read::Objects(lookup)) if !lookup.is_list() || !resource.namespaced => {
+                scope_key(&mut lookup.key, resource);
+            }
             _ => {}
         }
     }

@@ -13,6 +13,7 @@ fn writes_crd(step: &Step) -> bool {
 pub fn cost(step: &Step) -> u64 {
     match &step.action {
         Action::Wait(Await { verdict: None | Some(Verdict::Waiting(_)), .. }) => 20,
+        Action::Read { is_due: true, .. } | Action::Deferred { .. } => 20,
         _ if !step.writes() => 0,
         _ if writes_crd(step) => 10,
         // The server hands out addresses one at a time, so Services must not all be left to the end.

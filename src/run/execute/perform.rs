@@ -1,8 +1,8 @@
 //! Hands a step to the code for its kind of action. A new action gets one arm here.
 
 use super::step::{Running, Stop};
-use super::{edit, late, ready, remove, write};
-use crate::model::Outcome;
+use super::{absent, edit, late, program, read, ready, remove, write};
+use crate::model::{Operation, Outcome};
 use crate::plan::Action;
 
 pub async fn perform(step: Running<'_>) -> Result<Outcome, Stop> {
@@ -12,10 +12,15 @@ pub async fn perform(step: Running<'_>) -> Result<Outcome, Stop> {
         Action::Wait(awaited) => ready::wait(step, awaited).await,
         Action::Edit { edit, .. } => edit::edit(step, &planned.component, edit).await,
         Action::Revert(fields) => edit::revert(step, fields).await,
-        Action::JoinGlobalNetwork { namespace, .. } => edit::join_global_network(step, namespace).await,
+        Action::Absent { absent, .. } => absent::absent(step, absent).await,
+        Action::Read { task, read, .. } => read::read(step, task, read).await,
+        Action::Operate { task, operation: Operation::Program(program), .. } => program::run(step, task, program).await,
+        Action::Operate { operation: operation @ Operation::JoinGlobalNetwork(_), .. } => {
+            edit::join_global_network(step, operation).await
+        }
         Action::Delete(removal) => remove::delete(step, removal).await,
         Action::Cleanup(hook) => remove::clean_up(step, hook).await,
         Action::Keep { removal, .. } => remove::release(step, removal).await,
-        Action::Gate | Action::RequireNodes(_) => Ok(Outcome::Ready),
+        Action::Gate | Action::Deferred { .. } => Ok(Outcome::Ready),
     }
 }

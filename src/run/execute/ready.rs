@@ -83,9 +83,8 @@ async fn until_ended(step: Running<'_>, planned: &Await) -> Result<Ending, Stop>
     let mut watcher = Watcher::new(step, &resource, key);
     watcher.stamped = own.is_some() && first.as_ref().is_some_and(|live| session.installation.has_stamped(live));
     if let Some(patience) = wait.patience {
-        let delay = Duration::from_millis(patience.delay_ms);
-        watcher.limit = delay.saturating_mul(patience.retries);
-        watcher.delay = Some(delay);
+        watcher.limit = patience.limit();
+        watcher.delay = Some(patience.delay());
     }
     let waiter = Waiter::new(step, planned, watcher.limit);
     if let Verdict::Waiting(reason) = waiter.judge(first.as_deref()) {
@@ -160,7 +159,7 @@ impl<'a> Waiter<'a> {
     fn judge(&self, live: Option<&Value>) -> Verdict {
         let Some(live) = live else { return Verdict::Waiting("not found".into()) };
         let current = readiness::without_earlier_failure(live, self.before.unwrap_or(&Value::Null));
-        readiness::judge(self.key, &self.planned.wait.until, &current)
+        readiness::judge_wait(&self.planned.wait, &current)
     }
 
     async fn run(mut self, mut tracker: Tracker<'a>) -> Result<Ending, Stop> {

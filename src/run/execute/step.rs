@@ -3,7 +3,7 @@
 //! Each kind of step is a function of a [`Running`], and `perform` picks among them. A step tells the driver why
 //! it waits, and gives up its slot by doing so. It ends with an outcome, or with a [`Stop`].
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -16,7 +16,7 @@ use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
 use crate::client::{ApiError, Watches, rediscover};
-use crate::model::{ContainerLine, Diagnosis, Key, Receipt, Record, Resource};
+use crate::model::{ContainerLine, Diagnosis, Key, Receipt, Record, Resource, TaskId};
 use crate::plan::{Action, Change, Plan, Write};
 use crate::record::{Journal, StoreError};
 use crate::run::Session;
@@ -49,6 +49,10 @@ pub struct Run {
     pub replies: Mutex<HashMap<StepId, Arc<Value>>>,
     /// Keeps the polls of many waiting steps from crowding out the writes.
     pub polls: Semaphore,
+    /// The same for HTTP addresses, which may be slow to answer.
+    pub probes: Semaphore,
+    /// What the steps of this stage have given, as `tasks.NAME`.
+    pub values: Mutex<BTreeMap<TaskId, Arc<Value>>>,
     /// The UIDs that the plan deletes.
     pub going: HashSet<String>,
     /// What the gate has listed, for the steps that start together to share.
@@ -58,7 +62,7 @@ pub struct Run {
     /// By step, what it has to tell the driver while it runs.
     pub notices: UnboundedSender<(StepId, Notice)>,
     pub diagnoser: Diagnoser,
-    /// Cancelled by Ctrl-C, and by a failure under `--fail-fast`.
+    /// Cancelled by Ctrl-C, by a failure under `--fail-fast`, and to make way for the next stage.
     pub stopping: CancellationToken,
     /// By step, whether the run writes anything on the way to it.
     pub follows_write: OnceLock<Vec<bool>>,

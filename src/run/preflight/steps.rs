@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::client::{ApiError, Listing};
 use crate::kube::{crd, immutable, webhook};
-use crate::model::{ADMISSION, CORE, Fields, Finding, Key, RECORD_OF, Severity};
+use crate::model::{ADMISSION, CORE, Fields, Finding, Key, RECORD_OF, Read, Severity};
 use crate::plan::{Action, Inputs, Plan, Step, finding};
 use crate::policy::data;
 use crate::run::Session;
@@ -19,12 +19,12 @@ pub async fn check(session: &Session, inputs: Inputs<'_>, plan: &Plan) -> Result
 
 fn is_checked(step: &Step) -> bool {
     let is_risky = || step.subject().is_some_and(|(key, _)| key.is_crd() || key.group == ADMISSION);
-    matches!(step.action, Action::RequireNodes(_)) || (step.writes() && is_risky())
+    matches!(step.action, Action::Read { read: Read::Nodes(_), .. }) || (step.writes() && is_risky())
 }
 
 async fn check_step(session: &Session, inputs: Inputs<'_>, step: &Step) -> Result<Option<Finding>, ApiError> {
     let (result, what) = match &step.action {
-        Action::RequireNodes(selector) => (check_nodes(session, step, selector).await, "nodes"),
+        Action::Read { read: Read::Nodes(selector), .. } => (check_nodes(session, step, selector).await, "nodes"),
         Action::Write(write) => match write.live.as_deref() {
             Some(live) if write.desired.object.key().is_crd() && !inputs.options.delete_data => {
                 (check_stored_fields(session, step, &write.desired.object.manifest, live).await, "stored fields")

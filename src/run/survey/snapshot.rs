@@ -14,9 +14,10 @@ use super::read::{self, Found};
 use super::{autoscalers, stakes};
 use crate::client::ApiError;
 use crate::model::{
-    Fields, Installation, Intent, Key, Object, READY_WHEN, Receipt, Record, Resource, Snapshot, split_api_version,
+    FAIL_WHEN, Fields, Installation, Intent, Key, Object, READY_WHEN, Receipt, Record, Resource, Snapshot,
+    split_api_version,
 };
-use crate::plan::{Declarations, Goal, NETWORK_API, net_namespace, stale_objects};
+use crate::plan::{Declarations, Goal, stale_objects};
 use crate::policy::drift;
 use crate::run::Session;
 
@@ -39,7 +40,9 @@ impl Want<'_> {
     fn may_be_metadata(&self) -> bool {
         !self.inspected
             && self.is_settled()
-            && self.declared.is_some_and(|it| it.manifest.annotation(READY_WHEN).is_none())
+            && self.declared.is_some_and(|object| {
+                [READY_WHEN, FAIL_WHEN].iter().all(|name| object.manifest.annotation(name).is_none())
+            })
     }
 }
 
@@ -123,8 +126,11 @@ fn wants<'a>(
             }
             Intent::Edit(edit) => want(edit.key.clone(), &edit.api_version, None, true),
             Intent::Wait(wait) => want(wait.key.clone(), &wait.api_version, None, true),
-            Intent::JoinGlobalNetwork(namespace) => want(net_namespace(namespace), NETWORK_API, None, true),
-            Intent::RequireNodes(_) => {}
+            Intent::Absent(absent) => want(absent.key.clone(), &absent.api_version, None, true),
+            Intent::Action(operation) if let Some((key, api_version)) = operation.subject() => {
+                want(key, api_version, None, true);
+            }
+            Intent::Read(_) | Intent::Action(_) => {}
         }
     }
     for (key, receipt) in stale_objects(goal, &record.ledger) {

@@ -13,8 +13,8 @@ use serde_json::Value;
 use super::census::{self, Lists, Reach, Reader};
 use crate::client::{ApiError, rediscover};
 use crate::model::{
-    API_EXTENSIONS, CORE, Fields, IF_ABSENT, Key, Object, Receipt, Record, Resident, Resource, Snapshot, Stakes,
-    digest, split_api_version,
+    API_EXTENSIONS, CORE, Fields, IF_ABSENT, Intent, Key, Object, Receipt, Record, Resident, Resource, Snapshot,
+    Stakes, digest, split_api_version,
 };
 use crate::plan::{Goal, stale_objects};
 use crate::policy::{data, deletion};
@@ -51,6 +51,14 @@ pub async fn read(
             {
                 candidates.push((key, live));
             }
+        }
+    }
+    for intent in goal.components().flat_map(|component| component.intents()) {
+        if let Intent::Absent(absent) = intent
+            && *absent.is_asked
+            && let Some(live) = snapshot.live.get(&absent.key)
+        {
+            candidates.push((absent.key.clone(), live));
         }
     }
     if candidates.is_empty() {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::package::{Package, Project};
-use crate::sandbox::guard::Guard;
+use crate::run::Guard;
 
 /// The fastest client on PATH.
 pub fn client() -> Option<PathBuf> {

@@ -8,8 +8,8 @@ use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 
 use super::Error;
-use super::guard::Guard;
 use crate::model::Platform;
+use crate::run::Guard;
 pub use package::{API_SERVER, CONTROLLER_MANAGER, ETCD, kubernetes};
 use package::{ETCD_PACKAGE, Package};
 use releases::Releases;
@@ -116,7 +116,7 @@ fn install(root: &Path, package: Package, source: &Source, progress: &dyn Fn(Str
     if package.is_in(&folder) {
         return Ok(());
     }
-    let staging = Guard::new(root).map_err(unwritable)?;
+    let staging = Guard::new(root, "fitout-sandbox-").map_err(unwritable)?;
     let fetched = staging.folder().join("programs");
     fs::create_dir(&fetched).map_err(unwritable)?;
     match source {

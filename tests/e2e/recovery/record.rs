@@ -126,8 +126,8 @@ fn an_account_that_cannot_read_the_record_gets_roles_that_suffice() {
 fn a_newer_format_is_refused_untouched() {
     let site = Site::new(support::kubernetes());
     site.declare("app", &[config("a", "1")]).run("install").succeeds();
-    site.set_head(r#"{"format": 2, "anything": []}"#);
-    site.assert_refuses("has format 2");
+    site.set_head(r#"{"format": 3, "anything": []}"#);
+    site.assert_refuses("has format 3");
 }
 
 #[test]

@@ -2,7 +2,7 @@
 //!
 //! Destructors do not run on SIGKILL, but the kernel still closes a dead process's files. So a small
 //! shell waits on a pipe that only we can write to; when it closes, the shell kills the group and
-//! removes the folder. The group is not ours, so Ctrl-C leaves the servers up while a run drains.
+//! removes the folder. The group is not ours, so Ctrl-C leaves a sandbox up while a run drains.
 
 use std::fs::{File, Permissions};
 use std::io::{self, PipeReader, PipeWriter};
@@ -30,11 +30,9 @@ pub struct Guard {
 
 impl Guard {
     /// Makes a folder in `parent` that only this user can enter.
-    pub fn new(parent: &Path) -> io::Result<Self> {
-        let folder = tempfile::Builder::new()
-            .prefix("fitout-sandbox-")
-            .permissions(Permissions::from_mode(0o700))
-            .tempdir_in(parent)?;
+    pub fn new(parent: &Path, prefix: &str) -> io::Result<Self> {
+        let folder =
+            tempfile::Builder::new().prefix(prefix).permissions(Permissions::from_mode(0o700)).tempdir_in(parent)?;
         let (reader, lifeline) = io::pipe()?;
         let leader = shell("read -r _", reader.try_clone()?).spawn()?;
         let janitor = shell(JANITOR, reader).arg(leader.id().to_string()).arg(folder.path()).spawn()?;
@@ -45,11 +43,14 @@ impl Guard {
         &self.folder
     }
 
+    pub fn group(&self) -> io::Result<i32> {
+        i32::try_from(self.leader.id()).map_err(io::Error::other)
+    }
+
     /// Starts a process in the group, with its output going to the log called `name`.
     pub fn spawn(&self, command: &mut Command, name: &str) -> io::Result<Child> {
         let log = File::create(self.log(name))?;
-        let group = i32::try_from(self.leader.id()).map_err(io::Error::other)?;
-        command.process_group(group).stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).spawn()
+        command.process_group(self.group()?).stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).spawn()
     }
 
     /// The end of a log, for an error message: the folder will be gone by the time that is read.
@@ -77,7 +78,7 @@ impl Drop for Guard {
 
 fn shell(script: &str, stdin: PipeReader) -> Command {
     let mut command = Command::new("/bin/sh");
-    command.args(["-c", script, "fitout-sandbox"]).process_group(0);
+    command.args(["-c", script, "fitout-guard"]).process_group(0);
     command.stdin(stdin).stdout(Stdio::null()).stderr(Stdio::null());
     command
 }
@@ -91,7 +92,7 @@ mod tests {
     #[test]
     fn dropping_kills_the_group_and_removes_the_folder() {
         let parent = tempfile::Builder::new().prefix("with a space").tempdir().unwrap();
-        let guard = Guard::new(parent.path()).unwrap();
+        let guard = Guard::new(parent.path(), "guard-").unwrap();
         let mut child = guard.spawn(Command::new("sleep").arg("600"), "sleep").unwrap();
         assert_eq!(guard.folder().metadata().unwrap().permissions().mode() & 0o777, 0o700);
         drop(guard);
