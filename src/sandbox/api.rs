@@ -13,6 +13,7 @@ use tokio::sync::Semaphore;
 
 use super::Error;
 use super::credentials::Credentials;
+use crate::model::Fields;
 
 pub type Result<T> = std::result::Result<T, kube::Error>;
 
@@ -68,10 +69,22 @@ impl Api {
         }
     }
 
+    /// A custom resource's status is dropped at its creation, so it is written afterwards.
+    pub async fn create_with_status(&self, collection: &str, object: &Value) -> Result<()> {
+        self.create(collection, object).await?;
+        if let Some(status) = object.get("status")
+            && collection.starts_with("/apis/")
+        {
+            let path = format!("{collection}/{}/status", object.text("/metadata/name"));
+            self.merge(&path, &json!({"status": status})).await?;
+        }
+        Ok(())
+    }
+
     /// Creates objects at once, waiting for any namespace or kind that is not served yet.
     pub async fn create_all(&self, creations: Vec<Creation>) -> std::result::Result<(), Error> {
         let create = async |Creation { collection, object }| loop {
-            match self.create(&collection, &object).await {
+            match self.create_with_status(&collection, &object).await {
                 Err(error) if matches!(code(&error), Some(404 | 429 | 500..)) => {
                     tokio::time::sleep(Duration::from_millis(50)).await;
                 }

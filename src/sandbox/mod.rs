@@ -14,6 +14,7 @@ mod api;
 mod control_plane;
 mod credentials;
 mod error;
+mod kinds;
 mod options;
 mod programs;
 mod seed;

@@ -2,66 +2,16 @@
 
 use serde_json::{Value, json};
 
-use super::Options;
 use super::api::Creation;
-use crate::model::Platform;
+use super::{Options, kinds};
+use crate::model::{Fields, Key, Platform, Resource};
+use crate::yaml;
 
-#[derive(Clone, Copy)]
-enum Scope {
-    Cluster,
-    Namespaced,
-}
-use Scope::{Cluster, Namespaced};
-
-/// Group, kind, plural and scope. Each is served as `v1`.
-type Kind = (&'static str, &'static str, &'static str, Scope);
-
-const OPENSHIFT: &[Kind] = &[
-    ("apps.openshift.io", "DeploymentConfig", "deploymentconfigs", Namespaced),
-    ("build.openshift.io", "BuildConfig", "buildconfigs", Namespaced),
-    ("image.openshift.io", "ImageStream", "imagestreams", Namespaced),
-    ("project.openshift.io", "Project", "projects", Cluster),
-    ("route.openshift.io", "Route", "routes", Namespaced),
-    ("security.openshift.io", "SecurityContextConstraints", "securitycontextconstraints", Cluster),
-    ("template.openshift.io", "Template", "templates", Namespaced),
-    ("user.openshift.io", "Group", "groups", Cluster),
-];
-
-const OPENSHIFT_3: &[Kind] = &[
-    ("network.openshift.io", "ClusterNetwork", "clusternetworks", Cluster),
-    ("network.openshift.io", "NetNamespace", "netnamespaces", Cluster),
-];
-
-const OPENSHIFT_4: &[Kind] = &[
-    ("config.openshift.io", "ClusterOperator", "clusteroperators", Cluster),
-    ("config.openshift.io", "ClusterVersion", "clusterversions", Cluster),
-    ("config.openshift.io", "Proxy", "proxies", Cluster),
-    ("monitoring.coreos.com", "Alertmanager", "alertmanagers", Namespaced),
-    ("monitoring.coreos.com", "PodMonitor", "podmonitors", Namespaced),
-    ("monitoring.coreos.com", "Prometheus", "prometheuses", Namespaced),
-    ("monitoring.coreos.com", "PrometheusRule", "prometheusrules", Namespaced),
-    ("monitoring.coreos.com", "ServiceMonitor", "servicemonitors", Namespaced),
-];
-
-/// In the shape of the one that OpenShift 4's monitoring operator creates: it notifies nobody.
-const STOCK_ALERTMANAGER_CONFIG: &str = "\
-route:
-  receiver: Default
-  group_by: [namespace]
-  routes:
-    - {receiver: Watchdog, matchers: [alertname = Watchdog]}
-    - {receiver: Critical, matchers: [severity = critical]}
-receivers: [{name: Default}, {name: Watchdog}, {name: Critical}]
-";
+const OPENSHIFT_4_OBJECTS: &str = include_str!("openshift-4.yaml");
 
 /// The platform's own kinds, as CRDs that accept any content.
 pub fn kinds(platform: Platform) -> Vec<Creation> {
-    let kinds = match platform {
-        Platform::Kubernetes => Vec::new(),
-        Platform::OpenShift3 => [OPENSHIFT, OPENSHIFT_3].concat(),
-        Platform::OpenShift4 => [OPENSHIFT, OPENSHIFT_4].concat(),
-    };
-    kinds.into_iter().map(definition).collect()
+    kinds::of(platform).iter().map(|kind| creation(kinds::DEFINITIONS, kinds::definition(kind))).collect()
 }
 
 /// In batches, each of which may need the one before.
@@ -72,8 +22,10 @@ pub fn objects(options: Options) -> [Vec<Creation>; 2] {
         Platform::Kubernetes => {}
         Platform::OpenShift3 => first.push(cluster_network()),
         Platform::OpenShift4 => {
-            first.extend(openshift_4());
-            second.push(alertmanager_secret());
+            let (namespaces, others): (Vec<_>, Vec<_>) =
+                openshift_4().into_iter().partition(|creation| creation.object["kind"] == "Namespace");
+            first.extend(namespaces);
+            second.extend(others);
         }
     }
     [first, second]
@@ -81,23 +33,6 @@ pub fn objects(options: Options) -> [Vec<Creation>; 2] {
 
 fn creation(collection: &str, object: Value) -> Creation {
     Creation { collection: collection.into(), object }
-}
-
-fn definition((group, kind, plural, scope): Kind) -> Creation {
-    let scope = match scope {
-        Cluster => "Cluster",
-        Namespaced => "Namespaced",
-    };
-    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-    let version =
-        json!({"name": "v1", "served": true, "storage": true, "schema": schema, "subresources": {"status": {}}});
-    creation(
-        "/apis/apiextensions.k8s.io/v1/customresourcedefinitions",
-        json!({
-            "metadata": {"name": format!("{plural}.{group}")},
-            "spec": {"group": group, "scope": scope, "names": {"kind": kind, "plural": plural}, "versions": [version]},
-        }),
-    )
 }
 
 /// OpenShift 3 gives a role's label the value `true`, and the others leave it empty; either selector finds a node.
@@ -169,29 +104,20 @@ fn cluster_network() -> Creation {
     )
 }
 
-/// The ClusterOperator has no status: only a running operator could report one.
 fn openshift_4() -> Vec<Creation> {
-    let config = |kind: &str, plural: &str, name: &str| {
+    let mut served = kinds::of(Platform::OpenShift4);
+    served.extend([
+        Resource::new("v1", "Namespace", "namespaces", false),
+        Resource::new("v1", "Secret", "secrets", true),
+    ]);
+    let place = |object: &Value| {
+        let key = Key::of(object);
+        let resource = served.iter().find(|resource| key.is(&resource.group, &resource.kind));
         creation(
-            &format!("/apis/config.openshift.io/v1/{plural}"),
-            json!({"apiVersion": "config.openshift.io/v1", "kind": kind, "metadata": {"name": name}, "spec": {}}),
+            &kinds::collection(resource.expect("its kind is one of the sandbox's"), &key.namespace),
+            object.clone(),
         )
     };
-    let namespace = json!({"name": "openshift-monitoring", "labels": {"openshift.io/cluster-monitoring": "true"}});
-    vec![
-        creation("/api/v1/namespaces", json!({"metadata": namespace})),
-        config("ClusterOperator", "clusteroperators", "monitoring"),
-        config("ClusterVersion", "clusterversions", "version"),
-        config("Proxy", "proxies", "cluster"),
-    ]
-}
-
-fn alertmanager_secret() -> Creation {
-    creation(
-        "/api/v1/namespaces/openshift-monitoring/secrets",
-        json!({
-            "metadata": {"name": "alertmanager-main", "labels": {"app.kubernetes.io/name": "alertmanager"}},
-            "stringData": {"alertmanager.yaml": STOCK_ALERTMANAGER_CONFIG},
-        }),
-    )
+    let seed = yaml::parse(OPENSHIFT_4_OBJECTS).expect("the embedded file is valid YAML");
+    seed.items("/items").iter().map(place).collect()
 }

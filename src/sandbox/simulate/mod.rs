@@ -1,8 +1,11 @@
 //! Stand-ins for what a control plane alone lacks: a scheduler, kubelets, storage and OpenShift's
 //! own controllers. Each is a function of one object, called whenever that object changes.
 
+mod catalog;
 mod controller;
+mod machine_config;
 mod object;
+mod olm;
 mod openshift;
 mod placement;
 mod pod_needs;
@@ -29,5 +32,12 @@ pub fn spawn(api: &Api, platform: Platform, tasks: &mut JoinSet<()>) {
     if platform == Platform::OpenShift3 {
         tasks.spawn(control(api.clone(), openshift::NAMESPACES, openshift::assign_network));
         tasks.spawn(control(api.clone(), openshift::NET_NAMESPACES, openshift::change_network));
+    }
+    if platform == Platform::OpenShift4 {
+        tasks.spawn(control(api.clone(), openshift::ROUTES, openshift::admit_route));
+        tasks.spawn(control(api.clone(), olm::SUBSCRIPTIONS, olm::resolve));
+        tasks.spawn(control(api.clone(), olm::INSTALL_PLANS, olm::execute));
+        tasks.spawn(control(api.clone(), olm::CSVS, olm::install));
+        tasks.spawn(machine_config::run(api.clone()));
     }
 }

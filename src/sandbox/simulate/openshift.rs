@@ -1,4 +1,4 @@
-//! OpenShift's view of a Namespace as a Project, and 3.11's multitenant network controller.
+//! OpenShift's view of a Namespace as a Project, its router, and 3.11's multitenant network controller.
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
@@ -6,11 +6,13 @@ use serde_json::{Value, json};
 
 use super::controller::{Next, RETRY};
 use super::object::{Trouble, is_terminating, name, staged, uid};
+use crate::model::Fields;
 use crate::sandbox::api::{Api, Result};
 
 pub const NAMESPACES: &str = "/api/v1/namespaces";
 pub const PROJECTS: &str = "/apis/project.openshift.io/v1/projects";
 pub const NET_NAMESPACES: &str = "/apis/network.openshift.io/v1/netnamespaces";
+pub const ROUTES: &str = "/apis/route.openshift.io/v1/routes";
 const CHANGE_NETWORK: &str = "pod.network.openshift.io/multitenant.change-network";
 const GLOBAL_NETWORK: u32 = 0;
 
@@ -26,6 +28,24 @@ pub(super) async fn back_with_namespace(api: Api, project: Value) -> Result<Next
         let copy =
             json!({"name": name(&project), "labels": metadata["labels"], "annotations": metadata["annotations"]});
         api.create(NAMESPACES, &json!({"metadata": copy})).await?;
+    }
+    Ok(Next::OnChange)
+}
+
+/// Gives a Route the host that OpenShift would, and reports it as admitted.
+pub(super) async fn admit_route(api: Api, route: Value) -> Result<Next> {
+    let namespace = route.text("/metadata/namespace");
+    let path = format!("/apis/route.openshift.io/v1/namespaces/{namespace}/routes/{}", name(&route));
+    let host = route.text("/spec/host");
+    if host.is_empty() {
+        let ingress = api.get("/apis/config.openshift.io/v1/ingresses/cluster").await?;
+        let host = format!("{}-{namespace}.{}", name(&route), ingress.text("/spec/domain"));
+        let patch = json!({"metadata": {"resourceVersion": route.resource_version()}, "spec": {"host": host}});
+        api.merge(&path, &patch).await?;
+    } else {
+        let admitted =
+            json!({"host": host, "routerName": "default", "conditions": [{"type": "Admitted", "status": "True"}]});
+        api.set_status(&path, &route, json!({"ingress": [admitted]})).await?;
     }
     Ok(Next::OnChange)
 }
