@@ -11,19 +11,11 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::conditions::{self, describe, if_true, is_behind, reason_and_message};
-use super::{known_apis, workload};
+pub use super::verdict::Verdict;
+use super::verdict::Verdict::{Failed, Ready, Waiting};
+use super::{known_apis, openshift, workload};
 use crate::model::{API_EXTENSIONS, CORE, FAIL_WHEN, Fields, Key, METADATA_ONLY, Object, READY_WHEN, Until, Wait};
 use crate::template::expression;
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Verdict {
-    Ready,
-    Waiting(String),
-    /// No amount of waiting will help.
-    Failed(String),
-}
-
-use Verdict::{Failed, Ready, Waiting};
 
 /// What a built-in kind's status must say; None for a kind that is ready once it exists.
 fn rule(key: &Key, manifest: &Value) -> Option<fn(&Value) -> Verdict> {
@@ -38,6 +30,9 @@ fn rule(key: &Key, manifest: &Value) -> Option<fn(&Value) -> Verdict> {
         (CORE, "Service") if manifest.text("/spec/type") == "LoadBalancer" => load_balancer,
         (API_EXTENSIONS, _) => crd,
         ("apiregistration.k8s.io", _) => |live| require(live, "Available"),
+        (openshift::CONFIG, "ClusterOperator") => openshift::cluster_operator,
+        (openshift::CONFIG, "ClusterVersion") => openshift::cluster_version,
+        (openshift::MACHINE_CONFIG, "MachineConfigPool") => openshift::machine_config_pool,
         _ => return None,
     })
 }

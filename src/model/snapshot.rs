@@ -19,4 +19,24 @@ pub struct Snapshot {
     /// Workloads whose replica count an autoscaler sets.
     pub autoscaled: HashSet<Key>,
     pub stakes: Stakes,
+    pub related: Related,
+}
+
+/// Objects that nobody declares, and that tell about those that are declared: an operator's CSV, say.
+#[derive(Debug, Default)]
+pub struct Related(pub HashMap<Key, Result<Vec<Value>, String>>);
+
+impl Related {
+    /// The key that stands for all objects of a kind in a namespace.
+    pub fn every(group: &str, kind: &str, namespace: &str) -> Key {
+        Key::new(group, kind, namespace, "")
+    }
+
+    pub fn get(&self, key: &Key) -> &[Value] {
+        self.0.get(key).and_then(|found| found.as_deref().ok()).unwrap_or_default()
+    }
+
+    pub fn unreadable(&self, key: &Key) -> Option<&String> {
+        self.0.get(key)?.as_ref().err()
+    }
 }

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::compose::Declarations;
 use super::layout::{Layout, Part, Placed, Stage};
-use super::webhooks;
+use super::{olm, webhooks};
 use crate::kube::{answers, crd, workload};
 use crate::model::{Address, Apis, CORE, Component, Fields, Key, Lookup, RBAC, Read};
 use crate::policy::data;
@@ -35,6 +35,7 @@ impl<'a> Layout<'a> {
         }
         layout.soft.extend(edges);
         webhooks::add_edges(&mut layout, apis);
+        olm::add_edges(&mut layout, apis);
         layout
     }
 }

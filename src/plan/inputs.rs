@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::compose::Goal;
 use crate::kube::readiness::{self, Verdict};
+use crate::kube::related;
 use crate::model::{Facts, Fields, Installation, Key, Record, Snapshot, Wait};
 
 /// What the user has allowed or asked for.
@@ -47,6 +48,10 @@ impl<'a> Inputs<'a> {
     }
 
     pub fn verdict(&self, wait: &Wait) -> Verdict {
-        self.live(&wait.key).map_or(Verdict::Waiting("not found".into()), |live| readiness::judge_wait(wait, live))
+        match self.live(&wait.key) {
+            None => Verdict::Waiting("not found".into()),
+            Some(live) if related::applies(wait) => related::judge(wait, live, &self.snapshot.related),
+            Some(live) => readiness::judge_wait(wait, live),
+        }
     }
 }

@@ -12,6 +12,7 @@ mod infer;
 mod inputs;
 mod layout;
 mod objects;
+mod olm;
 mod passes;
 pub mod permissions;
 mod prerequisites;

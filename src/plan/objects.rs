@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::recreate::{is_disposable, recreate};
-use super::{Action, Change, Declarations, Inputs, Planner, Reason, Step, TakenField, Write, finding, shared};
+use super::{Action, Change, Declarations, Inputs, Planner, Reason, Step, TakenField, Write, finding, olm, shared};
 use crate::kube::{immutable, workload};
 use crate::model::{
     Fields, Finding, IF_ABSENT, KEEP, Key, METADATA_ONLY, Object, Origin, Receipt, Severity, hook_digest,
@@ -59,6 +59,7 @@ impl Planner<'_> {
         let desired = Desired::new(object, receipt, roll, inputs.snapshot.autoscaled.contains(&key));
         let (change, reasons) = match live {
             _ if object.hook.is_some() => decide_hook(inputs, object, receipt, live.is_some()),
+            None if olm::is_spare_group(inputs, object) => (Change::Leave, Vec::new()),
             None => decide_absent(inputs, object, receipt),
             Some(live) if let Some(left_alone) = leave_if_absent(&desired, receipt, live) => left_alone,
             Some(live) => {
@@ -130,7 +131,8 @@ fn decide_absent(inputs: Inputs, object: &Object, receipt: Option<&Receipt>) -> 
     (Change::Create, if was_written { vec![Reason::Missing] } else { Vec::new() })
 }
 
-/// An `if-absent` object is written only while it is fitout's own, and as fitout left it.
+/// An `if-absent` object is written only while it is fitout's own, and as fitout left it. It is a fallback, so it never
+/// replaces what was declared in earnest.
 fn leave_if_absent(desired: &Desired, receipt: Option<&Receipt>, live: &Value) -> Option<Decision> {
     if !desired.object.marked(IF_ABSENT) {
         return None;
@@ -138,6 +140,10 @@ fn leave_if_absent(desired: &Desired, receipt: Option<&Receipt>, live: &Value) -
     let Some(receipt) = receipt.filter(|receipt| receipt.origin == Origin::Created) else {
         return Some((Change::Leave, Vec::new()));
     };
+    // A Namespace has no content to fall back to, and must lose the labels that are no longer declared.
+    if receipt.latest().is_some_and(|written| !written.marked(IF_ABSENT)) && !desired.object.key().is_namespace() {
+        return Some((Change::Leave, Vec::new()));
+    }
     let is_changed =
         receipt.applied.as_ref().is_some_and(|applied| drift::has_drifted(applied, live, desired.autoscaled));
     (is_changed && receipt.attempts.is_empty()).then(|| (Change::Leave, vec![Reason::LeftAlone]))

@@ -5,15 +5,16 @@ use super::draft::{Plan, Planner};
 use super::inputs::{Inputs, Options};
 use super::layout::{Layout, Part};
 use super::step::{Action, Await, Step};
-use super::{recreate, tasks};
+use super::{olm, recreate, tasks};
 use crate::kube::{crd, readiness};
 use crate::model::{InputError, Object, Wait};
 use crate::scheduler::{Graph, StepId, numbered};
 
 pub fn plan(inputs: Inputs) -> Result<Plan, InputError> {
     let declarations = Declarations::of(&inputs.goal.target)?;
-    let layout = Layout::new(inputs.goal.components(), &declarations, &inputs.facts.apis);
-    let mut planner = Planner { inputs, ledger: inputs.record.ledger.clone(), findings: Vec::new() };
+    let mut layout = Layout::new(inputs.goal.components(), &declarations, &inputs.facts.apis);
+    olm::add_live_edges(&mut layout, inputs);
+    let mut planner = Planner { inputs, ledger: inputs.record.ledger.clone(), findings: olm::findings(inputs) };
 
     let mut steps: Vec<Step> = layout.nodes.iter().map(|node| Step::gate(node.component)).collect();
     planner.follow_moves(&declarations);
@@ -101,7 +102,7 @@ impl Plan {
             let Action::Wait(waiting) = &mut step.action else { continue };
             // The record must learn that a hook has run, or it would run again.
             let is_hook = waiting.own.as_ref().is_some_and(|(object, _)| object.hook.is_some());
-            if options.no_wait && !precedes_write[index] && !is_hook {
+            if options.no_wait && !precedes_write[index] && !is_hook && !waiting.approves() {
                 step.action = Action::Gate;
             } else if waiting.own.is_none() && follows_write[index] {
                 waiting.verdict = None;

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 
 use super::{Action, Change, Need, Plan, Step};
+use crate::kube::olm;
 use crate::model::{Address, Apis, Fields, Installation, Key, Lookup, Operation, RBAC, Read, Site};
 use crate::yaml;
 
@@ -88,6 +89,11 @@ pub fn needed(plan: &Plan, apis: &Apis, installation: &Installation) -> BTreeSet
         let Some((key, _)) = step.subject() else { continue };
         let defined = || plan.defined.iter().find(|defined| key.is(&defined.group, &defined.kind));
         let Some(resource) = apis.preferred(&key.group, &key.kind).or_else(defined) else { continue };
+        if matches!(&step.action, Action::Wait(waiting) if waiting.approves()) {
+            needed.extend(
+                ["get", "patch"].map(|verb| Permission::new(verb, olm::GROUP, "installplans", &key.namespace, "")),
+            );
+        }
         // The server authorises a request about a Namespace within that namespace.
         let exists = !matches!(&step.action, Action::Write(write) if write.change == Change::Create);
         let namespace = if key.is_namespace() && exists { &key.name } else { &key.namespace };

@@ -47,6 +47,8 @@ pub enum Reason {
     /// The claims whose data a Secret may open.
     Opens(Vec<String>),
     ProtectsNamespace,
+    /// The Subscriptions that stay, and that need this OperatorGroup or CSV.
+    Subscribed(Vec<String>),
     /// `--delete-data` would delete it. With a component, only an uninstall of that still can.
     NeedsDeleteData(Option<String>),
 }

@@ -4,6 +4,7 @@
 //! need to decide the same. A receipt leaves the ledger here only if its object is gone or is another's already.
 
 mod leftovers;
+mod operators;
 mod order;
 mod ties;
 
@@ -37,15 +38,18 @@ impl<'a> Planner<'a> {
         let inputs = self.inputs;
         ties::note_adoptions(inputs, steps, &mut self.ledger);
         let mut leftovers = self.find_leftovers();
+        operators::add_csvs(inputs, &mut leftovers, &mut self.ledger);
         let mut reverts = self.stale_edits();
         ties::note_opened_claims(&inputs.snapshot.stakes, &mut leftovers, &mut self.ledger);
         leftovers::decide(inputs, &self.ledger, &mut leftovers, self.emptied_by(&reverts));
         self.guard_remaining_components(&leftovers, declarations);
+        self.findings.extend(operators::stranded(inputs, &leftovers));
 
         let removed = order::removed_target(inputs, &leftovers, &reverts);
         let Ok(removed_declarations) = Declarations::of(&removed) else { return };
         let mut layout = Layout::new(removed.components.iter(), &removed_declarations, &inputs.facts.apis);
         order::order_around_operators(&mut layout);
+        operators::remove_resources_first(&mut layout, inputs);
         let offset = StepId::next(steps);
         steps.extend(layout.nodes.iter().map(|node| match node.part {
             Part::Write(object) if let Some(leftover) = leftovers.get(&object.key()) => self.removal_step(leftover),

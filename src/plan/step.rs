@@ -5,8 +5,9 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::reason::Reason;
+use crate::kube::olm;
 use crate::kube::readiness::Verdict;
-use crate::model::{Absent, Edit, EditedField, Key, Object, Operation, Read, TaskId, Verb, Wait};
+use crate::model::{Absent, Edit, EditedField, Fields, Key, Object, Operation, Read, TaskId, Verb, Wait};
 use crate::policy::deletion::Terms;
 use crate::policy::write::Desired;
 use crate::scheduler::StepId;
@@ -105,6 +106,18 @@ pub struct Await {
     pub verdict: Option<Verdict>,
 }
 
+impl Await {
+    /// The CSV that its Subscription is pinned to.
+    pub fn pin(&self) -> Option<&str> {
+        self.own.as_ref()?.0.manifest.annotation(olm::PIN)
+    }
+
+    /// Whether it may have to approve an InstallPlan.
+    pub fn approves(&self) -> bool {
+        self.pin().is_some() && matches!(self.verdict, None | Some(Verdict::Waiting(_)))
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Removal {
     pub api_version: String,
@@ -158,6 +171,7 @@ impl Step {
     pub fn writes(&self) -> bool {
         match self.action {
             Action::Keep { release, .. } => release,
+            Action::Wait(ref waiting) => waiting.approves(),
             _ => !matches!(self.verb(), None | Some(Verb::None | Verb::Wait)),
         }
     }

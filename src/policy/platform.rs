@@ -53,6 +53,8 @@ pub fn appears_by_itself(resident: &Resident) -> bool {
         "openshift.io/internal-registry-auth-token.service-account",
         "service.alpha.openshift.io/originating-service-name",
         "service.beta.openshift.io/originating-service-name",
+        // OLM's certificate for an operator's webhooks.
+        "olmcahash",
     ];
     const BUNDLES: &[&str] = &["kube-root-ca.crt", "openshift-service-ca.crt", "istio-ca-root-cert", "istio-ca-crl"];
     let (name, object) = (resident.key.name.as_str(), &resident.object);

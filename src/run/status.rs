@@ -3,15 +3,17 @@
 use std::collections::BTreeMap;
 
 use futures::{FutureExt, StreamExt, stream};
+use serde_json::Value;
 
 use super::diagnose::{self, Case, Depth, Diagnoser, Explanation, Subject};
 use super::execute::ready;
 use super::reconcile::Survey;
 use super::{Error, Session, assess, preview};
 use crate::kube::readiness::{self, Verdict};
+use crate::kube::related;
 use crate::model::{
     Command, ComponentStatus, Counts, Ending, Event, Health, Operation, Problem, RevisionState, Severity, Summary,
-    Until,
+    Until, Wait,
 };
 use crate::plan::{self, Action, Await, Change, Goal, Inputs, Options, Plan, Reason, Step};
 use crate::policy::data;
@@ -59,8 +61,8 @@ pub async fn status(session: &Session, stored: Stored, goal: Goal) -> Result<Sum
     let assessments: Vec<_> = stream::iter(assessments).buffered(MOST_AT_ONCE).collect().await;
     for (step, assessment) in plan.steps.iter().zip(assessments) {
         let Some(row) = rows.get_mut(step.component.as_str()) else { continue };
-        let is_drift =
-            (step.writes() && !matches!(step.action, Action::Keep { .. })) || step.reasons.contains(&Reason::Returned);
+        let is_drift = (step.writes() && !matches!(step.action, Action::Keep { .. } | Action::Wait(_)))
+            || step.reasons.contains(&Reason::Returned);
         row.objects += usize::from(matches!(step.action, Action::Write(_)));
         row.drifted += usize::from(is_drift);
         counts.unchanged += usize::from(matches!(step.action, Action::Write(_)) && !is_drift);
@@ -154,9 +156,26 @@ impl Assessor<'_> {
         Assessment::new(Health::Ready, reason)
     }
 
+    fn by_related(&self, wait: &Wait, live: &Value) -> Option<Assessment> {
+        let found = &self.inputs.snapshot.related;
+        if let Some(cause) = related::unreadable(&wait.key, live, found) {
+            return Some(Assessment::new(Health::Unverified, cause));
+        }
+        Some(match self.inputs.verdict(wait) {
+            Verdict::Ready => Assessment::new(Health::Ready, related::operator(live, found).waiting_upgrade()?),
+            Verdict::Waiting(reason) => Assessment::new(Health::NotReady, reason),
+            Verdict::Failed(reason) => Assessment::new(Health::Failed, reason),
+        })
+    }
+
     async fn readiness(&self, step: &Step, Await { wait, .. }: &Await) -> Option<Assessment> {
         let (session, key) = (self.session, &wait.key);
         let live = self.inputs.live(key).map(AsRef::as_ref);
+        if let Some(live) = live
+            && related::applies(wait)
+        {
+            return self.by_related(wait, live);
+        }
         let (health, reason) = match self.inputs.verdict(wait) {
             Verdict::Ready => return None,
             Verdict::Failed(reason) => (Health::Failed, reason),

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value, json};
 
-use crate::kube::{convert, known_apis, names, workload};
+use crate::kube::{convert, known_apis, names, olm, workload};
 use crate::model::{
     CORE, Facts, Fields, IF_ABSENT, InputError, KEEP, Key, READY_WHEN, RECREATE, ROLL, ROLL_ON_CONFIG, STAMP, nearest,
 };
@@ -232,8 +232,8 @@ fn read_switches(manifest: &mut Value) -> Result<(), InputError> {
                 .ok_or_else(|| InputError::new(format!("`{name}` must be \"true\" or \"false\"")))?
                 .to_string()
                 .into();
-        } else if name != READY_WHEN {
-            let known = || SWITCHES.into_iter().chain([READY_WHEN]);
+        } else if name != READY_WHEN && name != olm::PIN {
+            let known = || SWITCHES.into_iter().chain([READY_WHEN, olm::PIN]);
             let nearest = known().min_by_key(|known| strsim::osa_distance(known, name)).unwrap_or(KEEP);
             return Err(InputError::new(format!("unknown annotation `{name}`"))
                 .help(format!("did you mean `{nearest}`? There are: {}", known().collect::<Vec<_>>().join(", "))));

@@ -43,6 +43,7 @@ impl fmt::Display for Reason {
             Self::Owns(names) => write!(f, "it owns {}", some_of(names)),
             Self::Opens(claims) => write!(f, "it may be needed to open the data in {}", some_of(claims)),
             Self::ProtectsNamespace => write!(f, "it protects a Namespace that is kept"),
+            Self::Subscribed(names) => write!(f, "it is still needed by {}", some_of(names)),
             Self::NeedsDeleteData(Some(component)) => write!(f, "`uninstall {component} --delete-data` deletes it"),
             Self::NeedsDeleteData(None) => write!(f, "only --delete-data deletes it"),
         }

@@ -13,6 +13,7 @@ mod helm;
 mod input;
 mod kustomize;
 mod manual;
+mod olm;
 mod output;
 mod overrides;
 mod process;

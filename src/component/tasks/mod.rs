@@ -14,6 +14,7 @@ mod join_global_network;
 mod kustomize;
 mod merge_config;
 pub mod openshift_template;
+pub mod operator;
 mod patch;
 mod registry;
 mod require_nodes;

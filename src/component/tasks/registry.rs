@@ -7,6 +7,7 @@ pub const ACTIONS: &[Action] = &[
     super::openshift_template::ACTION,
     super::helm::ACTION,
     super::kustomize::ACTION,
+    super::operator::ACTION,
     super::patch::ACTION,
     super::merge_config::ACTION,
     super::require_nodes::ACTION,

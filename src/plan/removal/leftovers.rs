@@ -7,7 +7,9 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde_json::Value;
 
-use crate::model::{Fields, Key, Ledger, Object, Receipt};
+use crate::kube::olm::{self, CSV, OPERATOR_GROUP, SUBSCRIPTION};
+use crate::model::{Fields, IF_ABSENT, Key, Ledger, Object, Receipt};
+use crate::plan::olm::{declared_in, live_in};
 use crate::plan::{Goal, Inputs, Reason};
 use crate::policy::data;
 use crate::policy::deletion::{self, Objection, Terms};
@@ -101,6 +103,9 @@ fn judge(inputs: Inputs, leftover: &Leftover, going: &HashSet<String>, staying: 
     if own.as_ref().is_some_and(|kept| kept.stay == Stay::Released) {
         return own;
     }
+    if let Some(kept) = keep_for_subscriptions(inputs, &leftover.terms.key, going) {
+        return Some(kept);
+    }
     if !inputs.options.prune || inputs.goal.spared.contains(&leftover.terms.key) {
         return Some(Kept::new(Stay::WithComponent, Reason::Undeclared));
     }
@@ -166,6 +171,27 @@ fn keep_for_others(inputs: Inputs, leftover: &Leftover, staying: &Staying) -> Op
     let mut names: Vec<_> = others.iter().map(|key| key.to_string()).collect();
     names.sort();
     (!names.is_empty()).then(|| Kept::new(stay, reason(names)))
+}
+
+/// Keeps an OperatorGroup until the last Subscription in its namespace goes, and a CSV while its own stays.
+fn keep_for_subscriptions(inputs: Inputs, key: &Key, going: &HashSet<String>) -> Option<Kept> {
+    let stay = match (key.group.as_str(), key.kind.as_str()) {
+        (olm::GROUP, OPERATOR_GROUP) => Stay::InUse,
+        (olm::GROUP, CSV) => Stay::Released,
+        _ => return None,
+    };
+    // A group that another takes the place of must go, since two break the namespace.
+    if stay == Stay::InUse && declared_in(inputs, OPERATOR_GROUP, &key.namespace).any(|group| !group.marked(IF_ABSENT))
+    {
+        return None;
+    }
+    let needs_it = |subscription: &&Value| {
+        let csvs = [olm::installed_csv(subscription), olm::current_csv(subscription)];
+        !going.contains(subscription.uid()) && (stay == Stay::InUse || csvs.iter().flatten().any(|csv| csv == key))
+    };
+    let staying = live_in(inputs, SUBSCRIPTION, &key.namespace).iter().filter(needs_it);
+    let names: Vec<String> = staying.map(|subscription| Key::of(subscription).to_string()).collect();
+    (!names.is_empty()).then(|| Kept::new(stay, Reason::Subscribed(names)))
 }
 
 /// Keeps a Secret while a claim that it opens is there. `--delete-data` gives it up, unless that claim is marked.

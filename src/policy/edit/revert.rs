@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::leaves::{view, with_view};
 use crate::kube::fields::{self, get, set};
 use crate::model::{EditedField, Fields, Made, Segment};
+use crate::policy::data;
 
 pub enum Reverted {
     Untouched,
@@ -22,7 +23,7 @@ pub fn revert(edited: &[EditedField], live: &Value) -> Result<Reverted, String> 
     let mut after = before.clone();
     let is_still_ours = |field: &&EditedField| [&field.value, &field.stored].contains(&get(&before, &field.path));
     let ours: Vec<_> = edited.iter().copied().filter(is_still_ours).collect();
-    for field in ours.iter().filter(|field| !is_item_key(&field.path)) {
+    for field in ours.iter().filter(|field| !is_item_key(&field.path) && !is_claim_size(field)) {
         set(&mut after, &field.path, field.prior.clone());
     }
     for field in &ours {
@@ -42,6 +43,12 @@ pub fn revert(edited: &[EditedField], live: &Value) -> Result<Reverted, String> 
     let object = with_view(document, live, view);
     let is_bare = ["/data", "/binaryData"].iter().all(|pointer| fields::is_empty(object.at(pointer)));
     Ok(if made == Made::Object && is_bare { Reverted::Deleted } else { Reverted::Object(object) })
+}
+
+/// A claim that has grown cannot shrink again.
+fn is_claim_size(field: &EditedField) -> bool {
+    let names = field.path.iter().map(Segment::field_name);
+    data::is_claim(&field.key) && names.eq(["spec", "resources", "requests", "storage"].map(Some))
 }
 
 fn is_item_key(path: &[Segment]) -> bool {

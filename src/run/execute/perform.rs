@@ -1,7 +1,8 @@
 //! Hands a step to the code for its kind of action. A new action gets one arm here.
 
 use super::step::{Running, Stop};
-use super::{absent, edit, late, program, read, ready, remove, write};
+use super::{absent, edit, late, program, read, ready, related, remove, write};
+use crate::kube;
 use crate::model::{Operation, Outcome};
 use crate::plan::Action;
 
@@ -9,6 +10,7 @@ pub async fn perform(step: Running<'_>) -> Result<Outcome, Stop> {
     let planned = &step.run.plan.steps[step.id];
     match late::action(step).await?.as_ref() {
         Action::Write(write) => write::write(step, write).await,
+        Action::Wait(awaited) if kube::related::applies(&awaited.wait) => related::wait(step, awaited).await,
         Action::Wait(awaited) => ready::wait(step, awaited).await,
         Action::Edit { edit, .. } => edit::edit(step, &planned.component, edit).await,
         Action::Revert(fields) => edit::revert(step, fields).await,

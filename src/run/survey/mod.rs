@@ -3,5 +3,6 @@
 mod autoscalers;
 pub mod census;
 pub mod read;
+pub mod related;
 pub mod snapshot;
 pub mod stakes;

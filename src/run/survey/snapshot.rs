@@ -11,7 +11,7 @@ use futures::future::try_join_all;
 use serde_json::Value;
 
 use super::read::{self, Found};
-use super::{autoscalers, stakes};
+use super::{autoscalers, related, stakes};
 use crate::client::ApiError;
 use crate::model::{
     FAIL_WHEN, Fields, Installation, Intent, Key, Object, READY_WHEN, Receipt, Record, Resource, Snapshot,
@@ -99,11 +99,13 @@ pub async fn take(
     let second = try_join_all(second).await?;
     file(&mut snapshot, second);
 
-    let (stakes, autoscaled) = tokio::try_join!(
+    let wanted: Vec<&Key> = wants.keys().collect();
+    let (stakes, autoscaled, related) = tokio::try_join!(
         stakes::read(session, record, goal, &snapshot, may_delete),
         autoscalers::targets(session, record, goal, &snapshot),
+        related::for_plan(session, &wanted, &snapshot),
     )?;
-    Ok(Snapshot { stakes, autoscaled, ..snapshot })
+    Ok(Snapshot { stakes, autoscaled, related, ..snapshot })
 }
 
 fn wants<'a>(
