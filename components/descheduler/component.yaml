@@ -13,11 +13,20 @@ ansible_ignored:
 vars:
   # What it does
 
+  mode:
+    type: string
+    choices: [cronjob, deployment, operator]
+    default: cronjob
+    description: What runs it. A Deployment also serves metrics. The operator is OpenShift 4's.
+  interval:
+    type: duration
+    default: 1h
+    description: The time between two runs, unless mode is cronjob.
   schedule:
     type: string
     default: "0 0 * * *"
     ansible: openshift_descheduler_cronjob_schedule
-    description: When it runs, in cron's notation.
+    description: When the CronJob runs, in cron's notation.
   dry_run:
     type: bool
     default: true
@@ -46,12 +55,20 @@ vars:
     type: map
     default: {}
     description: Arguments of the DefaultEvictor plugin, such as nodeFit or ignorePvcPods. From release 27.
+  profiles:
+    type: list
+    default: [AffinityAndTaints, TopologyAndDuplicates]
+    description: For the operator, the KubeDescheduler's profiles, in place of strategies.
+  profile_customizations:
+    type: map
+    default: {}
+    description: For the operator, the KubeDescheduler's profileCustomizations.
 
   # Where it runs
 
   namespace:
     type: string
-    default: openshift-descheduler
+    default: "{{ operator_namespace if mode == 'operator' else 'openshift-descheduler' }}"
     ansible: openshift_descheduler_namespace
     description: Where it runs.
   node_selector:
@@ -159,6 +176,11 @@ vars:
 
 # Worked out from the variables when first used. Users cannot set these.
 let:
+  operator_namespace: openshift-kube-descheduler-operator
+  interval_seconds: >-
+    {{ (interval | regex_search('[0-9]+h') or '0h')[:-1] | int * 3600 + (interval | regex_search('[0-9]+m') or '0m')[:-1] | int * 60
+       + (interval | regex_search('[0-9]+s') or '0s')[:-1] | int }}
+
   # From 1.18, v0.N pairs with Kubernetes 1.N. The newest release that this component knows is v0.36.
   paired_release: >-
     {{ 5 if cluster.platform == 'openshift-3'
@@ -333,6 +355,18 @@ checks:
     message: "descheduler v0.{{ release }} takes a per_node of 0 for no limit; to evict nothing, set dry_run"
   - that: schedule.startswith('@') or schedule.split() | length == 5
     message: 'schedule must have five fields, such as "0 0 * * *", or be a name such as @daily'
+  - when: mode == 'operator'
+    that: cluster.platform == 'openshift-4' and namespace == operator_namespace
+    message: "the operator runs only on OpenShift 4, and only in the namespace {{ operator_namespace }}"
+  # To pass over these in silence could evict more than the user meant to allow.
+  - when: mode == 'operator'
+    that: profiles and not (strategies or thresholds or target_nodes or evictor or 'per_namespace' in eviction_limits)
+    message: the operator takes profiles, and none of strategies, thresholds, target_nodes, evictor and eviction_limits.per_namespace
+  - when: mode == 'deployment'
+    that: release >= 23
+    message: "descheduler v0.{{ release }} has no health endpoint, so mode must be cronjob; a Deployment needs v0.23"
+  - that: interval | regex_search('^([0-9]+[hms])+$') and interval | regex_search('[1-9]')
+    message: interval must be whole hours, minutes or seconds, such as 1h30m
   - that: cronjob | length <= 52
     message: cronjob must be at most 52 characters long, since the names of its Jobs add 11
   - that: "'${' not in image"
@@ -350,9 +384,40 @@ tasks:
     when: node_selector
     require_nodes: "{{ node_selector }}"
   access:
+    when: mode != 'operator'
     apply: access.yaml.j2
   policy:
+    when: mode != 'operator'
     apply: policy.yaml.j2
   cronjob:
+    when: mode == 'cronjob'
     needs: [nodes]
     apply: cronjob.yaml.j2
+  deployment:
+    when: mode == 'deployment'
+    needs: [nodes]
+    apply: deployment.yaml.j2
+
+  # OpenShift 4's operator makes its own policy, rights and Deployment.
+
+  namespace:
+    when: mode == 'operator'
+    apply: operator/namespace.yaml.j2
+  operator:
+    when: mode == 'operator'
+    needs: [nodes]
+    operator:
+      name: cluster-kube-descheduler-operator
+      channel: stable
+      namespace: "{{ namespace }}"
+      target_namespaces: ["{{ namespace }}"]
+      config: "{{ {'nodeSelector': node_selector, 'tolerations': tolerations} | dict2items | selectattr('value') | items2dict }}"
+  profiles:
+    when: mode == 'operator'
+    needs: [operator]
+    apply: operator/profiles.yaml.j2
+  operand:
+    when: mode == 'operator'
+    needs: [profiles]
+    wait:
+      object: {apiVersion: apps/v1, kind: Deployment, name: descheduler, namespace: "{{ namespace }}"}

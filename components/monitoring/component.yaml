@@ -48,6 +48,14 @@ vars:
     type: string
     default: null
     description: The most metrics to keep, such as 45GB. Not on OpenShift 3.
+  prometheus_external_labels:
+    type: labels
+    default: {}
+    description: More labels on every alert, and on what is written remotely. Not on OpenShift 3.
+  prometheus_remote_write:
+    type: list
+    default: []
+    description: Where else to send metrics, as items of a Prometheus's remoteWrite. Not on OpenShift 3.
   prometheus_storage_enabled:
     type: bool
     default: false
@@ -97,6 +105,45 @@ vars:
     type: map
     default: {requests: {cpu: 100m, memory: 400Mi}}
     description: On Kubernetes, the requests and limits of Prometheus.
+  alertmanager_resources:
+    type: map
+    default: {requests: {cpu: 10m, memory: 100Mi}}
+    description: On Kubernetes, the requests and limits of Alertmanager.
+  node_exporter_enabled:
+    type: bool
+    default: true
+    description: On Kubernetes, run node-exporter, the only pod that needs more than restricted Pod Security.
+  disabled_alerts:
+    type: list
+    default: []
+    description: On Kubernetes, the names of the alerts to leave out.
+  extra_rules:
+    type: list
+    default: []
+    description: On Kubernetes, more alerting and recording rules, as Prometheus writes them.
+
+  # OpenShift 4 only
+
+  user_workload_enabled:
+    type: bool
+    default: null
+    description: On OpenShift 4, monitor users' projects too. Unset, it stays as it is.
+  user_workload_alertmanager_enabled:
+    type: bool
+    default: false
+    description: On OpenShift 4, give users' alerts an Alertmanager of their own, which their AlertmanagerConfigs route.
+  user_workload_retention:
+    type: string
+    default: null
+    description: On OpenShift 4, how long users' metrics are kept. OpenShift's own default is 24h.
+  user_workload_storage_capacity:
+    type: string
+    default: null
+    description: On OpenShift 4, the size of each volume for users' metrics. Unset, there are none.
+  user_workload_storage_class_name:
+    type: string
+    default: null
+    description: On OpenShift 4, the class of those volumes. Unset, the cluster's default.
 
   # OpenShift 3 only
 
@@ -319,16 +366,28 @@ let:
       - name: default
       - name: "{{ heartbeat | lower }}"
   alertmanager_yaml: "{{ alertmanager_config or silent_alertmanager | to_yaml }}"
+  alertmanager_faults: "{% filter trim %}{% include '_alertmanager-faults.j2' %}{% endfilter %}"
+
+  alerts_yaml: "{% include 'kubernetes/_alerts.yaml.j2' %}"
+  alerts: "{{ alerts_yaml | from_yaml }}"
+  alert_names: "{% for rules in alerts.values() %}{% for rule in rules %}{{ rule.alert }} {% endfor %}{% endfor %}"
+  unknown_alerts: "{{ disabled_alerts | reject('in', alert_names.split()) | join(', ') }}"
+  malformed_rules: >-
+    {%- for rule in extra_rules -%}
+      {%- if rule is not mapping or 'expr' not in rule or ('alert' in rule) == ('record' in rule) %} {{ loop.index }}{% endif -%}
+    {%- endfor -%}
 
   # OpenShift 4.N is Kubernetes 1.(N+13). It refuses keys that it does not know from 4.18, and objects
   # to the label `cluster` from 4.19. Whatever is empty here is not written, and so stays as others set it.
-  labels_cluster: "{{ cluster.version.minor < 32 }}"
+  labels_cluster: "{{ cluster.platform == 'kubernetes' or cluster.version.minor < 32 }}"
+  external_labels: "{{ prometheus_external_labels | combine({'cluster': cluster_id} if cluster_id and labels_cluster else {}) }}"
   placement: "{{ {'nodeSelector': node_selector, 'tolerations': tolerations} | dict2items | selectattr('value') | items2dict }}"
   prometheus_settings:
     retention: "{{ prometheus_retention }}"
     retentionSize: "{{ prometheus_retention_size }}"
     volumeClaimTemplate: "{{ prometheus_claim }}"
-    externalLabels: "{{ {'cluster': cluster_id} if cluster_id and labels_cluster else none }}"
+    externalLabels: "{{ external_labels }}"
+    remoteWrite: "{{ prometheus_remote_write }}"
   openshift_4_sections:
     prometheusOperator: "{{ placement }}"
     prometheusK8s: "{{ placement | combine(prometheus_settings | dict2items | selectattr('value') | items2dict) }}"
@@ -340,7 +399,28 @@ let:
     monitoringPlugin: "{{ placement if cluster.version.minor >= 27 else none }}"
     metricsServer: "{{ placement if cluster.version.minor >= 28 else none }}"
     k8sPrometheusAdapter: "{{ placement if cluster.version.minor <= 28 else none }}"
-  openshift_4_config: "{{ openshift_4_sections | dict2items | selectattr('value') | items2dict }}"
+  openshift_4_config: >-
+    {{ openshift_4_sections | dict2items | selectattr('value') | items2dict
+       | combine({} if user_workload_enabled is none else {'enableUserWorkload': user_workload_enabled}) }}
+
+  user_prometheus_settings:
+    retention: "{{ user_workload_retention }}"
+    volumeClaimTemplate: >-
+      {{ {'spec': {'resources': {'requests': {'storage': user_workload_storage_capacity}}}
+                  | combine({'storageClassName': user_workload_storage_class_name} if user_workload_storage_class_name else {})}
+         if user_workload_storage_capacity else none }}
+  user_workload_sections:
+    prometheusOperator: "{{ placement }}"
+    thanosRuler: "{{ placement }}"
+    prometheus: "{{ placement | combine(user_prometheus_settings | dict2items | selectattr('value') | items2dict) }}"
+    alertmanager: >-
+      {{ placement | combine({'enabled': true, 'enableAlertmanagerConfig': true},
+                             {'volumeClaimTemplate': alertmanager_claim} if alertmanager_claim else {})
+         if user_workload_alertmanager_enabled else none }}
+  user_workload_config: "{{ user_workload_sections | dict2items | selectattr('value') | items2dict }}"
+
+  time_pattern: ^([0-9]+(y|w|d|h|m|s|ms))+$
+  quantity_pattern: ^[0-9]+([.][0-9]+)?([KMGTPE]i|[kMGTPE])?$
 
 checks:
   - when: cluster.platform != 'kubernetes'
@@ -355,17 +435,44 @@ checks:
     message: prometheus_replicas and alertmanager_replicas must be positive
   # OpenShift's operator reads these only later, and on 3.11 silently drops its whole configuration if one is wrong.
   - when: prometheus_retention
-    that: prometheus_retention | regex_search('^([0-9]+(y|w|d|h|m|s|ms))+$')
+    that: prometheus_retention | regex_search(time_pattern)
     message: prometheus_retention must be a time such as 15d or 36h
   - when: prometheus_retention_size
     that: prometheus_retention_size | regex_search('^([0-9]*[.])?[0-9]+([KMGTPE]i?)?B$')
     message: prometheus_retention_size must be a size such as 45GB
   - when: prometheus_storage_enabled
-    that: prometheus_storage_capacity | regex_search('^[0-9]+([.][0-9]+)?([KMGTPE]i|[kMGTPE])?$')
+    that: prometheus_storage_capacity | regex_search(quantity_pattern)
     message: prometheus_storage_capacity must be a quantity such as 50Gi
   - when: alertmanager_storage_enabled
-    that: alertmanager_storage_capacity | regex_search('^[0-9]+([.][0-9]+)?([KMGTPE]i|[kMGTPE])?$')
+    that: alertmanager_storage_capacity | regex_search(quantity_pattern)
     message: alertmanager_storage_capacity must be a quantity such as 2Gi
+  - when: user_workload_retention
+    that: user_workload_retention | regex_search(time_pattern)
+    message: user_workload_retention must be a time such as 15d or 36h
+  - when: user_workload_storage_capacity
+    that: user_workload_storage_capacity | regex_search(quantity_pattern)
+    message: user_workload_storage_capacity must be a quantity such as 50Gi
+  - when: user_workload_alertmanager_enabled or user_workload_retention or user_workload_storage_capacity
+    that: user_workload_enabled is not none
+    message: the other user_workload variables have no effect until you set user_workload_enabled
+  - when: cluster.platform == 'openshift-4' and user_workload_enabled
+    that: cluster.version.minor >= (24 if user_workload_alertmanager_enabled else 19)
+    message: user-workload monitoring needs OpenShift 4.6 or later, and its Alertmanager 4.11
+  - when: cluster.platform == 'openshift-4'
+    that: labels_cluster or 'cluster' not in prometheus_external_labels
+    message: OpenShift reserves the label `cluster` from 4.19, so take it out of prometheus_external_labels
+  # A running Alertmanager keeps its old configuration, so nothing else would show the fault before its next restart.
+  - when: alertmanager_config and not openshift_3
+    that: not alertmanager_faults
+    message: "Alertmanager would refuse alertmanager_config: {{ alertmanager_faults }}"
+  - when: disabled_alerts
+    that: not unknown_alerts
+    message: "disabled_alerts names {{ unknown_alerts }}, but the alerts are {{ alert_names.split() | join(', ') }}"
+  - that: not malformed_rules
+    message: "each of extra_rules needs `expr`, and either `alert` or `record`; see number{{ malformed_rules }}"
+  - when: openshift_3
+    that: not prometheus_external_labels and not prometheus_remote_write
+    message: on OpenShift 3, neither prometheus_external_labels nor prometheus_remote_write is supported
   - when: openshift_3
     that: not tolerations and not prometheus_retention_size
     message: OpenShift 3's operator supports neither tolerations nor prometheus_retention_size
@@ -386,6 +493,8 @@ checks:
     message: service_network must be a network such as 172.30.0.0/16
 
 notes:
+  - when: openshift_3 and alertmanager_config and alertmanager_faults
+    message: "Alertmanager will refuse monitoring.alertmanager_config: {{ alertmanager_faults }}"
   - when: cluster.platform == 'openshift-4' and cluster_id and not labels_cluster
     message: OpenShift reserves the label `cluster` from 4.19, so monitoring.cluster_id is not used.
   - when: openshift_3 and etcd_enabled
@@ -408,7 +517,7 @@ tasks:
 
   compact-crds:
     when: cluster.platform == 'kubernetes' and not crds
-    apply: kubernetes/crds.yaml.j2
+    apply: kubernetes/crds.yaml
   full-crds:
     when: cluster.platform == 'kubernetes' and crds
     apply: "{{ crds }}"
@@ -419,10 +528,14 @@ tasks:
     # It looks for its CRDs once, at start-up.
     needs: [nodes, compact-crds, full-crds]
     apply: kubernetes/operator.yaml.j2
-  exporters:
+  node-exporter:
+    when: cluster.platform == 'kubernetes' and node_exporter_enabled
+    needs: [nodes]
+    apply: kubernetes/node-exporter.yaml.j2
+  kube-state-metrics:
     when: cluster.platform == 'kubernetes'
     needs: [nodes]
-    apply: [kubernetes/node-exporter.yaml.j2, kubernetes/kube-state-metrics.yaml.j2]
+    apply: kubernetes/kube-state-metrics.yaml.j2
   targets:
     when: cluster.platform == 'kubernetes'
     apply: [kubernetes/service-monitors.yaml.j2, kubernetes/alerts.yaml.j2]
@@ -433,6 +546,17 @@ tasks:
     when: cluster.platform == 'kubernetes'
     needs: [prometheus-operator, server-access]
     apply: kubernetes/servers.yaml.j2
+  # The operator calls a new generation available while the old pods still run.
+  prometheus-pods:
+    when: cluster.platform == 'kubernetes'
+    needs: [servers]
+    wait:
+      object: {apiVersion: apps/v1, kind: StatefulSet, name: prometheus-k8s, namespace: "{{ namespace }}"}
+  alertmanager-pods:
+    when: cluster.platform == 'kubernetes'
+    needs: [servers]
+    wait:
+      object: {apiVersion: apps/v1, kind: StatefulSet, name: alertmanager-main, namespace: "{{ namespace }}"}
 
   # OpenShift 3: we install the cluster monitoring operator, and it installs the stack.
 
@@ -508,9 +632,17 @@ tasks:
   alertmanager-config:
     when: cluster.platform == 'openshift-4' and alertmanager_config
     patch: openshift-4/alertmanager-secret.yaml.j2
+  user-workload-settings:
+    when: cluster.platform == 'openshift-4' and user_workload_enabled and user_workload_config
+    needs: [nodes]
+    merge_config:
+      configmap: user-workload-monitoring-config
+      namespace: openshift-user-workload-monitoring
+      key: config.yaml
+      values: "{{ user_workload_config }}"
   cluster-operator:
     when: cluster.platform == 'openshift-4'
-    needs: [settings, alertmanager-config]
+    needs: [settings, alertmanager-config, user-workload-settings]
     wait:
       object: {apiVersion: config.openshift.io/v1, kind: ClusterOperator, name: monitoring}
       until: >-

@@ -36,6 +36,21 @@ vars:
     default: "{{ 1 if image | regex_search(':v?[1-9][0-9]*[.][0-9]+[.][0-9]+[^/]*$') else 0 }}"
     ansible: poolboy_major_version
     description: The image's major version, which decides the schemas and the rights. Set it if the tag does not say.
+  providers:
+    type: map
+    default: {}
+    ansible: poolboy_providers
+    description: By name, the spec of each ResourceProvider.
+  pools:
+    type: map
+    default: {}
+    ansible: poolboy_pools
+    description: By name, the spec of each ResourcePool. A provider may be given by its name alone.
+  provider_rules:
+    type: list
+    default: []
+    ansible: poolboy_provider_rules
+    description: Rules to add to its ClusterRole, for whatever the providers create.
   env:
     type: map
     default: {}
@@ -66,6 +81,8 @@ checks:
     message: operator_domain must be a domain with at least one dot, such as poolboy.example.com
   - that: "'OPERATOR_DOMAIN' not in env"
     message: env must not hold OPERATOR_DOMAIN; set operator_domain instead
+  - that: (providers.values() | list + pools.values() | list) | reject('mapping') | list == []
+    message: each of providers and pools must be a map, the spec of that object
   - that: "'${' not in image"
     message: "the image {{ image }} still holds a placeholder"
 
@@ -80,3 +97,11 @@ tasks:
   operator:
     needs: [nodes, crds]
     apply: operator.yaml.j2
+  providers:
+    when: providers
+    apply: providers.yaml.j2
+  pools:
+    when: pools
+    # A pool's handles are deleted with it, and the operator needs their providers for that.
+    needs: [providers, operator]
+    apply: pools.yaml.j2

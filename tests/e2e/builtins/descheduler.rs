@@ -220,3 +220,39 @@ fn its_account_may_read_what_each_release_reads() {
     let spec = &cron_job["spec"]["jobTemplate"]["spec"]["template"]["spec"];
     cluster.create(&format!("{namespace}/pods?dryRun=All"), json!({"metadata": {"name": "trial"}, "spec": spec}));
 }
+
+#[test]
+fn as_a_deployment_it_serves_metrics_that_monitoring_finds() {
+    let objects = render("descheduler", "{mode: deployment, interval: 5m}", "kubernetes");
+    assert_eq!(objects.all("CronJob").count(), 0);
+    let pod = &objects.get("Deployment", "descheduler")["spec"]["template"]["spec"];
+    assert_eq!(pod["restartPolicy"], "Always");
+    assert!(pod["containers"][0]["args"].as_array().unwrap().contains(&json!("--descheduling-interval=5m")), "{pod}");
+
+    let monitoring = render("monitoring", "{}", "kubernetes");
+    let (monitor, service) =
+        (&monitoring.get("ServiceMonitor", "descheduler")["spec"], objects.get("Service", "descheduler"));
+    assert_eq!(monitor["namespaceSelector"], json!({"any": true}));
+    assert_eq!(monitor["selector"]["matchLabels"], service["metadata"]["labels"]);
+    assert_eq!(monitor["endpoints"][0]["port"], service["spec"]["ports"][0]["name"]);
+}
+
+#[test]
+fn on_openshift_4_its_operator_can_take_the_cronjobs_place() {
+    let (cluster, vars) =
+        (support::openshift4(), "mode: operator, interval: 1h30m, dry_run: false, eviction_limits: {per_node: 2}");
+    let project = Project::on(cluster);
+    configure(&project, "descheduler", &format!("{{{vars}}}"));
+    project.run("install --no-wait").succeeds().never_says("CronJob");
+    let live = cluster
+        .get("/apis/operator.openshift.io/v1/namespaces/openshift-kube-descheduler-operator/kubedeschedulers/cluster");
+    let expected = json!({
+        "managementState": "Managed", "mode": "Automatic", "deschedulingIntervalSeconds": 5400,
+        "profiles": ["AffinityAndTaints", "TopologyAndDuplicates"], "evictionLimits": {"node": 2},
+    });
+    assert_eq!(live["spec"], expected);
+    try_render("descheduler", "{mode: operator, target_nodes: a=b}", "kubernetes")
+        .exits(2)
+        .says("only on OpenShift 4")
+        .says("target_nodes");
+}

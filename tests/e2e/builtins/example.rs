@@ -24,7 +24,9 @@ fn install(flag: &str) -> Output {
 #[test]
 fn installs_in_the_kubernetes_sandbox() {
     let output = install("--sandbox");
-    assert_eq!(finished_as(&output, "unverified"), ["Alertmanager/monitoring/main", "Prometheus/monitoring/k8s"]);
+    let servers = ["Alertmanager/monitoring/main", "Prometheus/monitoring/k8s"];
+    let their_pods = ["StatefulSet/monitoring/alertmanager-main", "StatefulSet/monitoring/prometheus-k8s"];
+    assert_eq!(finished_as(&output, "unverified"), [servers, their_pods].concat());
     assert!(finished_as(&output, "ready").contains(&"DaemonSet/monitoring/node-exporter".to_owned()), "{output}");
 }
 

@@ -1,8 +1,5 @@
 //! Monitoring on plain Kubernetes.
 
-use std::io::{BufRead, BufReader};
-use std::process::Stdio;
-
 use base64::prelude::{BASE64_STANDARD, Engine};
 use fitout::Platform;
 use serde_json::{Value, json};
@@ -11,7 +8,7 @@ use super::{
     CRDS, Objects, alertmanager_config, assert_changed_nothing, configure, finished_as, large_alertmanager_config, may,
     render, shared, try_render,
 };
-use crate::support::{Cluster, Project, eventually, tool};
+use crate::support::{Cluster, Project, eventually};
 
 const MONITORING: &str = "/apis/monitoring.coreos.com/v1/namespaces/monitoring";
 const SECRET: &str = "/api/v1/namespaces/monitoring/secrets/alertmanager-main";
@@ -21,7 +18,8 @@ const CORPUS: &str = "corpus/kube-prometheus/manifests";
 const EVERYTHING: &str =
     "{cluster_id: prod, prometheus_retention_size: 45GB, node_selector: {kubernetes.io/arch: amd64},
     tolerations: [{key: infra, operator: Exists}], prometheus_storage_enabled: true,
-    prometheus_storage_class_name: fast, alertmanager_storage_enabled: true}";
+    prometheus_storage_class_name: fast, alertmanager_storage_enabled: true,
+    prometheus_external_labels: {region: north}, prometheus_remote_write: [{url: 'https://metrics.invalid'}]}";
 
 /// Plays the operator: says that both servers are up, as of `generation`.
 fn report(cluster: &Cluster, available: &str, generation: i64) {
@@ -36,6 +34,41 @@ fn report(cluster: &Cluster, available: &str, generation: i64) {
     }
 }
 
+/// Plays the operator: runs a server's pods.
+fn run_pods(cluster: &Cluster, name: &str, image: &str) {
+    let labels = json!({"server": name});
+    let template = json!({"metadata": {"labels": labels}, "spec": {"containers": [{"name": "main", "image": image}]}});
+    let spec = json!({"selector": {"matchLabels": labels}, "podManagementPolicy": "Parallel", "template": template});
+    let set = json!({"apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": {"name": name}, "spec": spec});
+    cluster.apply(&format!("/apis/apps/v1/namespaces/monitoring/statefulsets/{name}"), "operator", set);
+}
+
+/// Our CRDs refuse what the operator could not decode, keep what they do not know, and have columns.
+fn check_crds(cluster: &Cluster) {
+    let create = |endpoint: Value| {
+        let spec = json!({"selector": {}, "endpoints": [endpoint]});
+        let monitor = json!({"apiVersion": "monitoring.coreos.com/v1", "kind": "ServiceMonitor", "metadata": {"name": "a"}, "spec": spec});
+        cluster.request(
+            "POST",
+            &format!("{MONITORING}/servicemonitors?dryRun=All"),
+            &[("content-type", "application/json")],
+            Some(&monitor),
+        )
+    };
+    for endpoint in [
+        json!({"port": 8080}),
+        json!({"relabelings": [{"modulus": -1}]}),
+        json!({"tlsConfig": {"ca": {"secret": "a"}}}),
+    ] {
+        assert_eq!(create(endpoint).code, 422);
+    }
+    let future = json!({"targetPort": 8080, "tlsConfig": {"invented": {"a": 1}}});
+    assert_eq!(create(future.clone()).ok()["spec"]["endpoints"][0], future);
+    let as_table = [("accept", "application/json;as=Table;v=v1;g=meta.k8s.io")];
+    let table = cluster.request("GET", &format!("{MONITORING}/prometheuses"), &as_table, None).ok();
+    assert_eq!(table["rows"][0]["cells"][1], "3.10.0");
+}
+
 #[test]
 fn installs_and_then_respects_what_the_user_changes() {
     let cluster = Cluster::private(Platform::Kubernetes);
@@ -43,8 +76,11 @@ fn installs_and_then_respects_what_the_user_changes() {
     configure(&project, "monitoring", "{}");
     let running = project.spawn("install");
     report(&cluster, "True", 1);
+    run_pods(&cluster, "prometheus-k8s", "prometheus:1");
+    run_pods(&cluster, "alertmanager-main", "alertmanager:1");
     running.wait().succeeds();
     assert_changed_nothing(project.run("install --json"));
+    check_crds(&cluster);
     assert!(alertmanager_config(&cluster.get(SECRET)).contains("Watchdog"));
 
     let prometheus = cluster.get(&format!("{MONITORING}/prometheuses/k8s"));
@@ -73,6 +109,16 @@ fn installs_and_then_respects_what_the_user_changes() {
     configure(&project, "monitoring", "{alertmanager_config: {$file: alertmanager.yaml}}");
     project.run("install").succeeds().never_says("slack_configs");
     assert_eq!(alertmanager_config(&cluster.get(SECRET)), large_alertmanager_config());
+    configure(&project, "monitoring", "{}");
+    assert_changed_nothing(project.run("install --json"));
+    assert_eq!(alertmanager_config(&cluster.get(SECRET)), large_alertmanager_config());
+
+    // The operator calls a generation available before its pods have begun to roll.
+    configure(&project, "monitoring", "{prometheus_image: registry.invalid/prometheus}");
+    let seen = ["Reconciled", "Available"].map(|name| json!({"type": name, "status": "True", "observedGeneration": 2}));
+    cluster.patch_status(&format!("{MONITORING}/prometheuses/k8s"), json!({"conditions": seen}));
+    run_pods(&cluster, "prometheus-k8s", "registry.invalid/prometheus");
+    project.run("install --timeout 2s").exits(1).says("StatefulSet/monitoring/prometheus-k8s").says("ImagePullBackOff");
 }
 
 #[test]
@@ -119,28 +165,40 @@ fn crds_takes_only_the_definitions_from_a_folder() {
     assert_eq!(objects.all("Namespace").count(), 1);
 }
 
-/// conda-forge's package has no promtool, but the server refuses to start on a bad expression or template.
-fn prometheus_loads(rules: &str) -> Result<(), String> {
-    let project = Project::new();
-    project.write("rules.yaml", rules).write("prometheus.yml", "rule_files: [rules.yaml]");
-    let mut command = project.command(tool("prometheus"));
-    let mut server = command.arg("--web.listen-address=127.0.0.1:0").stderr(Stdio::piped()).spawn().unwrap();
-    let mut log = String::new();
-    let is_ready = BufReader::new(server.stderr.take().unwrap()).lines().map_while(Result::ok).any(|line| {
-        log.push_str(&line);
-        line.contains("Server is ready")
-    });
-    server.kill().unwrap();
-    server.wait().unwrap();
-    if is_ready { Ok(()) } else { Err(log) }
+#[test]
+fn an_alertmanager_config_that_would_be_refused_is_bad_input() {
+    for (config, fault) in [
+        ("{route: {group_by: [a]}, receivers: [{name: hunter2}]}", "`route` names no receiver"),
+        (
+            "{route: {receiver: a, routes: [{}, {routes: [{receiver: hunter2}]}]}, receivers: [{name: a}]}",
+            "route.routes[1].routes[0].receiver",
+        ),
+        (
+            "{route: {receiver: a, routes: [{mute_time_intervals: [hunter2]}]}, receivers: [{name: a}, {name: a}]}",
+            "receivers[1] needs",
+        ),
+        ("hunter2", "it has no `route`"),
+        ("route: [hunter2", "from_yaml"),
+    ] {
+        try_render("monitoring", &format!("{{alertmanager_config: '{config}'}}"), "kubernetes")
+            .exits(2)
+            .says(fault)
+            .never_says("hunter2");
+    }
 }
 
-#[test]
-fn prometheus_accepts_the_alert_rules() {
-    let rules = render("monitoring", "{}", "kubernetes").get("PrometheusRule", "platform")["spec"].to_string();
-    assert_eq!(prometheus_loads(&rules), Ok(()));
-    assert!(prometheus_loads(&rules.replace("vector(1)", "vector(")).unwrap_err().contains("parse error"));
-    assert!(prometheus_loads(&rules.replace("humanizePercentage", "nope")).unwrap_err().contains("nope"));
+/// Asserts that `ours` gives each field of `upstream` the same type, and keeps the fields that neither knows.
+fn assert_same_types(path: &str, upstream: &Value, ours: &Value) {
+    for key in ["type", "x-kubernetes-int-or-string"] {
+        assert_eq!(ours[key], upstream[key], "{path}");
+    }
+    for (name, field) in upstream["properties"].as_object().into_iter().flatten() {
+        assert_eq!(ours["x-kubernetes-preserve-unknown-fields"], true, "{path}");
+        assert_same_types(&format!("{path}.{name}"), field, &ours["properties"][name]);
+    }
+    for key in ["items", "additionalProperties"].into_iter().filter(|key| upstream[key].is_object()) {
+        assert_same_types(&format!("{path}[]"), &upstream[key], &ours[key]);
+    }
 }
 
 #[test]
@@ -169,6 +227,9 @@ fn upstream_crds_are_left_alone_and_accept_our_resources_strictly() {
         for field in ["/names/kind", "/names/shortNames", "/scope", "/versions/0/name", "/versions/0/subresources"] {
             assert_eq!(compact["spec"].pointer(field), upstream["spec"].pointer(field));
         }
+        let spec =
+            |crd: &Value| crd.pointer("/spec/versions/0/schema/openAPIV3Schema/properties/spec").unwrap().clone();
+        assert_same_types(compact["metadata"]["name"].as_str().unwrap(), &spec(&upstream), &spec(compact));
     }
 
     let versions =

@@ -1,6 +1,7 @@
 //! The three built-in components. Their objects have fixed names, so most tests that install take a
 //! private cluster and go through several steps on it.
 
+mod alerts;
 mod descheduler;
 mod docs;
 mod example;

@@ -8,6 +8,8 @@ use crate::support::{Cluster, Project};
 
 const NAMESPACE: &str = "/api/v1/namespaces/openshift-monitoring";
 const CONFIG: &str = "/api/v1/namespaces/openshift-monitoring/configmaps/cluster-monitoring-config";
+const USER_CONFIG: &str =
+    "/api/v1/namespaces/openshift-user-workload-monitoring/configmaps/user-workload-monitoring-config";
 const SECRET: &str = "/api/v1/namespaces/openshift-monitoring/secrets/alertmanager-main";
 
 /// Plays the operator. Of its three conditions, those named are true.
@@ -58,6 +60,16 @@ fn merges_its_keys_and_uninstall_restores_the_others() {
     merged["grafanaAgent"] = json!({"added": "later"});
     cluster.merge_patch(CONFIG, json!({"data": {"config.yaml": merged.to_string()}}));
     assert_changed_nothing(project.run("install --json"));
+
+    let users = "user_workload_enabled: true, user_workload_alertmanager_enabled: true, user_workload_retention: 7d,
+        user_workload_storage_capacity: 20Gi";
+    configure(&project, "monitoring", &format!("{{{users}}}"));
+    project.run("install").succeeds();
+    let expected = json!({
+        "prometheus": {"retention": "7d", "volumeClaimTemplate": {"spec": {"resources": {"requests": {"storage": "20Gi"}}}}},
+        "alertmanager": {"enabled": true, "enableAlertmanagerConfig": true},
+    });
+    assert_eq!(document(&cluster.get(USER_CONFIG), "config.yaml"), expected);
 
     project.write("alertmanager.yaml", large_alertmanager_config());
     configure(&project, "monitoring", &format!("{{{vars}, alertmanager_config: {{$file: alertmanager.yaml}}}}"));

@@ -64,6 +64,28 @@ fn free_form_templates_survive() {
 }
 
 #[test]
+fn declares_pools_and_warns_of_claims_that_it_strands() {
+    let cluster = support::kubernetes();
+    let project = Project::on(cluster);
+    let declared = "providers: {db: {match: {kind: Db}}}, provider_rules: [{apiGroups: [''], resources: [configmaps], verbs: [create]}],
+        pools: {small: {minAvailable: 2, resources: [{provider: db, template: {kind: Db}}]}}";
+    configure(&project, "poolboy", &format!("{{{VARS}, {declared}}}"));
+    project.run("install").succeeds();
+    let group = project.expand("/apis/@ID@.example.com/v1/namespaces/@NS@");
+    let provider = &cluster.get(&format!("{group}/resourcepools/small"))["spec"]["resources"][0]["provider"];
+    assert_eq!([&provider["name"], &provider["namespace"]], ["db", &project.namespace()]);
+    assert!(may(cluster, &project.namespace(), project.id(), "create", "configmaps"));
+
+    let domain = project.expand("@ID@.example.com");
+    let metadata = json!({"name": "held", "finalizers": [domain]});
+    let claim =
+        json!({"apiVersion": format!("{domain}/v1"), "kind": "ResourceClaim", "metadata": metadata, "spec": {}});
+    cluster.create(&format!("{group}/resourceclaims"), claim);
+    let warning = project.expand("nothing clears the finalizer @ID@.example.com of ResourceClaim/@NS@/held");
+    project.run("uninstall --yes").succeeds().says(&warning);
+}
+
+#[test]
 fn only_early_images_get_the_schemas_that_require_templates() {
     for (tag, requires) in
         [("v0.3.7", true), ("v0.6.1", true), ("v0.7.0", false), ("v0.12.0", false), ("v1.0.0", false)]

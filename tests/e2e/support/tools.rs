@@ -8,6 +8,8 @@ use std::process::Command;
 enum Package {
     Conda(&'static str),
     Python(&'static str),
+    /// Whichever version the machine's release of Debian has.
+    Debian(&'static str),
 }
 
 /// The path of a program, which is installed into the user's cache on first use.
@@ -21,7 +23,8 @@ pub fn tool(name: &str) -> PathBuf {
         "oc" => Package::Conda("openshift-cli==4.20.2"),
         "openssl" => Package::Conda("openssl==3.5.9"),
         "kustomize" => Package::Conda("kustomize==5.8.1"),
-        "prometheus" => Package::Conda("prometheus==2.34.0"),
+        // conda-forge's package has the server alone.
+        "promtool" => return install(Package::Debian("prometheus")).with_file_name("usr/bin/promtool"),
         "sops" => Package::Conda("go-sops==3.13.1"),
         "age" | "age-keygen" => Package::Conda("age==1.3.1"),
         "ansible" | "ansible-inventory" | "ansible-playbook" | "ansible-vault" => {
@@ -42,7 +45,7 @@ fn on_path(name: &str) -> PathBuf {
 
 /// Returns the folder of its programs.
 fn install(package: Package) -> PathBuf {
-    let (Package::Conda(specification) | Package::Python(specification)) = package;
+    let (Package::Conda(specification) | Package::Python(specification) | Package::Debian(specification)) = package;
     let prefix = cache().join(specification.replace("==", "-").replace(' ', "_"));
 
     // Environments cannot be moved, so a file marks one as complete.
@@ -56,6 +59,7 @@ fn install(package: Package) -> PathBuf {
         match package {
             Package::Conda(_) => install_from_conda_forge(specification, &prefix),
             Package::Python(_) => install_from_pypi(specification, &prefix),
+            Package::Debian(_) => unpack_from_debian(specification, &prefix),
         }
         fs::write(complete, "").unwrap();
     }
@@ -83,6 +87,13 @@ fn install_from_conda_forge(specification: &str, prefix: &Path) {
 fn install_from_pypi(specification: &str, prefix: &Path) {
     run(Command::new("python3").args(["-m", "venv"]).arg(prefix));
     run(Command::new(prefix.join("bin/pip")).args(["install", "--quiet"]).args(specification.split(' ')));
+}
+
+/// Needs no root, unless apt has no package lists yet.
+fn unpack_from_debian(name: &str, prefix: &Path) {
+    fs::create_dir_all(prefix).unwrap();
+    let script = r#"apt-get download "$0" || { apt-get update && apt-get download "$0"; } && dpkg-deb -x ./*.deb ."#;
+    run(Command::new("sh").args(["-c", script, name]).current_dir(prefix));
 }
 
 fn run(command: &mut Command) {
