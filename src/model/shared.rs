@@ -17,6 +17,10 @@ pub struct Shared {
     /// The drift that the write put back, unless a person had made it.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub mended: BTreeMap<String, Mend>,
+    /// By key, a digest of each generated value that someone had rotated. A chart's `lookup` puts it in the next
+    /// manifest, and it must not pass for fitout's own then: a rollback would undo it.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub rotated: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::sharing::{self, Field, Sharing, Subject, Verdict};
+use super::sharing::{self, Field, Sharing, Subject, Verdict, Why};
 use super::{adoption, drift};
 use crate::kube::exclusive;
 use crate::kube::fields::{self, set_pointer};
@@ -56,6 +56,14 @@ impl Desired {
             fields::set(&mut body, &path, json!(self.roll.to_string()));
         }
         body
+    }
+
+    /// What the object that replaces `old` takes over from it. An autoscaler's replicas must carry over, or the pods
+    /// that it adopts would be cut down to the manifest's number.
+    pub fn inheritance(&self, old: &Value) -> Sharing {
+        let mut fields = self.share(old).fields;
+        fields.retain(|field| field.verdict == Verdict::Left(Why::Scaled));
+        Sharing { fields, ..Sharing::default() }
     }
 
     pub fn share(&self, live: &Value) -> Sharing {
@@ -223,9 +231,8 @@ impl Update<'_> {
                 // Any other field may have come back as a default, and any item from a webhook that always adds it.
                 (Verdict::Removed, [.., Segment::Item { .. }]) => holder.is_some(),
                 // Where the server did not store even the old manifest's value, the plan promised nothing.
-                (Verdict::Written, _) => {
-                    field.writer.is_none()
-                        && memory.is_some_and(|memory| !memory.respelt.contains_key(&field.name()))
+                (Verdict::Written | Verdict::Drift, _) => {
+                    memory.is_some_and(|memory| !memory.respelt.contains_key(&field.name()))
                         && !fields::is_blank(&field.wanted)
                         && !fields::resembles(&field.wanted, &field.live)
                 }

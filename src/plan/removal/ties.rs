@@ -16,7 +16,9 @@ pub fn note_adoptions(inputs: Inputs, steps: &[Step], ledger: &mut Ledger) {
         let Some(receipt) = ledger.objects.get_mut(&object.key()) else { continue };
         match (write.change, &write.live) {
             (Change::Adopt, Some(live)) => {
-                let after = write.desired.merged(inputs.installation, live);
+                let mut after = write.desired.merged(inputs.installation, live);
+                // The adoption takes over the fields of the installers among them.
+                after["metadata"]["managedFields"].take();
                 receipt.ties.former_claimant = deletion::claimant(inputs.installation, &[object], &after);
                 receipt.ties.of_platform = platform::is_marked(live);
             }

@@ -8,6 +8,7 @@ use super::leaves::{field_id, is_satisfied, leaves, view, with_view};
 use super::reply::is_stored_as;
 use crate::kube::fields::{get, set};
 use crate::model::{Edit, EditedField, Fields, Made, Segment};
+use crate::policy::{drift, sharing};
 
 /// The object as the edit leaves it, and the fields that it changes.
 pub struct Edited {
@@ -50,7 +51,10 @@ pub fn apply(component: &str, edit: &Edit, known: &[EditedField], live: &Value) 
         let earlier = by_path.get(path.as_slice()).copied().filter(|field| !is_overtaken(field, held));
         let is_as_stored =
             earlier.is_some_and(|field| field.confirmed && field.value == *value && field.stored == *held);
-        if is_satisfied(value, held) || is_as_stored {
+        let is_scaled = earlier.is_some_and(|field| field.confirmed && field.value == *value)
+            && drift::is_replicas(&path)
+            && sharing::is_scaled_by_controller(live);
+        if is_satisfied(value, held) || is_as_stored || is_scaled {
             continue;
         }
         set(&mut after, &path, value.clone());

@@ -69,6 +69,9 @@ const KNOWN: &[Controller] = &[
 /// Whether a known controller set the field at `path` of `live`.
 pub fn has_set(writer: &Writer, path: &[Segment], live: &Value) -> bool {
     let names: Vec<&str> = path.iter().filter_map(Segment::field_name).collect();
+    if is_of_untriggered_container(path, live) {
+        return false;
+    }
     KNOWN.iter().any(|controller| {
         let is_its_field = controller.fields.iter().any(|run| names.windows(run.len()).any(|window| window == *run));
         let is_invited = || controller.marks.iter().any(|(pointer, text)| live.at(pointer).to_string().contains(text));
@@ -79,4 +82,13 @@ pub fn has_set(writer: &Writer, path: &[Segment], live: &Value) -> bool {
                 Writer::Unknown => is_invited(),
             }
     })
+}
+
+/// Whether the field is in a container that a DeploymentConfig's image triggers do not name.
+fn is_of_untriggered_container(path: &[Segment], live: &Value) -> bool {
+    let triggers = live.items("/spec/triggers").iter();
+    let triggered: Vec<&Value> =
+        triggers.flat_map(|trigger| trigger.items("/imageChangeParams/containerNames")).collect();
+    let is_another = |segment: &Segment| matches!(segment, Segment::Item { key, value } if key == "name" && !triggered.contains(&value));
+    !triggered.is_empty() && path.iter().any(is_another)
 }

@@ -11,7 +11,7 @@ use crate::model::{Mend, Object, Shared, digest};
 
 /// `sharing` is what the write was decided by, and `before` what was kept of the write before it.
 pub fn remember(object: &Object, reply: &Value, sharing: &Sharing, before: Option<&Shared>) -> Shared {
-    let mut memory = Shared::default();
+    let mut memory = Shared { rotated: sharing.rotated.clone(), ..Shared::default() };
     for difference in differences::find(&Subject::without_history(object, reply)) {
         if difference.relation != differences::Relation::Beside {
             memory.respelt.insert(fields::describe(&difference.path), digest(&difference.live));

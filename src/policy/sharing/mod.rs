@@ -23,6 +23,6 @@ mod verdict;
 mod writers;
 
 pub use memory::remember;
-pub use rules::share;
+pub use rules::{is_scaled_by_controller, share};
 pub use subject::Subject;
 pub use verdict::{Field, Sharing, Verdict, Why};

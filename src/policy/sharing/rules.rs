@@ -1,5 +1,7 @@
 //! The verdict on each field that differs. The first rule that fits holds.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 
 use super::controllers;
@@ -27,7 +29,32 @@ pub fn share(subject: &Subject) -> Sharing {
     }
     let is_accounted_for =
         fields.iter().any(|field| field.writer.is_some() && field.verdict != Verdict::Left(Why::Undeclared));
-    Sharing { has_unplaced_drift: evidence == Evidence::DigestDiffers && !is_accounted_for, fields }
+    let has_unplaced_drift = evidence == Evidence::DigestDiffers && !is_accounted_for;
+    Sharing { fields, has_unplaced_drift, rotated: rotated_keys(subject) }
+}
+
+fn rotated_keys(subject: &Subject) -> BTreeMap<String, String> {
+    let mut rotated = BTreeMap::new();
+    for name in &subject.object.generated {
+        let live = &subject.live["data"][name];
+        let is_new = subject.applied.is_some() && !subject.earlier.iter().any(|ours| ours["data"][name] == *live);
+        if !live.is_null() && (is_new || is_known_rotation(subject, name)) {
+            rotated.insert(name.clone(), digest(live));
+        }
+    }
+    rotated
+}
+
+fn is_known_rotation(subject: &Subject, name: &str) -> bool {
+    let known = subject.memory().and_then(|memory| memory.rotated.get(name));
+    known.is_some_and(|known| *known == digest(&subject.live["data"][name]))
+}
+
+/// Whether the replicas of `live` were last set through `/scale`, and not by a person.
+pub fn is_scaled_by_controller(live: &Value) -> bool {
+    let mut holds = managers::holds(live, &fields::path(&["spec", "replicas"]));
+    holds.retain(|hold| hold.subresource == "scale");
+    Writer::of(&holds, false).is_controller()
 }
 
 /// An item that has taken the place of ours goes when ours returns, and stays while ours is left out. A list's own
@@ -128,7 +155,7 @@ impl<'a> Case<'a> {
         {
             return Some(Verdict::Left(Why::Controlled));
         }
-        if self.is_generated() && self.subject.applied.is_some() && !self.difference.live.is_null() {
+        if self.is_generated() && !self.difference.live.is_null() {
             return Some(Verdict::Left(Why::Rotated));
         }
         if self.is_only_added_to() {
@@ -181,7 +208,8 @@ impl<'a> Case<'a> {
     /// Whether the live value is one that fitout wrote, as the server stored it.
     fn is_untouched(&self) -> bool {
         let Difference { relation, wanted, earlier, live, path } = &self.difference;
-        if matches!(relation, Relation::Beside | Relation::Usurper) {
+        let is_rotated = self.data_key().is_some_and(|name| is_known_rotation(self.subject, name));
+        if is_rotated || matches!(relation, Relation::Beside | Relation::Usurper) {
             return false;
         }
         let resembles_ours = || earlier.iter().chain([wanted]).any(|ours| fields::resembles(ours, live));
@@ -299,9 +327,12 @@ impl<'a> Case<'a> {
         match &self.writer {
             Writer::Person(_) => false,
             Writer::Controller(name) => mend.controller.as_ref() == Some(name),
-            // With no name to go by, a controller is known by setting the same value again. Every removal looks
-            // alike, a person's too, so that takes one more round.
-            Writer::Unknown => mend.found == digest(live) && mend.times >= if live.is_null() { 2 } else { 1 },
+            // A removal leaves no name. Where all else does, it is not put down to a controller on a guess.
+            Writer::Unknown if live.is_null() => {
+                self.subject.live.items(MANAGED_FIELDS).is_empty() && mend.found == digest(live) && mend.times >= 2
+            }
+            // With no name to go by, a controller is known by setting the same value again.
+            Writer::Unknown => mend.found == digest(live),
         }
     }
 }

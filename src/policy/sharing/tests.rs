@@ -282,3 +282,38 @@ fn a_reply_that_lacks_the_change_is_found_out() {
     assert_eq!(update.unkept(&update.merged()), []);
     assert_eq!(update.unkept(&life.live), [("data.a".into(), None), ("data.b".into(), Some("velero".into()))]);
 }
+
+#[test]
+fn a_mend_that_the_reply_lacks_is_found_out() {
+    let life = Life::installed(SECRET, "data: {a: MQ==}").changed_by("kubectl-edit", "data: {a: Mg==}");
+    let (desired, installation) = (life.desired(), installation());
+    let update = desired.update(&installation, &life.live);
+    assert_eq!(update.unkept(&update.merged()), []);
+    assert_eq!(update.unkept(&life.live), [("data.a".into(), Some("kubectl-edit".into()))]);
+}
+
+#[test]
+fn a_rotated_key_stays_someone_elses() {
+    let generated = |life: Life| life.with(|life| life.object.generated = ["a".into()].into());
+    let rotated = |life: Life| generated(life).changed_by("kubectl-create", "data: {a: Mg==}");
+    // A lookup brings it into the manifest, and a rollback then has the older value.
+    let looked_up = rotated(Life::installed(SECRET, "data: {a: MQ==}")).declare("data: {a: Mg==}").write().write();
+    looked_up.declare("data: {a: MQ==}").is("data.a Rotated").write().has("/data/a", "Mg==");
+    // Deleted and made again, it has no receipt.
+    rotated(Life::found(SECRET, "data: {a: MQ==}")).write().has("/data/a", "Mg==");
+}
+
+#[test]
+fn a_trigger_excuses_only_the_images_that_it_sets() {
+    let config = "spec: {triggers: [{type: ImageChange, imageChangeParams: {containerNames: [a]}}], \
+                  containers: [{name: a, image: one}, {name: b, image: one}]}";
+    Life::installed(CONFIG, config)
+        .changed_by(NOBODY, &config.replace("one", "two"))
+        .is("spec.containers[name=a].image Controlled, spec.containers[name=b].image Drift");
+}
+
+#[test]
+fn a_removal_is_never_contested_where_writers_have_names() {
+    let remove = |life: Life| life.changed_by("kubectl-edit", "spec: {a: null}").is("spec.a Drift").write();
+    remove(remove(remove(Life::installed(THING, "spec: {a: 1}"))));
+}

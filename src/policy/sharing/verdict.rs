@@ -1,5 +1,7 @@
 //! What is to become of the fields in which a live object differs from its manifest.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 
 use super::writers::Writer;
@@ -13,6 +15,8 @@ pub struct Sharing {
     /// The object has changed in a way that no field accounts for. Only a record that has no more than a digest of
     /// the whole object can leave that open.
     pub has_unplaced_drift: bool,
+    /// By key, a digest of each generated value that is someone else's, even if the manifest has it too.
+    pub rotated: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug)]

@@ -48,7 +48,8 @@ pub fn rivals<'a>(plan: &'a Plan, id: StepId, error: &ApiError) -> Vec<Rival<'a>
         let object = removal.terms.receipt.as_ref()?.latest()?;
         let is_named = || {
             words.contains(format!("{}/{}", other.namespace, other.name).as_str())
-                || message.contains(&format!("{:?}", other.name))
+                // Every refusal quotes the name of what is refused.
+                || (other.name != key.name && message.contains(&format!("{:?}", other.name)))
         };
         let is_rival =
             other.kind == key.kind && (!exclusive_values(&object.manifest).is_disjoint(&wanted) || is_named());

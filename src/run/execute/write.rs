@@ -41,7 +41,10 @@ pub async fn write(step: Running<'_>, planned: &Write) -> Result<Outcome, Stop> 
     let mut outcome = if planned.change == Change::Create { Outcome::Created } else { Outcome::Updated };
     loop {
         let result = match live.as_deref() {
-            None => create(step, &resource, &desired).await.map(|reply| (reply, Sharing::default())),
+            None => {
+                let inherited = planned.live.as_ref().map(|old| desired.inheritance(old)).unwrap_or_default();
+                create(step, &resource, &desired, &inherited).await.map(|reply| (reply, inherited))
+            }
             Some(old) if old.is_terminating() => {
                 remove::await_gone(step, &resource, &key, old).await?;
                 live = None;
@@ -128,9 +131,17 @@ impl Attempts {
     }
 }
 
-async fn create(step: Running<'_>, resource: &Resource, desired: &Desired) -> Result<Value, ApiError> {
+async fn create(
+    step: Running<'_>,
+    resource: &Resource,
+    desired: &Desired,
+    inherited: &Sharing,
+) -> Result<Value, ApiError> {
     let (session, key) = (&step.run.session, desired.object.key());
     let mut body = desired.fresh(&session.installation);
+    for field in inherited.left() {
+        fields::set(&mut body, &field.path, field.live.clone());
+    }
     if !session.facts.applies_server_side() {
         return session.client.create(resource, &key.namespace, &body, false).await;
     }

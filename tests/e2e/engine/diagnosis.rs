@@ -152,3 +152,44 @@ fn a_stateful_set_names_the_pod_that_must_be_deleted() {
     site.cluster.delete(&site.url("pods/db-0"));
     site.run("install").succeeds();
 }
+
+#[test]
+fn a_deployment_that_is_ready_while_its_container_has_exited_is_no_success() {
+    let site = Site::on(kubernetes());
+    let api = crate::support::Api::clone(site.cluster);
+    site.proxy.on_request(move |request| {
+        if !request.path.ends_with("/pods") {
+            return Action::Pass;
+        }
+        let mut pods = api.get(&request.path);
+        let exited = json!({"terminated": {"exitCode": 3}});
+        for pod in pods["items"].as_array_mut().unwrap() {
+            pod["status"]["containerStatuses"] = json!([{"name": "main", "containerID": "cri://1", "state": exited}]);
+        }
+        Action::Answer(pods)
+    });
+    site.declare(&[deployment("web", "a")]).run("install --no-wait").succeeds();
+    site.cluster.wait_for(&site.url("deployments/web"), |live| live["status"]["availableReplicas"] == 1);
+    let changed = annotated(deployment("web", "a"), "version", "2");
+    site.declare(&[changed]).run("install --no-logs --timeout 3s").exits(1).says("exited with 3");
+}
+
+#[test]
+fn a_daemon_set_that_waits_only_for_dead_nodes_is_ready() {
+    let site = Site::on(kubernetes());
+    let agent = staged(with(deployment("agent", "a"), json!({"kind": "DaemonSet"})), "hang");
+    site.declare(&[agent]).run("install --no-wait").succeeds();
+    let pod = crate::support::eventually_some("a pod runs", || {
+        site.cluster.list(&site.url("pods")).into_iter().find(|pod| pod["status"]["phase"] == "Running")
+    });
+    let ready = json!({"conditions": [{"type": "Ready", "status": "True"}]});
+    site.cluster.patch_status(&site.url(&format!("pods/{}", pod["metadata"]["name"].as_str().unwrap())), ready);
+    site.proxy.on_request(|request| match request.path.strip_prefix("/api/v1/nodes/") {
+        Some(name) => {
+            let status = json!({"conditions": [{"type": "Ready", "status": "Unknown"}]});
+            Action::Answer(object("v1", "Node", name, json!({"status": status})))
+        }
+        None => Action::Pass,
+    });
+    site.run("install").succeeds().says("counts as ready but for the node");
+}

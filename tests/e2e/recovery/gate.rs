@@ -190,6 +190,43 @@ fn what_helm_has_taken_is_released_and_what_was_taken_from_helm_is_not() {
 }
 
 #[test]
+fn a_stateful_set_that_is_made_again_keeps_an_autoscalers_replicas() {
+    let site = Site::new(support::kubernetes());
+    let sized = |size: &str| {
+        let template = with(claim("data"), json!({"spec": {"resources": {"requests": {"storage": size}}}}));
+        let spec = json!({"replicas": 1, "volumeClaimTemplates": [template]});
+        [recreatable(with(stateful_set("db", "Retain"), json!({"spec": spec})))]
+    };
+    site.declare("app", &sized("1Mi")).run("install").succeeds();
+    site.patch("statefulsets/db/scale?fieldManager=keda", json!({"spec": {"replicas": 2}}));
+    site.declare("app", &sized("2Mi")).run("install").succeeds();
+    assert_eq!(site.get("statefulsets/db")["spec"]["replicas"], 2);
+    site.run_idle("install").succeeds();
+}
+
+#[test]
+fn a_denial_does_not_make_a_namesake_a_rival_and_a_job_takes_its_pods() {
+    let site = Site::new(support::kubernetes());
+    let pod = json!({"restartPolicy": "Never", "containers": [{"name": "a", "image": "a"}]});
+    let job = object("batch/v1", "Job", "web", json!({"spec": {"template": {"spec": pod}}}));
+    site.declare("app", std::slice::from_ref(&job)).run("install").succeeds();
+    site.proxy.on_request(|request| {
+        if request.method == "PATCH" && request.path.ends_with("/default/jobs/web") {
+            return Action::refuse(
+                403,
+                "jobs.batch \"web\" is forbidden: ValidatingAdmissionPolicy 'p' denied request",
+            );
+        }
+        Action::Pass
+    });
+    site.declare("app", &[with(job, json!({"metadata": {"namespace": "default"}}))]);
+    site.run_idle("install --prune").exits(1).says("denied request");
+
+    site.run("uninstall --yes").succeeds();
+    support::eventually("the Job's pod is gone", || site.cluster.list(&site.url("pods")).is_empty());
+}
+
+#[test]
 fn the_platforms_objects_are_released_and_the_question_names_adopted_ones() {
     let site = Site::new(support::openshift4());
     let (proxy, system) = ("/apis/config.openshift.io/v1/proxies/cluster", "/api/v1/namespaces/kube-system/configmaps");
@@ -200,7 +237,7 @@ fn the_platforms_objects_are_released_and_the_question_names_adopted_ones() {
     let addon =
         with(config("addon", "1"), json!({"metadata": {"labels": {"addonmanager.kubernetes.io/mode": "Reconcile"}}}));
     site.cluster.apply(&site.url("configmaps/addon"), "kubectl", addon);
-    let singleton = object("config.openshift.io/v1", "Proxy", "cluster", json!({}));
+    let singleton = object("config.openshift.io/v1", "Proxy", "cluster", json!({"spec": {"noProxy": "a.example"}}));
     let objects =
         [singleton, in_system("@ID@-auth"), in_system("@ID@-ours"), config("addon", "1"), config("earlier", "1")];
     site.declare("app", &objects).run("install").succeeds();
@@ -213,6 +250,7 @@ fn the_platforms_objects_are_released_and_the_question_names_adopted_ones() {
     for path in [proxy, &format!("{system}/@ID@-auth"), "configmaps/addon"] {
         assert_eq!(site.get(path)["metadata"]["labels"][STAMP], Value::Null, "{path}");
     }
+    assert_eq!(site.get(proxy)["spec"]["noProxy"], "a.example");
     assert_eq!(site.record(), [""; 0]);
 }
 
