@@ -21,6 +21,7 @@ mod recreate;
 mod removal;
 pub mod revisions;
 mod rolls;
+mod scaling;
 mod shared;
 #[expect(dead_code, reason = "the tasks that use it are to come")]
 mod stale;

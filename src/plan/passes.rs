@@ -45,6 +45,7 @@ pub fn plan(inputs: Inputs) -> Result<Plan, InputError> {
     plan.recheck_tasks();
     plan.settle_waits(inputs.options);
     plan.recheck_edits();
+    plan.guard_scaling(inputs);
     plan.check_prerequisites(inputs);
     Ok(plan)
 }

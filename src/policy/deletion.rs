@@ -266,10 +266,11 @@ fn is_of_platform(terms: &Terms, manifests: &[&Object], live: &Value) -> bool {
     }
 }
 
-/// Who claims an object by labels or annotations that are not from our manifests. Our own stamp says nothing here:
-/// `helm install --take-ownership` leaves it on.
+/// Who claims an object by its field manager, or by labels or annotations that are not from our manifests. Our own
+/// stamp says nothing here: `helm install --take-ownership` leaves it on.
 pub fn claimant(installation: &Installation, manifests: &[&Object], live: &Value) -> Option<String> {
     let mut marks = undeclared_marks(manifests, live);
+    marks["metadata"]["managedFields"] = live.at("/metadata/managedFields").clone();
     if installation.has_stamped(live) {
         marks["metadata"]["labels"][STAMP] = Value::Null;
     }
@@ -332,13 +333,20 @@ fn own_loss(terms: &Terms, live: &Value) -> Option<Loss> {
         return Some(Loss::Claims);
     }
     if key.is_secret() && !matches!(terms.purpose, Purpose::Absent) {
-        let filled = data::filled_keys(live, &manifests);
+        let mut filled = data::filled_keys(live, &manifests);
+        // A chart's `lookup` has put these in the manifest.
+        let memory = terms.receipt.as_ref().and_then(|receipt| receipt.applied.as_ref()?.shared.as_ref());
+        filled.extend(memory.into_iter().flat_map(|memory| memory.rotated.keys().cloned()));
+        filled.sort();
+        filled.dedup();
         if !filled.is_empty() {
             return Some(Loss::FilledKeys(filled));
         }
     }
     match &terms.purpose {
         Purpose::Recreate(_) if data::is_container(key) => Some(Loss::AllContents),
+        // Were the run killed in between, the next would make it with its manifest's replicas.
+        Purpose::Recreate(object) if data::scaled_away(live, &object.manifest).is_some() => Some(Loss::Claims),
         Purpose::Contents => Some(Loss::Storage),
         Purpose::Removal if manifests.last()?.marked(IF_ABSENT) => {
             let applied = terms.receipt.as_ref()?.applied.as_ref()?;

@@ -41,6 +41,7 @@ fn only_what_is_still_ours_is_cleared() {
     let cases = [
         (Created, "", "", None),
         (Adopted, "", "", None),
+        (Created, "", "managedFields: [{manager: argocd-controller}]", Some(Objection::Claimed("Argo CD".into()))),
         (Created, "", "uid: another", Some(Objection::Changed)),
         (Created, "", "annotations: {fitout.dev/keep: ''}", Some(Objection::MarkedKeep)),
         (Created, "", helm, Some(Objection::Claimed("Helm, as release web".into()))),

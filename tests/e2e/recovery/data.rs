@@ -89,6 +89,26 @@ fn a_stateful_set_is_not_scaled_down_unasked_if_its_claims_would_go() {
 }
 
 #[test]
+fn a_patch_neither_scales_claims_away_nor_fights_an_autoscaler() {
+    let site = Site::new(support::kubernetes());
+    let spec = json!({"replicas": 1, "persistentVolumeClaimRetentionPolicy": {"whenScaled": "Delete"}});
+    site.create("statefulsets", with(stateful_set("db", "Retain"), json!({"spec": spec})));
+    site.write("inventory.yaml", "components: {app: {source: ./edit, namespace: @NS@}}");
+    site.write("edit/component.yaml", "tasks: {scale: {patch: db.yaml}}");
+    let scale_to = |replicas: u8| {
+        site.file("edit/db.yaml", &[object("apps/v1", "StatefulSet", "db", json!({"spec": {"replicas": replicas}}))]);
+    };
+    scale_to(0);
+    site.run_idle("install").exits(1).says("whenScaled");
+    scale_to(2);
+    site.run("install --no-wait").succeeds();
+    site.run_idle("uninstall --yes").exits(1).says("whenScaled");
+
+    site.patch("statefulsets/db/scale?fieldManager=keda", json!({"spec": {"replicas": 3}}));
+    site.run_idle("install --no-wait").succeeds();
+}
+
+#[test]
 fn a_resource_of_the_whole_cluster_is_kept_for_what_it_owns_or_where_that_cannot_be_listed() {
     let site = Site::new(support::kubernetes());
     let base = [with(crd(), json!({"spec": {"scope": "Cluster"}})), config("settings", "1")];

@@ -195,7 +195,7 @@ fn a_stateful_set_that_is_made_again_keeps_an_autoscalers_replicas() {
     let sized = |size: &str| {
         let template = with(claim("data"), json!({"spec": {"resources": {"requests": {"storage": size}}}}));
         let spec = json!({"replicas": 1, "volumeClaimTemplates": [template]});
-        [recreatable(with(stateful_set("db", "Retain"), json!({"spec": spec})))]
+        [config("settings", "1"), recreatable(with(stateful_set("db", "Retain"), json!({"spec": spec})))]
     };
     site.declare("app", &sized("1Mi")).run("install").succeeds();
     site.patch("statefulsets/db/scale?fieldManager=keda", json!({"spec": {"replicas": 2}}));
