@@ -72,6 +72,17 @@ pub enum Subcommands {
         #[command(flatten)]
         shared: Shared,
     },
+    /// Print the components' outputs, from the record
+    Outputs {
+        /// Only those of one component; or one alone, as its bare value
+        #[arg(value_name = "COMPONENT[.NAME]")]
+        output: Option<String>,
+        /// Print those that were made from a secret too
+        #[arg(long)]
+        show_secrets: bool,
+        #[command(flatten)]
+        shared: Shared,
+    },
     /// List the recorded revisions
     History {
         #[command(flatten)]
@@ -296,6 +307,7 @@ impl Subcommands {
             | Self::History { shared }
             | Self::Rollback { shared, .. }
             | Self::Render { shared, .. }
+            | Self::Outputs { shared, .. }
             | Self::Images { shared }
             | Self::Graph { shared, .. }
             | Self::Components { shared, .. }

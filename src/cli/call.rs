@@ -70,6 +70,11 @@ pub async fn dispatch(subcommand: &Subcommands, invocation: &Invocation, ui: &Ui
             return command::rollback::run(invocation, *revision, (*removal).into()).await;
         }
         Subcommands::Render { show_secrets, .. } => command::render::run(invocation, *show_secrets).await?,
+        Subcommands::Outputs { output, show_secrets, .. } => {
+            let (text, outputs) = command::outputs::run(invocation, output.as_deref(), *show_secrets).await?;
+            ui.print(&text);
+            return Ok(Summary { outputs, ..Summary::default() });
+        }
         Subcommands::Images { .. } => command::images::run(invocation).await?,
         Subcommands::Graph { format, .. } => command::graph::run(invocation, (*format).into()).await?,
         Subcommands::Components { component, shared } => {

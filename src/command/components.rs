@@ -112,12 +112,15 @@ fn variables(definition: &Definition) -> Vec<Variable> {
     let described = definition.file.vars.iter().map(|(name, variable)| Variable {
         name: name.clone(),
         kind: variable.kind,
-        default: definition.default_of(name).map(|node| match variable.kind.shown(node) {
-            default if variable.secret && !default.is_null() => mask::HIDDEN.into(),
-            default => default,
-        }),
+        default: definition
+            .default_of(name)
+            .map(|node| match variable.kind.shown(node) {
+                default if variable.secret && !default.is_null() => mask::HIDDEN.into(),
+                default => default,
+            })
+            .or(variable.generate.as_ref().map(|_| "(generated)".into())),
         choices: variable.choices.clone(),
-        secret: variable.secret,
+        secret: variable.secret || variable.generate.is_some(),
         ansible: variable.ansible_names().to_vec(),
         description: one_line(&variable.description),
     });

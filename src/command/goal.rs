@@ -6,7 +6,7 @@ use super::failure::Failure;
 use super::invocation::{Invocation, Reached, record_forbidden};
 use crate::inventory::Inventory;
 use crate::model::InputError;
-use crate::plan::{Goal, Options};
+use crate::plan::{self, Goal, Options};
 use crate::record::Stored;
 use crate::render::Selection;
 use crate::run::{self, RecordUse, Session};
@@ -40,18 +40,40 @@ pub async fn from_inventory(
     let gone = selection.gone.clone();
     let declared = selection.declared.clone();
     let disabled = selection.disabled.clone();
-    let rendered = invocation.render(selection, &session.facts, Some(&stored.record)).await?;
-    let mut goal = Goal::install(rendered.target, &stored.record.current, &declared);
+    let mut goal = with_sound_values(invocation, selection, session, stored, &declared).await?;
     if options.prune {
         goal = goal.without(&gone);
     }
     for name in goal.target.components.iter().map(|component| &component.name) {
         if gone.contains(name) {
-            session.reporter.note(format!("{name} has `installed: false`, and stays until `install --prune`"));
+            invocation.note_once(&format!("{name} has `installed: false`, and stays until `install --prune`"));
         } else if !declared.contains(name) {
             let why = if disabled.contains(name) { "is switched off" } else { "is not in the inventory" };
-            session.reporter.note(format!("{name} {why} and stays installed; `fitout uninstall {name}` removes it"));
+            invocation.note_once(&format!("{name} {why} and stays installed; `fitout uninstall {name}` removes it"));
         }
     }
     Ok(goal)
+}
+
+/// Renders with the answers that the cluster gives now, and again without those that the run is about to change.
+async fn with_sound_values(
+    invocation: &Invocation,
+    mut selection: Selection,
+    session: &Session,
+    stored: &Stored,
+    declared: &[String],
+) -> Result<Goal, InputError> {
+    let (record, inventory) = (&stored.record, Arc::new(selection.inventory().clone()));
+    let mut values = session.values.clone();
+    loop {
+        let rendered = invocation.render(selection, &session.facts, Some(record), &values).await?;
+        let goal = Goal::install(rendered.target, &record.current, declared);
+        let suspects = rendered.doubts.iter().flat_map(|doubt| &doubt.reads).cloned().collect();
+        let stale = plan::stale_reads(&goal.target, record, &session.facts.apis, &suspects)?;
+        if stale.is_empty() {
+            return rendered.doubts.into_iter().next().map_or(Ok(goal), |doubt| Err(doubt.error));
+        }
+        Arc::make_mut(&mut values).stale.extend(stale);
+        selection = invocation.select(&inventory).await?;
+    }
 }

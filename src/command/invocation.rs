@@ -3,9 +3,11 @@
 //! Reading and rendering do not yield, so they get threads of their own: an interrupt is still heard, and the
 //! cluster is reached meanwhile.
 
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
 
 use futures::FutureExt;
+use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use super::failure::Failure;
@@ -13,9 +15,12 @@ use super::flags::{Flags, Removal};
 use crate::client::{self, ApiError, Client, Limits};
 use crate::inventory::{self, Inventory, Settings};
 use crate::kube::known_apis;
-use crate::model::{Access, Ending, Event, Facts, Finding, InputError, Key, Platform, Record, Summary};
+use crate::model::{
+    Access, Ending, Event, Facts, Finding, InputError, Key, Lookup, Platform, Record, Summary, TaskValues,
+};
+use crate::plan::Reason;
 use crate::record::{Store, StoreError, Stored};
-use crate::render::{self, Rendered, Selection};
+use crate::render::{self, LookUp, Rendered, Selection};
 use crate::run::{self, Ask, Interrupt, Question, RecordUse, Reporter, Session};
 use crate::sandbox::{self, Sandbox};
 use crate::source::remote::Fetcher;
@@ -33,6 +38,8 @@ pub struct Invocation {
     sandbox: OnceLock<Sandbox>,
     /// How a render reaches the cluster, once there is one.
     access: OnceLock<(Access, Client)>,
+    /// A command may render several times, and says each thing once.
+    said: Mutex<HashSet<String>>,
 }
 
 /// A cluster that has answered.
@@ -64,10 +71,36 @@ async fn blocking<T: Send + 'static>(
         .unwrap_or_else(|crash| Err(InputError::new(format!("a fault in fitout: {crash}"))))
 }
 
+/// The same question gets the same answer throughout one render.
+fn blocking_look_up(client: &Client, facts: &Arc<Facts>, runtime: &tokio::runtime::Handle) -> LookUp {
+    type Answer = OnceLock<Result<Vec<serde_json::Value>, String>>;
+    let (client, facts, runtime) = (client.clone(), facts.clone(), runtime.clone());
+    let answers: Mutex<HashMap<_, Arc<Answer>>> = Mutex::default();
+    Arc::new(move |lookup: &Lookup| {
+        let Some(resource) = facts.apis.nearest(&lookup.api_version, &lookup.key.kind) else {
+            let is_down = facts.apis.unavailable.contains(&lookup.api_version);
+            return if is_down { Err(format!("{} does not answer", lookup.api_version)) } else { Ok(Vec::new()) };
+        };
+        let question = (resource.clone(), lookup.key.clone(), lookup.selector.clone());
+        let answer = answers.lock().entry(question).or_default().clone();
+        answer
+            .get_or_init(|| runtime.block_on(client.look_up(resource, lookup)).map_err(|error| error.to_string()))
+            .clone()
+    })
+}
+
 impl Invocation {
     pub fn new(flags: Flags, reporter: Reporter, stop: CancellationToken, question: Option<Question>) -> Self {
         let interrupt = Interrupt::new(stop);
-        Self { flags, reporter, interrupt, question, sandbox: OnceLock::new(), access: OnceLock::new() }
+        Self {
+            flags,
+            reporter,
+            interrupt,
+            question,
+            sandbox: OnceLock::new(),
+            access: OnceLock::new(),
+            said: Mutex::default(),
+        }
     }
 
     /// Runs a command of this invocation with its log, until it ends or may be dropped for an interrupt.
@@ -128,11 +161,12 @@ impl Invocation {
         mut selection: Selection,
         facts: &Arc<Facts>,
         record: Option<&Record>,
+        values: &Arc<TaskValues>,
     ) -> Result<Rendered, InputError> {
         let notes = std::mem::take(&mut selection.notes);
         let warnings = std::mem::take(&mut selection.warnings);
         let facts = facts.clone();
-        let record = record.cloned();
+        let (record, values) = (record.cloned(), values.clone());
         let access = self.access.get().cloned();
         let store = self.flags.store();
         let runtime = tokio::runtime::Handle::current();
@@ -144,17 +178,50 @@ impl Invocation {
                 let (_, client) = access.as_ref()?;
                 runtime.block_on(client.get(facts.apis.preferred(&key.group, &key.kind)?, key)).ok()?
             };
-            let cluster = access.as_ref().map(|(access, _)| render::Cluster { access, read: &read });
+            let look_up = access.as_ref().map(|(_, client)| blocking_look_up(client, &facts, &runtime));
+            let cluster = access.as_ref().zip(look_up.as_ref());
+            let cluster =
+                cluster.map(|((access, _), look_up)| render::Cluster { access, read: &read, look_up, values: &values });
             let context = render::Context { facts: &facts, previous, ledger, store: &store, cluster };
             render::render(selection, &context)
         });
         let rendered = rendered.await?;
         self.reporter.hide(&[&rendered.target], []);
         for note in notes.iter().chain(&rendered.notes) {
+            self.note_once(note);
+        }
+        for warning in warnings.iter().chain(&rendered.warnings).filter(|warning| self.is_news(warning)) {
+            self.reporter.emit(Event::Warning { message: warning.clone() });
+        }
+        Ok(rendered)
+    }
+
+    pub(super) fn note_once(&self, note: &str) {
+        if self.is_news(note) {
             self.reporter.note(note);
         }
-        for warning in warnings.iter().chain(&rendered.warnings) {
-            self.reporter.emit(Event::Warning { message: warning.clone() });
+    }
+
+    fn is_news(&self, message: &str) -> bool {
+        self.said.lock().insert(message.to_owned())
+    }
+
+    /// Renders with the values that exist now, and says what that leaves out.
+    async fn render_as_it_is(
+        &self,
+        selection: Selection,
+        facts: &Arc<Facts>,
+        record: Option<&Record>,
+    ) -> Result<Rendered, InputError> {
+        let mut rendered = self.render(selection, facts, record, &Arc::default()).await?;
+        if let Some(doubt) = rendered.doubts.drain(..).next() {
+            return Err(doubt.error);
+        }
+        for component in &rendered.target.components {
+            for (task, after) in &component.unknown.deferred {
+                let reason = Reason::KnownAfter(after.iter().cloned().collect());
+                self.reporter.note(format!("{}: task {task} is left out: it is {reason}", component.name));
+            }
         }
         Ok(rendered)
     }
@@ -167,7 +234,7 @@ impl Invocation {
             let apis = known_apis::assume(platform, version);
             let facts = Arc::new(Facts { platform, version, multitenant: false, sandbox: false, apis });
             let selection = self.select(&inventory).await?;
-            return Ok((self.render(selection, &facts, None).await?, facts));
+            return Ok((self.render_as_it_is(selection, &facts, None).await?, facts));
         }
         let (selection, reached) = self.select_and_reach(&inventory).await.map_err(|failure| match failure {
             Failure::NoCluster(error) => {
@@ -176,7 +243,7 @@ impl Invocation {
             failure => failure,
         })?;
         let (session, stored) = reached.open(RecordUse::Read)?;
-        Ok((self.render(selection, &session.facts, Some(&stored.record)).await?, session.facts))
+        Ok((self.render_as_it_is(selection, &session.facts, Some(&stored.record)).await?, session.facts))
     }
 
     fn offline_platform(&self, settings: &Settings) -> Option<Platform> {

@@ -14,6 +14,7 @@ pub mod images;
 pub mod init;
 pub mod install;
 mod invocation;
+pub mod outputs;
 pub mod plan;
 pub mod render;
 mod restore;

@@ -31,7 +31,14 @@ pub async fn run(invocation: &Invocation, consent: Consent) -> Result<Summary, F
         revisions: 1,
         follows: None,
     };
-    let ran = run::reconcile(&session, Stored::default(), &job, async |_, _| Ok(goal.clone())).await?.summary;
+    let mut first = Some(goal);
+    let reconciling = run::reconcile(&session, Stored::default(), &job, async |session, stored| match first.take() {
+        Some(goal) => Ok(goal),
+        None => {
+            Ok(goal::from_inventory(invocation, invocation.select(&inventory).await?, session, stored, options).await?)
+        }
+    });
+    let ran = reconciling.await?.summary;
     let result = if ran.result == Ending::Done { Ending::Differs } else { ran.result };
     Ok(Summary { result, revision: None, ..ran })
 }

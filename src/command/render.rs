@@ -3,7 +3,7 @@
 use super::failure::Failure;
 use super::invocation::Invocation;
 use crate::model::Edit;
-use crate::plan::{Declarations, Layout};
+use crate::plan::{Declarations, Layout, Reason};
 use crate::policy::edit;
 use crate::render::Rendered;
 use crate::yaml;
@@ -30,6 +30,13 @@ pub async fn run(invocation: &Invocation, show_secrets: bool) -> Result<String, 
         let place = if show_secrets { format!("{within}{key}") } else { mask.text(&format!("{within}{key}")) };
         let comment = format!("{component} merges this into {place}:\n{}", print(&values));
         text.extend(comment.lines().map(|line| format!("# {line}\n")));
+    }
+    for component in &target.components {
+        for (task, after) in &component.unknown.deferred {
+            let reason = Reason::KnownAfter(after.iter().cloned().collect());
+            let comment = mask.text(&format!("{}: task {task} is left out: it is {reason}", component.name));
+            text.extend(comment.lines().map(|line| format!("# {line}\n")));
+        }
     }
     Ok(text)
 }

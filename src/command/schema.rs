@@ -4,7 +4,7 @@ use schemars::SchemaGenerator;
 use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
-use crate::component::{Definition, DefinitionFile, Kind};
+use crate::component::{Definition, DefinitionFile, Kind, Task};
 use crate::inventory::{EntryFile, InventoryFile, Reference};
 use crate::source::location::built_in_names;
 use crate::template::jinja;
@@ -27,12 +27,14 @@ pub fn schema(of: SchemaOf) -> String {
 
 fn inventory(mut generator: SchemaGenerator) -> Value {
     let entry = generator.subschema_for::<EntryFile>().to_value();
+    let task = generator.subschema_for::<Option<Task>>().to_value();
     let reference = generator.subschema_for::<Reference>().to_value();
     let definitions = built_in_names().into_iter().filter_map(|name| Some((name, Definition::built_in(name).ok()?)));
     let built_in: Map<String, Value> =
         definitions.map(|(name, definition)| (name.to_owned(), built_in(&definition, &entry, &reference))).collect();
     let mut schema = generator.into_root_schema_for::<InventoryFile>().to_value();
     json_patch::merge(&mut schema, &json!({"properties": {"components": {"properties": built_in}}}));
+    schema["definitions"]["Component"]["properties"]["tasks"]["additionalProperties"] = task;
     schema
 }
 

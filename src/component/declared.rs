@@ -2,11 +2,12 @@
 
 use rayon::prelude::*;
 
+use super::agenda::Additions;
 use super::ansible;
 use super::definition::{self, Definition};
 use super::order;
 use super::variables;
-use crate::inventory::{Chart, Entry, Inventory, Source};
+use crate::inventory::{Chart, Entry, Inventory, Source, offering_components};
 use crate::model::{InputError, Place, nearest};
 use crate::source::location::{Location, built_in_names};
 use crate::source::{helm, in_order};
@@ -67,6 +68,7 @@ pub fn declare(inventory: &Inventory) -> Result<Vec<Declared>, InputError> {
             built_in_names().into_iter().filter(|name| !inventory.entries.iter().any(|entry| entry.name == *name));
         entries.extend(unlisted.map(|name| (Entry::bare(name, &place), false)));
     }
+    imply_needs(&mut entries, inventory)?;
     let declared = in_order(entries.into_par_iter().map(|(entry, listed)| declare_one(entry, listed, inventory)))?;
     let names = || declared.iter().map(|component| component.entry.name.as_str());
     if let Some(stray) = inventory.assignments.iter().find(|flag| !names().any(|name| name == flag.component)) {
@@ -79,6 +81,22 @@ pub fn declare(inventory: &Inventory) -> Result<Vec<Declared>, InputError> {
     };
     order::sorted("component", &needs, place_of)?;
     Ok(declared)
+}
+
+/// To use a component's output is to need it.
+fn imply_needs(entries: &mut [(Entry, bool)], inventory: &Inventory) -> Result<(), InputError> {
+    let names: Vec<String> = entries.iter().map(|(entry, _)| entry.name.clone()).collect();
+    for (entry, _) in entries {
+        for (component, place) in offering_components(entry, inventory.shared.as_ref()) {
+            if !names.contains(&component) {
+                return Err(InputError::unknown("component", &component, &names).within(&entry.name).at(place));
+            }
+            if !entry.needs.contains(&component) {
+                entry.needs.push(component);
+            }
+        }
+    }
+    Ok(())
 }
 
 fn declare_one(entry: Entry, listed: bool, inventory: &Inventory) -> Result<Declared, InputError> {
@@ -99,6 +117,7 @@ fn declare_one(entry: Entry, listed: bool, inventory: &Inventory) -> Result<Decl
         definition.iter().flat_map(|definition| &definition.file.tags).chain(&entry.tags).cloned().collect();
     tags.sort();
     tags.dedup();
+    Additions::of(&entry).map_err(|error| error.within(&name))?;
     let declared = Declared { entry, definition, enabled, tags };
     declared.vars(inventory).map_err(|error| error.within(&name))?;
     Ok(declared)

@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::generate::Recipe;
 use super::kind::{Kind, Rule};
 use super::later::Later;
 use super::order;
@@ -59,6 +60,9 @@ pub struct DefinitionFile {
     /// Images that the manifests hide in arguments or configuration.
     #[serde(rename = "images")]
     _images: Option<Later<TextOr<Vec<Value>>>>,
+    /// Values for people and for other components. Their templates see `tasks`.
+    #[serde(rename = "outputs")]
+    _outputs: Option<IndexMap<String, Later<Value>>>,
     #[serde(rename = "tasks")]
     _tasks: IndexMap<String, Later<Task>>,
 }
@@ -80,6 +84,8 @@ pub struct Variable {
     /// A value that the user gives is masked wherever it lands.
     #[serde(default)]
     pub secret: bool,
+    /// Unless the user gives a value, one is made, and kept from then on.
+    pub generate: Option<Recipe>,
     /// Its name in an Ansible inventory, or several, of which the first that is set counts.
     pub ansible: Option<TextOr<Vec<String>>>,
 }
@@ -126,6 +132,7 @@ impl Definition {
         }
         let definition = Self { folder, node, file, tasks };
         definition.check_variables()?;
+        definition.check_recipes()?;
         definition.check_needs()?;
         Ok(definition)
     }
@@ -155,6 +162,19 @@ impl Definition {
                 continue;
             };
             return Err(error.at(self.node.place_of(&[section, name])).help("choose another name"));
+        }
+        Ok(())
+    }
+
+    fn check_recipes(&self) -> Result<(), InputError> {
+        for (name, variable) in &self.file.vars {
+            let Some(recipe) = &variable.generate else { continue };
+            let checked = if variable.kind != Kind::String || self.default_of(name).is_some() {
+                Err(InputError::new("a variable with `generate` is a string, and has no `default`"))
+            } else {
+                recipe.check()
+            };
+            checked.map_err(|error| error.at(self.node.place_of(&["vars", name, "generate"])))?;
         }
         Ok(())
     }

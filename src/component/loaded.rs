@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::body::Body;
 use super::declared::Declared;
 use super::variables;
-use crate::inventory::{Entry, Inventory, Nulls, Resolver, Source, lay_below_vars};
+use crate::inventory::{Entry, Inventory, Nulls, Resolver, Source, lay_below_vars, name_generated};
 use crate::model::InputError;
 use crate::source::location::Location;
 use crate::source::{Format, Tally, without_secrets};
@@ -42,8 +42,11 @@ fn read_body(
         let nulls = if declared.definition.is_some() { Nulls::Unset } else { Nulls::Stay };
         declared.entry.vars = lay_below_vars(&declared.entry, nulls, resolver)?;
     }
+    name_generated(&mut declared.entry.vars, "vars");
     let vars = declared.vars(inventory)?;
-    for patch in declared.entry.overrides.iter_mut().filter_map(|change| change.patch.as_mut()) {
+    for (index, change) in declared.entry.overrides.iter_mut().enumerate() {
+        let Some(patch) = &mut change.patch else { continue };
+        name_generated(patch, &format!("overrides.{index}.patch"));
         *patch = resolver.resolve(patch)?;
     }
     let entry = &declared.entry;

@@ -11,22 +11,34 @@
 //! References to secrets are resolved only for a selected component, and an error from then on is masked with them.
 //! Built-in components take the same way as any other.
 
+mod agenda;
 pub mod ansible;
+mod answers;
 pub mod body;
 mod declared;
 mod definition;
+mod generate;
 mod kind;
 mod later;
 mod loaded;
 pub mod lower;
+mod offer;
 mod order;
+mod remarks;
 pub mod scope;
 mod selected;
+mod supply;
 mod tasks;
+mod valuation;
 pub mod variables;
 
 pub use self::declared::{Declared, declare};
 pub use self::definition::{Definition, DefinitionFile};
+pub use self::generate::Generator;
 pub use self::kind::Kind;
 pub use self::loaded::Loaded;
+pub use self::offer::{Offer, Offers};
 pub use self::selected::Selected;
+pub use self::supply::Supplied;
+pub use self::tasks::Task;
+pub use self::valuation::Doubt;

@@ -1,5 +1,6 @@
 //! The names that a component's expressions and templates see.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
@@ -11,6 +12,7 @@ use super::definition::Definition;
 use crate::inventory::{Ansible, Entry, Inventory};
 use crate::model::{Facts, KubeVersion};
 use crate::template::jinja;
+use crate::template::late::Board;
 use crate::template::scope::{Names, Scope};
 
 /// Only `ansible`, which is all there is before a cluster is known.
@@ -21,9 +23,17 @@ pub fn before_cluster(ansible: Option<&Ansible>) -> Names {
 }
 
 /// Of two names that are the same, the one added later counts: a given value replaces its default.
-pub fn of(entry: &Entry, body: &Body, inventory: &Inventory, facts: &Facts) -> Scope {
+pub fn of(
+    entry: &Entry,
+    body: &Body,
+    secrets: &BTreeSet<String>,
+    inventory: &Inventory,
+    facts: &Facts,
+    board: &Board,
+) -> Scope {
     let mut names = before_cluster(inventory.ansible.as_ref());
-    names.add("cluster", cluster(facts));
+    names.add_group("cluster", board, cluster(facts));
+    names.add_group("tasks", board, Jinja::UNDEFINED);
     let mirrors = inventory.mirrors.clone();
     names.add_text_filter("mirror", move |image| mirrors.rewrite(image));
     let folder = body.folder();
@@ -36,7 +46,11 @@ pub fn of(entry: &Entry, body: &Body, inventory: &Inventory, facts: &Facts) -> S
     }
     if let Body::Defined { given, .. } | Body::Manifests { given, .. } = body {
         for (name, value) in given {
-            names.add(name, jinja::from_json(value));
+            if value.as_str().is_some_and(|text| secrets.contains(text)) {
+                names.add_secret(name, jinja::from_json(value));
+            } else {
+                names.add(name, jinja::from_json(value));
+            }
         }
     }
     names.into_scope()

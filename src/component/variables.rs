@@ -44,7 +44,7 @@ pub fn given(
             Some(value) => {
                 given.insert(name.clone(), value);
             }
-            None if definition.default_of(name).is_some() => {}
+            None if definition.default_of(name).is_some() || variable.generate.is_some() || resolver.lacks_any() => {}
             None => {
                 return Err(InputError::new(format!("the variable `{name}` is required"))
                     .at(entry.node.place())
@@ -73,7 +73,7 @@ fn read(
         (None, Some(node)) if !node.is_null() => resolver.resolve(node).map_err(within)?,
         (None, _) => return Ok(None),
     };
-    if variable.secret {
+    if variable.secret || variable.generate.is_some() {
         resolver.mark_secret(&node).map_err(within)?;
     }
     match variable.rule().read(&node).map_err(within)? {

@@ -36,6 +36,7 @@ pub struct Entry {
     pub nulls: Vec<Null>,
     pub timeout: Option<Duration>,
     pub roll_on_config: bool,
+    pub allow_run: bool,
     pub overrides: Vec<Override>,
 }
 
@@ -84,6 +85,7 @@ impl Entry {
             nulls: Vec::new(),
             timeout: None,
             roll_on_config: true,
+            allow_run: false,
             overrides: Vec::new(),
             node,
         }
@@ -103,6 +105,7 @@ impl Entry {
             is_gone,
             vars_files: node.get("vars_files").map_or(&[][..], Node::items).to_vec(),
             timeout: timeout.map_err(|error| error.at(node.place_of(&["timeout"])))?,
+            allow_run: file.allow_run.unwrap_or(false),
             roll_on_config: file.roll_on_config.unwrap_or(true),
             namespace: file
                 .namespace

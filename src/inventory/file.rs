@@ -70,6 +70,14 @@ pub struct EntryFile {
     pub timeout: Option<String>,
     /// `false` keeps its workloads from restarting when their ConfigMaps and Secrets change.
     pub roll_on_config: Option<bool>,
+    /// Tasks to add to the component. To them, all that its source holds is the task `source`.
+    #[expect(dead_code, reason = "it gives the shape and the schema; tasks are read from nodes, which have lines")]
+    pub tasks: Option<BTreeMap<String, Value>>,
+    /// Outputs to add to the component.
+    #[expect(dead_code, reason = "it gives the shape and the schema; templates are read from nodes, which have lines")]
+    pub outputs: Option<BTreeMap<String, Value>>,
+    /// Lets a fetched component run programs on this machine.
+    pub allow_run: Option<bool>,
     /// Changes to the rendered objects.
     pub overrides: Option<Vec<OverrideFile>>,
 }

@@ -14,6 +14,7 @@ mod operator;
 mod reference;
 mod sops;
 mod source;
+mod supplier;
 mod vars_files;
 
 use std::collections::BTreeSet;
@@ -26,13 +27,17 @@ use crate::model::{InputError, Place, Platform};
 use crate::yaml::{self, Node};
 
 pub use assignment::Assignment;
+pub use dotted::split as split_dotted;
 pub use entry::{Entry, Fetched, Override};
 pub use file::{Chart, EntryFile, InventoryFile, Match, Namespace};
 pub use layers::Nulls;
 pub use mirrors::{Mirrors, registry_of};
 pub use operator::Operator;
-pub use reference::{Reference, Resolver, TEMPLATE};
+pub use reference::{Reference, Resolver};
 pub use source::{Origin, Source, has_credentials};
+pub use supplier::{
+    CLUSTER, GENERATE, OUTPUT, SHARED_NAME, Supplier, TEMPLATE, arguments_of, name_generated, offering_components,
+};
 pub use vars_files::lay_below_vars;
 
 pub const DEFAULT_FILE: &str = "inventory.yaml";

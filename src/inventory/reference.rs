@@ -13,14 +13,13 @@ use serde_json::Value;
 
 use super::dotted::split;
 use super::sops::decrypt;
+use super::supplier::{self, CLUSTER, GENERATE, OUTPUT, SHARED_NAME, Supplier, TEMPLATE};
 use crate::model::InputError;
 use crate::template::scope::{Names, Scope};
 use crate::template::{jinja, manifest};
 use crate::yaml::{self, Content, Node};
 
-pub const TEMPLATE: &str = "$template";
-
-const REFERENCES: [&str; 5] = ["$file", "$env", "$secret", "$sops", TEMPLATE];
+const REFERENCES: [&str; 8] = ["$file", "$env", "$secret", "$sops", TEMPLATE, OUTPUT, CLUSTER, GENERATE];
 
 /// How many shared variables may wait on each other. Each takes stack.
 const MAX_CHAIN: usize = 20;
@@ -44,6 +43,18 @@ impl JsonSchema for Reference {
                 "$secret": {"description": "This value, masked wherever it lands."},
                 "$sops": {"type": "string", "description": "This file, decrypted by sops. It is secret."},
                 "$template": {"type": "string", "description": "Jinja that sees the shared vars, cluster and outputs."},
+                "$output": {"type": "string", "description": "An output of another component, as COMPONENT.NAME."},
+                "$cluster": {
+                    "type": "object",
+                    "description": "One field of a live object.",
+                    "required": ["apiVersion", "kind", "name", "path"],
+                    "propertyNames": {"enum": ["apiVersion", "kind", "name", "namespace", "path"]},
+                },
+                "$generate": {
+                    "type": ["object", "null"],
+                    "description": "A secret that is made once and kept.",
+                    "propertyNames": {"enum": ["length", "alphabet", "name"]},
+                },
                 "key": {"type": "string", "description": "With $sops, one value of the file, such as a.b."},
             },
         })
@@ -56,7 +67,7 @@ pub(super) fn is_reference(node: &Node) -> bool {
 
 /// Replaces references by their values, and remembers which values are secret.
 #[derive(Default)]
-pub struct Resolver {
+pub struct Resolver<'a> {
     pub secrets: BTreeSet<String>,
     decrypted: HashMap<PathBuf, Value>,
     /// Each is resolved when a template first reads it, so a component needs no key to the secrets of others.
@@ -65,12 +76,18 @@ pub struct Resolver {
     names: BTreeMap<String, Jinja>,
     /// The shared variables that are being resolved, outermost first.
     waiting: Vec<String>,
+    supplier: Option<&'a dyn Supplier>,
 }
 
-impl Resolver {
+impl<'a> Resolver<'a> {
     /// One whose templates see the `shared` variables and `names`, such as `cluster`.
-    pub fn new(shared: Option<Node>, names: BTreeMap<String, Jinja>) -> Self {
-        Self { shared, names, ..Self::default() }
+    pub fn new(shared: Option<Node>, names: BTreeMap<String, Jinja>, supplier: &'a dyn Supplier) -> Self {
+        Self { shared, names, supplier: Some(supplier), ..Self::default() }
+    }
+
+    /// Whether a null stands in for a value that is not known yet. The result is then only good for finding faults.
+    pub fn lacks_any(&self) -> bool {
+        self.supplier.is_some_and(Supplier::lacks_any)
     }
 
     /// The scope in which to fill in `template`, which is written in `file`.
@@ -93,13 +110,14 @@ impl Resolver {
         if self.names.contains_key(name) {
             return Ok(());
         }
-        let Some(node) = self.shared.as_ref().and_then(|shared| shared.get(name)).cloned() else { return Ok(()) };
+        let Some(mut node) = self.shared.as_ref().and_then(|shared| shared.get(name)).cloned() else { return Ok(()) };
         if self.waiting.len() >= MAX_CHAIN || self.waiting.iter().any(|waiting| waiting == name) {
             let chain = format!("{} -> {name}", self.waiting.join(" -> "));
             return Err(InputError::new(format!(
                 "shared variables use each other in a cycle, or deeper than the limit of {MAX_CHAIN}: {chain}"
             )));
         }
+        supplier::name_generated(&mut node, &format!("{SHARED_NAME}.{name}"));
         self.waiting.push(name.to_owned());
         let value = self.resolve(&node);
         self.waiting.pop();
@@ -128,7 +146,7 @@ impl Resolver {
     pub fn mark_secret(&mut self, node: &Node) -> Result<(), InputError> {
         let mut found = Vec::new();
         leaves(node, &mut found);
-        if found.is_empty() {
+        if found.is_empty() && !self.lacks_any() {
             return Err(InputError::new("the secret is empty")
                 .at(node.place())
                 .help("give it a value, or leave it out"));
@@ -146,6 +164,16 @@ impl Resolver {
             keep_spelling(&mut value);
             return self.mark_secret(&value).map(|()| value);
         }
+        if [OUTPUT, CLUSTER, GENERATE].contains(&kind) {
+            let supplier = self.supplier.ok_or_else(|| InputError::new(format!("`{kind}` has no value here")))?;
+            let (value, is_secret) = supplier.supply(kind, argument)?;
+            let has_text = value != "" && !value.is_null();
+            let value = node.holding(value);
+            if is_secret && has_text {
+                self.mark_secret(&value)?;
+            }
+            return Ok(value);
+        }
         let text =
             argument.text().ok_or_else(|| InputError::new(format!("`{kind}` takes text, not {}", argument.sort())))?;
         let value = match kind {
@@ -155,7 +183,10 @@ impl Resolver {
                     place: error.place.filter(|place| !place.file.is_empty()),
                     ..error
                 })?;
-                return scope.expand(argument);
+                return match scope.expand(argument) {
+                    Err(_) if self.lacks_any() => Ok(node.holding(Value::Null)),
+                    result => result,
+                };
             }
             "$file" => yaml::read(&node.path(text)).map(Value::String).map_err(|error| InputError {
                 place: None,

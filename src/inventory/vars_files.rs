@@ -36,7 +36,10 @@ pub fn lay_below_vars(entry: &Entry, nulls: Nulls, resolver: &mut Resolver) -> R
 fn documents(path: &Path, resolver: &mut Resolver) -> Result<Vec<Node>, InputError> {
     let (text, file) = (yaml::read(path)?, path.display().to_string());
     if path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("j2")) {
-        let documents = resolver.scope_for(&text, &file)?.documents(&text, &file)?;
+        let documents = match resolver.scope_for(&text, &file)?.documents(&text, &file) {
+            Err(_) if resolver.lacks_any() => Vec::new(),
+            result => result?,
+        };
         return Ok(documents.into_iter().map(|(value, place)| Node::of(&place, value)).collect());
     }
     let mut reader = Reader::new(&text, &file).dialect(Dialect::Helm);

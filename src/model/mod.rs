@@ -12,7 +12,6 @@ mod intent;
 mod key;
 mod object;
 mod path;
-#[expect(dead_code, reason = "the tasks that use them are to come")]
 mod primitives;
 mod record;
 mod revision;
@@ -21,7 +20,6 @@ mod snapshot;
 mod stakes;
 mod target;
 mod text;
-#[expect(dead_code, reason = "the tasks that use them are to come")]
 mod values;
 
 pub use access::*;

@@ -23,7 +23,6 @@ pub mod revisions;
 mod rolls;
 mod scaling;
 mod shared;
-#[expect(dead_code, reason = "the tasks that use it are to come")]
 mod stale;
 mod step;
 mod tasks;
@@ -41,4 +40,5 @@ pub use layout::{Layout, Part};
 pub use passes::plan;
 pub use reason::{Reason, TakenField};
 pub use removal::stale_objects;
+pub use stale::stale_reads;
 pub use step::*;

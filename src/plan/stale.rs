@@ -8,7 +8,7 @@ use super::compose::Declarations;
 use super::layout::{Layout, Part};
 use crate::kube::answers;
 use crate::model::{
-    Apis, Component, Edit, InputError, Intent, Key, Object, Operation, Read, Record, Target, TaskId, Usage,
+    Apis, Component, Edit, IF_ABSENT, InputError, Intent, Key, Object, Operation, Read, Record, Target, TaskId, Usage,
 };
 use crate::policy::edit;
 use crate::scheduler::{StepId, numbered};
@@ -29,13 +29,16 @@ pub fn stale_reads(
     }
     let layout = Layout::new(target.components.iter(), &Declarations::of(target)?, apis);
     let recorded_edits: Vec<&Edit> = edit::declared(&record.current).map(|(_, edit)| edit).collect();
-    // A receipt has the manifest with its edits folded in, so the revision is what compares.
+    let is_edited = |key: &Key| recorded_edits.iter().any(|edit| edit.key == *key);
     let recorded: HashMap<Key, &Object> = record.current.objects().map(|object| (object.key(), object)).collect();
     let changes = |node: StepId| match layout.nodes[node].part {
-        Part::Write(object) => {
+        Part::Write(object) if !object.marked(IF_ABSENT) => {
             let key = object.key();
-            let is_pending = record.ledger.objects.get(&key).is_some_and(|receipt| !receipt.attempts.is_empty());
-            is_pending || recorded.get(&key).is_none_or(|before| before.manifest != object.manifest)
+            let receipt = record.ledger.objects.get(&key).filter(|receipt| receipt.attempts.is_empty());
+            let Some(applied) = receipt.and_then(|receipt| receipt.applied.as_ref()) else { return true };
+            // A receipt has the manifest with its edits folded in, and a revision has it without.
+            let before = if is_edited(&key) { recorded.get(&key).copied() } else { Some(&applied.object) };
+            before.is_none_or(|before| before.trimmed_from.is_none() && before.manifest != object.manifest)
         }
         Part::Edit(edit) => !recorded_edits.contains(&edit),
         Part::Operate { operation: Operation::Program(program), .. } => program.call.is_some(),

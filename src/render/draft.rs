@@ -1,7 +1,7 @@
 //! A component that has been rendered by itself. What depends on the others is still to be settled.
 
-use crate::component::Loaded;
-use crate::component::lower::lower;
+use crate::component::lower::Lowering;
+use crate::component::{Doubt, Loaded, Offer, Supplied};
 use crate::inventory::{Entry, Inventory, Source};
 use crate::model::{Component, InputError, Intent};
 use crate::source::helm::Release;
@@ -19,18 +19,27 @@ pub struct Draft {
     /// About the rendering, unlike the component's own notes.
     pub notes: Vec<String>,
     pub warnings: Vec<String>,
+    pub offer: Offer,
+    pub doubts: Vec<Doubt>,
 }
 
 impl Draft {
-    pub fn render(loaded: Loaded, inventory: &Inventory, context: &Context, tally: &Tally) -> Result<Self, InputError> {
+    pub fn render(
+        (loaded, mut supplied): (Loaded, Supplied),
+        inventory: &Inventory,
+        context: &Context,
+        tally: &Tally,
+    ) -> Result<Self, InputError> {
         let Loaded { entry, tags, body, secrets } = loaded;
-        let lowered = lower(&entry, body, inventory, context, tally);
+        let generated = std::mem::take(&mut supplied.generated);
+        let lowered = Lowering { entry: &entry, secrets: &secrets, inventory, context, tally }.lower(body, supplied);
         let mut draft = Self {
             component: Component {
                 name: entry.name.clone(),
                 tags,
                 needs: entry.needs.clone(),
                 secrets,
+                generated,
                 timeout: entry.timeout,
                 source_version: source_version(&entry),
                 ..Default::default()
@@ -41,17 +50,25 @@ impl Draft {
             dormant: Vec::new(),
             notes: Vec::new(),
             warnings: Vec::new(),
+            offer: Offer::default(),
+            doubts: Vec::new(),
         };
         let lowered = lowered.map_err(|error| draft.blame(error))?;
         draft.component.notes = lowered.notes;
         draft.images = lowered.images;
-        draft.warnings = lowered.warnings;
+        draft.component.secrets.extend(lowered.secrets);
+        draft.component.unknown.0.deferred = lowered.deferred;
+        draft.component.outputs = lowered.offer.known.clone();
+        draft.offer = lowered.offer;
+        draft.doubts =
+            lowered.doubts.into_iter().map(|doubt| Doubt { error: draft.blame(doubt.error), ..doubt }).collect();
         for output in lowered.tasks {
             draft.releases.extend(output.release.map(|release| (output.task.name.clone(), release)));
             draft.component.tasks.push(output.task);
             draft.component.secrets.extend(output.generated.values().cloned());
             draft.component.generated.extend(output.generated);
             draft.notes.extend(output.notes);
+            draft.warnings.extend(output.warnings);
         }
         Ok(draft)
     }

@@ -3,7 +3,7 @@
 //! [`load`] needs no cluster, so it can run while one is being reached: it reads definitions, chooses by tags, gives
 //! variables their values and parses plain manifests. [`render`] then does the rest, in this order:
 //!
-//! 1. Each component is lowered by itself, to a `draft`.
+//! 1. Each component is lowered to a `draft`: by itself, or after those whose outputs it may use.
 //! 2. The `charts` are rendered. They come after, since a chart may ask for a CRD that another component brings.
 //! 3. Each object's namespace is settled (`namespaces`), which takes the CRDs of every component.
 //! 4. The inventory's `overrides` are applied to objects that now have their final names, and then its mirrors to
@@ -31,4 +31,4 @@ pub use self::assemble::{Rendered, render};
 pub use self::selection::{Selection, load};
 pub use self::tags::Tags;
 pub use self::translate::{Setting, translate};
-pub use crate::source::{Cluster, Context};
+pub use crate::source::{Cluster, Context, LookUp};

@@ -8,6 +8,13 @@ use serde_json::{Map, Value, json};
 use crate::inventory::Namespace;
 use crate::model::{Component, Facts, Fields, IF_ABSENT, Intent, Key, Object, Place, Read, Task};
 
+/// The task that holds a component's Namespace, with underscores before it if the name is taken.
+const TASK: &str = "namespace";
+
+pub fn is_own_task(name: &str) -> bool {
+    name.trim_start_matches('_') == TASK
+}
+
 /// Whether each kind, by group and name, is namespaced.
 pub struct Scopes(HashMap<(String, String), bool>);
 
@@ -95,7 +102,7 @@ pub fn add(component: &mut Component, namespace: &Namespace, place: Place) {
         json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace.name}})
     };
     decorate(&mut manifest, namespace);
-    let mut name = String::from("namespace");
+    let mut name = String::from(TASK);
     while component.tasks.iter().any(|task| task.name == name) {
         name.insert(0, '_');
     }

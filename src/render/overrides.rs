@@ -28,7 +28,13 @@ impl Dropped {
 }
 
 /// Applies the entry's `roll_on_config` and `overrides`. The objects are normalised, and their namespaces settled.
-pub fn apply(entry: &Entry, intents: &mut [&mut Intent], facts: &Facts, tally: &Tally) -> Result<Dropped, InputError> {
+pub fn apply(
+    entry: &Entry,
+    intents: &mut [&mut Intent],
+    must_match: bool,
+    facts: &Facts,
+    tally: &Tally,
+) -> Result<Dropped, InputError> {
     let mut dropped = Dropped::default();
     if entry.overrides.is_empty() && entry.roll_on_config {
         return Ok(dropped);
@@ -48,7 +54,8 @@ pub fn apply(entry: &Entry, intents: &mut [&mut Intent], facts: &Facts, tally: &
         }
     }
     for with in &entry.overrides {
-        apply_one(with, &mut objects, &mut dropped, facts, tally).map_err(|error| error.at(with.place.clone()))?;
+        apply_one(with, &mut objects, &mut dropped, must_match, facts, tally)
+            .map_err(|error| error.at(with.place.clone()))?;
     }
     Ok(dropped)
 }
@@ -57,6 +64,7 @@ fn apply_one(
     with: &Override,
     objects: &mut [(Key, &mut Object)],
     dropped: &mut Dropped,
+    must_match: bool,
     facts: &Facts,
     tally: &Tally,
 ) -> Result<(), InputError> {
@@ -65,7 +73,7 @@ fn apply_one(
             && with.matches.labels.iter().all(|(name, value)| object.manifest.label(name) == Some(value))
     };
     let matches = objects.iter().filter(|(key, object)| fits(key, object)).count();
-    if matches == 0 {
+    if matches == 0 && must_match {
         return Err(no_match(&with.matches, objects.iter().map(|(key, _)| key.clone())));
     }
     let mut patches = Vec::from_iter(with.patch.as_ref().map(Node::to_value));

@@ -50,3 +50,9 @@ fn select_and_read(inventory: &Inventory, tags: &Tags) -> Result<Selection, Inpu
     let components = in_order(selected.map(|component| Selected::of(component, inventory, &tally)))?;
     Ok(Selection { notes, warnings, declared, disabled, gone, components, inventory: inventory.clone(), tally })
 }
+
+impl Selection {
+    pub fn inventory(&self) -> &Inventory {
+        &self.inventory
+    }
+}

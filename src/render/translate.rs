@@ -9,6 +9,7 @@ use crate::inventory::{Inventory, Resolver};
 use crate::model::{Facts, InputError};
 use crate::source::{Tally, without_secrets};
 use crate::template::jinja;
+use crate::template::late::Board;
 
 /// A variable that a native inventory must set to get the same objects.
 pub struct Setting {
@@ -33,8 +34,10 @@ pub fn translate(inventory: &Inventory, component: &str, facts: &Facts) -> Resul
 
 fn settings_of(loaded: &Loaded, inventory: &Inventory, facts: &Facts) -> Result<Vec<Setting>, InputError> {
     let Body::Defined { definition, given } = &loaded.body else { return Ok(Vec::new()) };
-    let with_ansible = scope::of(&loaded.entry, &loaded.body, inventory, facts);
-    let without = scope::of(&loaded.entry, &loaded.body, &Inventory { ansible: None, ..inventory.clone() }, facts);
+    let scope_in =
+        |inventory| scope::of(&loaded.entry, &loaded.body, &loaded.secrets, inventory, facts, &Board::default());
+    let native = Inventory { ansible: None, ..inventory.clone() };
+    let (with_ansible, without) = (scope_in(inventory), scope_in(&native));
     let mut settings = Vec::new();
     for (name, variable) in &definition.file.vars {
         let given = given.get(name);

@@ -305,7 +305,7 @@ async fn carry_out(
     let revision = record.revisions.last().map(|newest| newest.revision);
     let mut summary = summary_of(&goal, job.command, result);
     if result == Ending::Done {
-        summary.outputs = outputs::shown(goal.components(), &session.reporter.mask());
+        summary.outputs = outputs::shown(goal.components(), Some(&session.reporter.mask()));
     }
     let summary = Summary { counts: timeline.counts, critical_path: timeline.critical_path, revision, ..summary };
     Ok(Some(Reconciled { summary, writer }))

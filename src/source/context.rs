@@ -1,10 +1,12 @@
 //! What a source may know of the cluster that it is rendered for.
 
+use std::sync::Arc;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value};
 
 use super::store::Store;
-use crate::model::{Access, Facts, Key, Ledger, Target};
+use crate::model::{Access, Facts, Key, Ledger, Lookup, Target, TaskValues};
 
 pub struct Context<'a> {
     pub facts: &'a Facts,
@@ -24,7 +26,12 @@ pub struct Cluster<'a> {
     pub access: &'a Access,
     /// Reads one object, blocking. `None` is one that is absent or cannot be read, which the survey will report.
     pub read: &'a (dyn Fn(&Key) -> Option<Value> + Sync),
+    pub look_up: &'a LookUp,
+    pub values: &'a TaskValues,
 }
+
+/// Finds a lookup's objects, blocking. There are none of a kind that is not served.
+pub type LookUp = Arc<dyn Fn(&Lookup) -> Result<Vec<Value>, String> + Send + Sync>;
 
 impl Context<'_> {
     /// A live Secret with its text under `stringData` too, so that it compares with a manifest of either form.

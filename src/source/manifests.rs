@@ -16,6 +16,7 @@ use crate::yaml;
 
 pub type Documents = Vec<(Value, Place)>;
 
+#[derive(Clone)]
 pub enum ManifestFile {
     Parsed(Documents),
     /// It must wait until the cluster is known.

@@ -30,7 +30,7 @@ pub mod remote;
 mod store;
 mod tally;
 
-pub use self::context::{Cluster, Context, in_namespace};
+pub use self::context::{Cluster, Context, LookUp, in_namespace};
 pub use self::format::Format;
 pub use self::parallel::in_order;
 pub use self::redact::{without_parts_of_secrets, without_secrets};

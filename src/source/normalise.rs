@@ -7,7 +7,8 @@ use serde_json::{Map, Value, json};
 
 use crate::kube::{convert, known_apis, names, olm, workload};
 use crate::model::{
-    CORE, Facts, Fields, IF_ABSENT, InputError, KEEP, Key, READY_WHEN, RECREATE, ROLL, ROLL_ON_CONFIG, STAMP, nearest,
+    CORE, FAIL_WHEN, Facts, Fields, IF_ABSENT, InputError, KEEP, Key, READY_WHEN, RECREATE, ROLL, ROLL_ON_CONFIG,
+    STAMP, nearest,
 };
 use crate::template::jinja;
 
@@ -232,8 +233,8 @@ fn read_switches(manifest: &mut Value) -> Result<(), InputError> {
                 .ok_or_else(|| InputError::new(format!("`{name}` must be \"true\" or \"false\"")))?
                 .to_string()
                 .into();
-        } else if name != READY_WHEN && name != olm::PIN {
-            let known = || SWITCHES.into_iter().chain([READY_WHEN, olm::PIN]);
+        } else if ![READY_WHEN, FAIL_WHEN, olm::PIN].iter().any(|known| *known == name) {
+            let known = || SWITCHES.into_iter().chain([READY_WHEN, FAIL_WHEN, olm::PIN]);
             let nearest = known().min_by_key(|known| strsim::osa_distance(known, name)).unwrap_or(KEEP);
             return Err(InputError::new(format!("unknown annotation `{name}`"))
                 .help(format!("did you mean `{nearest}`? There are: {}", known().collect::<Vec<_>>().join(", "))));

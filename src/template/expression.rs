@@ -35,6 +35,10 @@ pub fn check_names(text: &str, names: &[&str]) -> Result<(), InputError> {
     }
 }
 
+pub fn is_valid(text: &str) -> bool {
+    jinja::check_length(text).is_ok() && ENVIRONMENT.compile_expression_owned(text.to_owned()).is_ok()
+}
+
 pub fn reads(text: &str, name: &str) -> bool {
     let expression = ENVIRONMENT.compile_expression_owned(text.to_owned());
     expression.is_ok_and(|compiled| compiled.undeclared_variables(false).contains(name))

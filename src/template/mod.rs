@@ -10,5 +10,6 @@
 
 pub mod expression;
 pub mod jinja;
+pub mod late;
 pub mod manifest;
 pub mod scope;

@@ -11,6 +11,7 @@ use minijinja::value::{Enumerator, Object, Rest, ValueOrKwargs};
 use minijinja::{Environment, Value as Jinja};
 use serde_json::Value;
 
+use super::late::{self, Board, Tracker, Uses};
 use super::{jinja, manifest};
 use crate::model::{InputError, Place};
 use crate::yaml::{Content, Node};
@@ -29,7 +30,17 @@ type Read = dyn Fn(Node) -> Result<Value, InputError> + Send + Sync;
 
 enum Named {
     Known(Jinja),
-    Lazy { node: Node, read: Box<Read>, value: OnceLock<Jinja> },
+    Secret(Jinja),
+    /// The late values below this name, beside those of `fixed`.
+    Group {
+        board: Board,
+        fixed: Jinja,
+    },
+    Lazy {
+        node: Node,
+        read: Box<Read>,
+        value: OnceLock<(Jinja, Uses)>,
+    },
 }
 
 impl Names {
@@ -49,6 +60,15 @@ impl Names {
 
     pub fn add(&mut self, name: &str, value: Jinja) {
         self.values.insert(name.to_owned(), Named::Known(value));
+    }
+
+    /// Whatever reads it is known to be made from a secret.
+    pub fn add_secret(&mut self, name: &str, value: Jinja) {
+        self.values.insert(name.to_owned(), Named::Secret(value));
+    }
+
+    pub fn add_group(&mut self, name: &str, board: &Board, fixed: Jinja) {
+        self.values.insert(name.to_owned(), Named::Group { board: board.clone(), fixed });
     }
 
     /// `read` gets the node with its templates filled in.
@@ -76,7 +96,7 @@ impl Names {
     }
 
     pub fn into_scope(self) -> Scope {
-        Scope { names: Arc::new(self), waiting: Vec::new() }
+        Scope { names: Arc::new(self), waiting: Vec::new(), tracker: Tracker::default() }
     }
 }
 
@@ -85,6 +105,7 @@ pub struct Scope {
     names: Arc<Names>,
     /// The names whose values are being worked out, outermost first.
     waiting: Vec<String>,
+    tracker: Tracker,
 }
 
 impl fmt::Debug for Scope {
@@ -95,8 +116,7 @@ impl fmt::Debug for Scope {
 
 impl Object for Scope {
     fn get_value(self: &Arc<Self>, key: &Jinja) -> Option<Jinja> {
-        let carry = |error: InputError| Some(jinja::invalid(error.to_string()).with_source(error).into());
-        self.get(key.as_str()?).unwrap_or_else(carry)
+        self.get(key.as_str()?).unwrap_or_else(|error| Some(late::carried(error)))
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {
@@ -117,14 +137,33 @@ impl Scope {
         Ok(match self.names.values.get(name) {
             None => None,
             Some(Named::Known(value)) => Some(value.clone()),
-            Some(Named::Lazy { value, .. }) if value.get().is_some() => value.get().cloned(),
+            Some(Named::Secret(value)) => {
+                self.tracker.note_secret();
+                Some(value.clone())
+            }
+            Some(Named::Group { board, fixed }) => Some(board.group(name, fixed.clone(), &self.tracker)),
+            Some(Named::Lazy { value, .. }) if let Some((known, uses)) = value.get() => {
+                self.tracker.add(uses);
+                Some(known.clone())
+            }
             Some(Named::Lazy { node, read, value }) => {
                 // Two threads may both work it out, which is better than one waiting for the other.
-                let expanded = self.inside(name).map_err(|error| error.at(node.place()))?.expand(node)?;
-                let fresh = read(expanded)?;
-                Some(value.get_or_init(|| jinja::from_json(&fresh)).clone())
+                let inner = self.inside(name).map_err(|error| error.at(node.place()))?.tracked();
+                let (expanded, uses) = (inner.expand(node), inner.uses());
+                self.tracker.add(&uses);
+                let fresh = jinja::from_json(&read(expanded?)?);
+                Some(if uses.missing.is_empty() { value.get_or_init(|| (fresh, uses)).0.clone() } else { fresh })
             }
         })
+    }
+
+    /// The same names, with a new record of the late values that are touched through it.
+    pub fn tracked(&self) -> Self {
+        Self { tracker: Tracker::default(), ..self.clone() }
+    }
+
+    pub fn uses(&self) -> Uses {
+        self.tracker.uses()
     }
 
     fn inside(&self, name: &str) -> Result<Self, InputError> {

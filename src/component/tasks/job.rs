@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use rayon::prelude::*;
 
 use crate::inventory::Entry;
-use crate::model::{InputError, Intent, Object, Task, UnknownFields};
+use crate::model::{Call, InputError, Intent, Object, Task, UnknownFields};
 use crate::source::helm::Release;
 use crate::source::location::Location;
 use crate::source::manifests::{self, Documents};
@@ -20,12 +21,13 @@ pub type Paths = TextOr<Vec<String>>;
 /// One task, and all that it may use.
 pub struct Job<'a> {
     pub name: &'a str,
-    pub needs: Vec<String>,
     pub entry: &'a Entry,
     pub folder: &'a Location,
     pub scope: &'a Scope,
     pub context: &'a Context<'a>,
     pub tally: &'a Tally,
+    /// Whether it may run a program on this machine.
+    pub may_run: bool,
 }
 
 /// What one task adds to its component.
@@ -36,6 +38,9 @@ pub struct Output {
     /// A chart, whose tasks will take the place of `task`.
     pub release: Option<Release>,
     pub notes: Vec<String>,
+    pub warnings: Vec<String>,
+    /// A program's, even if it is not due.
+    pub call: Option<Arc<Call>>,
 }
 
 impl Output {
@@ -56,9 +61,9 @@ impl Output {
 }
 
 impl Job<'_> {
-    /// The task, with these intents.
+    /// The task, with these intents. Its needs are settled once every task is lowered.
     pub fn output(&self, intents: Vec<Intent>) -> Output {
-        let task = Task { name: self.name.to_owned(), needs: self.needs.clone(), intents };
+        let task = Task { name: self.name.to_owned(), needs: Vec::new(), intents };
         Output { task, ..Output::default() }
     }
 

@@ -6,8 +6,10 @@
 //! Lowering writes nothing anywhere. A task sees only its [`Job`], so tasks are lowered side by side, and what needs a
 //! view of all of them, such as the scope of a kind, is left to [`crate::render`].
 
+mod absent;
 mod action;
 mod apply;
+mod exec;
 pub mod helm;
 mod job;
 mod join_global_network;
@@ -16,8 +18,13 @@ mod merge_config;
 pub mod openshift_template;
 pub mod operator;
 mod patch;
+mod probe;
+mod program;
+mod query;
+mod read;
 mod registry;
 mod require_nodes;
+mod run;
 mod task;
 mod wait;
 

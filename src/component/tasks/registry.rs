@@ -13,4 +13,11 @@ pub const ACTIONS: &[Action] = &[
     super::require_nodes::ACTION,
     super::join_global_network::ACTION,
     super::wait::ACTION,
+    super::read::ACTION,
+    super::absent::ACTION,
+    super::run::ACTION,
+    super::exec::ACTION,
 ];
+
+/// Those that give `tasks.NAME`.
+pub const WITH_VALUE: [&str; 3] = [super::read::ACTION.key, super::run::ACTION.key, super::exec::ACTION.key];

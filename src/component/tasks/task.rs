@@ -6,7 +6,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Deserialize;
 
 use super::action::Action;
-use super::registry::ACTIONS;
+use super::registry::{ACTIONS, WITH_VALUE};
 use crate::model::InputError;
 use crate::yaml::{Node, TextOr};
 
@@ -56,6 +56,10 @@ impl Task {
             }
         };
         Err(error.within(format_args!("task `{name}`")).at(node.place()))
+    }
+
+    pub fn gives_value(&self) -> bool {
+        WITH_VALUE.contains(&self.action.key)
     }
 
     pub fn needs(&self) -> &[String] {

@@ -5,9 +5,10 @@ use serde::Deserialize;
 
 use super::action::{Action, schema_of};
 use super::job::{Job, Output};
-use crate::model::{InputError, Intent, Patience, Until, Wait, parse_duration};
-use crate::source::normalise::checked_key;
-use crate::yaml::{Content, Node, TextOr};
+use super::probe::HttpArguments;
+use super::query::{self, ObjectName, Selector};
+use crate::model::{InputError, Intent, Lookup, Probe, Read, Until, Wait};
+use crate::yaml::{Node, TextOr};
 
 pub const ACTION: Action = Action {
     key: "wait",
@@ -16,9 +17,6 @@ pub const ACTION: Action = Action {
     lower,
 };
 
-/// What a `wait` does when it names only one of `retries` and `delay`.
-const DEFAULT_PATIENCE: Patience = Patience { retries: 30, delay_ms: 5000 };
-
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct WaitArguments {
@@ -26,10 +24,19 @@ struct WaitArguments {
     crd: Option<String>,
     /// An object that must exist, and be ready unless `condition` or `until` says what to wait for.
     object: Option<ObjectName>,
+    /// The same for all the objects that a selector finds.
+    objects: Option<Objects>,
+    /// An address that must answer.
+    http: Option<HttpArguments>,
+    /// How many `objects` must exist. The default is 1.
+    #[schemars(with = "Option<TextOr<usize>>")]
+    count: Option<usize>,
     /// The type of a condition that must be `True`.
     condition: Option<String>,
     /// An expression over `object` that must be true.
     until: Option<String>,
+    /// An expression that ends the wait as a failure.
+    fail_when: Option<String>,
     /// How often to look again. With neither this nor `delay`, the run's `--timeout` holds.
     #[schemars(with = "Option<TextOr<u32>>")]
     retries: Option<u32>,
@@ -40,49 +47,67 @@ struct WaitArguments {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
-struct ObjectName {
+struct Objects {
     api_version: String,
     kind: String,
-    name: String,
+    /// The default is the component's; `*` is all of them.
     namespace: Option<String>,
+    selector: Option<Selector>,
+    /// It may stand here as well as beside `objects`.
+    #[schemars(with = "Option<TextOr<usize>>")]
+    count: Option<usize>,
 }
 
 fn lower(job: &Job, arguments: &Node) -> Result<Output, InputError> {
-    // `until` is about the live object, so it is evaluated during the run.
-    let mut expanded = job.scope.expand(&arguments.without(&["until"]))?;
-    if let Content::Map(entries) = &mut expanded.content
-        && let Some(until) = arguments.get("until")
-    {
-        entries.push(("until".to_owned(), until.clone()));
+    let expanded = query::expand(job, arguments)?;
+    let WaitArguments { crd, object, objects, http, count, condition, until, fail_when, retries, delay } =
+        expanded.typed()?;
+    let patience = query::patience(retries, delay.as_deref())?;
+    if count.is_some() && objects.is_none() {
+        return Err(InputError::new("`count` goes with `objects`"));
     }
-    Ok(job.output(vec![Intent::Wait(wait(expanded.typed()?)?)]))
+    let intent = match (crd.map(crd_name).transpose()?, object, objects, http) {
+        (Some(name), None, None, None) | (None, Some(name), None, None) => {
+            query::check_expressions(&expanded, &["object"])?;
+            let (key, until) = (name.key()?, goal(condition, until)?);
+            Intent::Wait(Wait { api_version: name.api_version, key, until, fail_when, patience })
+        }
+        (None, None, Some(Objects { api_version, kind, namespace, selector, count: own_count }), None) => {
+            let lookup = query::lookup(job, (&api_version, &kind), namespace.as_deref(), None, selector)?;
+            query::check_expressions(&expanded, query::names_for(&lookup))?;
+            let until = Some(goal(condition, until)?);
+            let count = own_count.or(count).unwrap_or_else(|| query::default_count(until.as_ref()));
+            Intent::Read(Read::Objects(Lookup { count, until, fail_when, patience, ..lookup }))
+        }
+        (None, None, None, Some(mut http)) => {
+            if condition.is_some() || (until.is_some() && http.until.is_some()) {
+                return Err(InputError::new("a wait for `http` takes one `until`, and no `condition`"));
+            }
+            for node in expanded.get("http").into_iter().chain([&expanded]) {
+                query::check_expressions(node, &["response"])?;
+            }
+            http.until = http.until.or(until);
+            http.fail_when = http.fail_when.or(fail_when);
+            Intent::Read(Read::Http(Probe { patience, ..http.into_probe(job)? }))
+        }
+        _ => return Err(InputError::new("`wait` takes either `crd` or `object` or `objects` or `http`")),
+    };
+    Ok(job.output(vec![intent]))
 }
 
-fn wait(arguments: WaitArguments) -> Result<Wait, InputError> {
-    let (api_version, key) = match (arguments.crd, arguments.object) {
-        (Some(crd), None) if !crd.contains('.') => {
-            return Err(InputError::new(format!("`{crd}` is not a CRD's name")).help("write it as plural.group"));
-        }
-        (Some(crd), None) => {
-            let api_version = "apiextensions.k8s.io/v1";
-            (api_version.to_owned(), checked_key(api_version, "CustomResourceDefinition", None, &crd)?)
-        }
-        (None, Some(ObjectName { api_version, kind, name, namespace })) => {
-            let key = checked_key(&api_version, &kind, namespace.as_deref(), &name)?;
-            (api_version, key)
-        }
-        _ => return Err(InputError::new("`wait` takes either `crd` or `object`")),
-    };
-    let until = match (arguments.condition, arguments.until) {
-        (None, None) => Until::Ready,
-        (Some(condition), None) => Until::Condition(condition),
-        (None, Some(expression)) => Until::Expression(expression),
-        (Some(_), Some(_)) => return Err(InputError::new("`wait` takes either `condition` or `until`")),
-    };
-    let delay = arguments.delay.as_deref().map(parse_duration).transpose()?;
-    let patience = (arguments.retries.is_some() || delay.is_some()).then(|| Patience {
-        retries: arguments.retries.unwrap_or(DEFAULT_PATIENCE.retries),
-        delay_ms: delay.map_or(DEFAULT_PATIENCE.delay_ms, |delay| delay.as_millis() as u64),
-    });
-    Ok(Wait { api_version, key, until, fail_when: None, patience })
+fn crd_name(name: String) -> Result<ObjectName, InputError> {
+    if !name.contains('.') {
+        return Err(InputError::new(format!("`{name}` is not a CRD's name")).help("write it as plural.group"));
+    }
+    let (api_version, kind) = ("apiextensions.k8s.io/v1".into(), "CustomResourceDefinition".into());
+    Ok(ObjectName { api_version, kind, name, namespace: None })
+}
+
+fn goal(condition: Option<String>, until: Option<String>) -> Result<Until, InputError> {
+    match (condition, until) {
+        (None, None) => Ok(Until::Ready),
+        (Some(condition), None) => Ok(Until::Condition(condition)),
+        (None, Some(expression)) => Ok(Until::Expression(expression)),
+        (Some(_), Some(_)) => Err(InputError::new("`wait` takes either `condition` or `until`")),
+    }
 }

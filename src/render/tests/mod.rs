@@ -1,18 +1,21 @@
 //! From files in a folder to a target, with no cluster.
 
 mod choosing;
+mod late;
 mod objects;
 mod tasks;
 mod templates;
 mod values;
 mod variables;
 
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::*;
 use crate::inventory::{self, Request};
-use crate::kube::known_apis;
+use crate::kube::{answers, known_apis};
 use crate::model::{Component, Facts, InputError, Platform, Target};
 use crate::source::location::built_in_names;
 
@@ -23,13 +26,16 @@ struct Project {
     tags: Tags,
     platform: Platform,
     previous: Option<Target>,
+    /// The objects of the cluster, if there is one.
+    live: Option<Vec<Value>>,
 }
 
 impl Project {
     fn new() -> Self {
         let root = tempfile::tempdir().unwrap();
         let request = Request { files: vec![root.path().join("inventory.yaml")], ..Request::default() };
-        let project = Self { root, request, tags: Tags::default(), platform: Platform::Kubernetes, previous: None };
+        let project =
+            Self { root, request, tags: Tags::default(), platform: Platform::Kubernetes, previous: None, live: None };
         project.entry("")
     }
 
@@ -63,6 +69,12 @@ impl Project {
         let version = known_apis::default_version(self.platform);
         let apis = known_apis::assume(self.platform, version);
         let facts = Facts { platform: self.platform, version, multitenant: true, sandbox: false, apis };
+        let live = self.live.clone().unwrap_or_default();
+        let look_up: LookUp = Arc::new(move |lookup| {
+            Ok(live.iter().filter(|object| answers::may_find(lookup, object)).cloned().collect())
+        });
+        let cluster =
+            Cluster { access: &Default::default(), read: &|_| None, look_up: &look_up, values: &Default::default() };
         render(
             self.load()?,
             &Context {
@@ -70,7 +82,7 @@ impl Project {
                 previous: self.previous.as_ref(),
                 ledger: None,
                 store: &Default::default(),
-                cluster: None,
+                cluster: self.live.is_some().then_some(cluster),
             },
         )
     }

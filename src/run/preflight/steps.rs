@@ -1,20 +1,50 @@
-//! The checks that concern one step: its nodes, the data under its CRD, and the reach of its webhook.
+//! The checks that concern one step: its nodes, its program, the data under its CRD, and the reach of its webhook.
 
 use std::collections::BTreeMap;
+use std::os::unix::fs::PermissionsExt;
 
 use futures::future::try_join_all;
 use serde_json::{Value, json};
 
 use crate::client::{ApiError, Listing};
 use crate::kube::{crd, immutable, webhook};
-use crate::model::{ADMISSION, CORE, Fields, Finding, Key, RECORD_OF, Read, Severity};
+use crate::model::{ADMISSION, CORE, Call, Fields, Finding, Key, Operation, RECORD_OF, Read, Severity, Site, Verb};
 use crate::plan::{Action, Inputs, Plan, Step, finding};
 use crate::policy::data;
 use crate::run::Session;
 
 pub async fn check(session: &Session, inputs: Inputs<'_>, plan: &Plan) -> Result<Vec<Finding>, ApiError> {
     let checks = plan.steps.iter().filter(|step| is_checked(step)).map(|step| check_step(session, inputs, step));
-    Ok(try_join_all(checks).await?.into_iter().flatten().collect())
+    Ok(try_join_all(checks).await?.into_iter().flatten().chain(check_programs(session, plan)).collect())
+}
+
+/// Refuses a local program that is not there, unless an earlier one may bring it.
+fn check_programs(session: &Session, plan: &Plan) -> Vec<Finding> {
+    let runs = |step: &Step| step.verb() == Some(Verb::Run);
+    if session.is_throwaway || !plan.steps.iter().any(runs) {
+        return Vec::new();
+    }
+    let mut findings = Vec::new();
+    for (step, follows_program) in plan.steps.iter().zip(plan.graph.follows(|step| runs(&plan.steps[step]))) {
+        if let Action::Operate { operation: Operation::Program(program), .. } = &step.action
+            && let Some(name) = program.call.as_deref().and_then(missing_program)
+        {
+            let severity = if follows_program { Severity::Unverified } else { Severity::Refused };
+            let help = "install it, or make it executable; a file of the component's own is named as ./NAME";
+            findings.push(finding(severity, step, format!("there is no program {name}"), Some(help.into())));
+        }
+    }
+    findings
+}
+
+fn missing_program(call: &Call) -> Option<&String> {
+    let (Site::Local { folder, environment, .. }, Some(name)) = (&call.site, call.command.first()) else { return None };
+    let search = environment.get("PATH").map(Into::into).or_else(|| std::env::var_os("PATH")).unwrap_or_default();
+    let folders: Vec<_> =
+        if name.contains('/') { vec![folder.clone()] } else { std::env::split_paths(&search).collect() };
+    let is_program = |file: std::fs::Metadata| file.is_file() && file.permissions().mode() & 0o111 != 0;
+    let is_found = folders.iter().any(|place| folder.join(place).join(name).metadata().is_ok_and(is_program));
+    (!is_found).then_some(name)
 }
 
 fn is_checked(step: &Step) -> bool {

@@ -23,7 +23,9 @@ pub struct Recorded<'a> {
 impl<'a> Recorded<'a> {
     pub fn named(context: &Context<'a>, component: &str, task: &str) -> Option<Self> {
         let component = context.previous?.component(component)?;
-        Some(Self { component, task: component.tasks.iter().find(|recorded| recorded.name == task)? })
+        // One that is empty has only held the place of a task that was not known yet.
+        let task = component.tasks.iter().find(|recorded| recorded.name == task && !recorded.intents.is_empty())?;
+        Some(Self { component, task })
     }
 
     /// The task, under whatever name, that put a generated value in one of these objects.

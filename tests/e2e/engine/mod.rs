@@ -17,6 +17,7 @@ macro_rules! on_both {
     )*};
 }
 
+mod actions;
 mod adoption;
 mod applying;
 mod diagnosis;
@@ -29,6 +30,8 @@ mod preview;
 mod schema;
 mod secrets;
 mod sharing;
+mod stages;
+mod waits;
 mod webhook;
 
 use std::ops::Deref;

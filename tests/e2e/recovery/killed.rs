@@ -148,3 +148,50 @@ fn killed_after_any_write_the_next_run_converges() {
         });
     });
 }
+
+/// `second` is rendered from the UID of `first`, and holds a generated password that `first` holds too.
+fn staged(position: usize) -> usize {
+    let site = Site::new(support::kubernetes());
+    site.write(
+        "app/component.yaml",
+        "vars: {password: {generate: {}}}
+tasks:
+  first: {apply: first.yaml.j2}
+  made: {read: {apiVersion: v1, kind: ConfigMap, name: first}}
+  second: {apply: second.yaml.j2}",
+    );
+    site.write(
+        "app/first.yaml.j2",
+        "{apiVersion: v1, kind: ConfigMap, metadata: {name: first}, data: {value: '{{ password }}'} }",
+    );
+    site.write("app/second.yaml.j2", "{apiVersion: v1, kind: ConfigMap, metadata: {name: second}, data: {value: '{{ password }} {{ tasks.made.object.metadata.uid }}'} }");
+    let writes = run_until(&site, "install", position);
+    let written_before = site.value("first");
+    if writes == position {
+        run_in_turn(&site, "install --prune", |_| ()).succeeds();
+    }
+
+    let (password, uid) = (site.value("first").unwrap(), site.get("configmaps/first")["metadata"]["uid"].clone());
+    assert!(written_before.is_none_or(|before| before == password), "the password was made twice");
+    assert_eq!(site.value("second").unwrap(), format!("{password} {}", uid.as_str().unwrap()));
+    site.proxy.clear();
+    run_in_turn(&site, "install --prune", |_| ()).succeeds();
+    assert!(site.proxy.writes().is_empty(), "{:?}", site.proxy.writes());
+    let head = site.head();
+    assert!(head["lock"].is_null() && head["revisions"].as_array().unwrap().last().unwrap()["state"] == "succeeded");
+    writes
+}
+
+#[test]
+fn killed_after_any_write_of_two_stages_the_next_run_converges() {
+    let writes = staged(NEVER);
+    assert!(writes > 10, "{writes}");
+    thread::scope(|scope| {
+        for position in 1..=writes {
+            thread::Builder::new()
+                .name(format!("write {position}"))
+                .spawn_scoped(scope, move || staged(position))
+                .unwrap();
+        }
+    });
+}

@@ -123,7 +123,7 @@ impl Project {
         let mut command = self.command(env!("CARGO_BIN_EXE_fitout"));
         command.args(arguments.iter().map(|argument| self.expand(argument)));
         let uses_record =
-            matches!(arguments, ["install" | "plan" | "status" | "uninstall" | "history" | "rollback", ..]);
+            matches!(arguments, ["install" | "plan" | "status" | "uninstall" | "history" | "rollback" | "outputs", ..]);
         for (flag, value) in [("--name", self.id.clone()), ("--record-namespace", self.record_namespace())] {
             if self.own_record && uses_record && !arguments.iter().any(|argument| argument.starts_with(flag)) {
                 command.args([flag, &value]);
