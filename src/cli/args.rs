@@ -10,6 +10,7 @@ use crate::command::{self, Flags, graph, schema};
 use crate::inventory;
 use crate::model::{Command, KubeVersion, Logs, Platform, parse_duration};
 use crate::render::Tags;
+use crate::ui::{Detail, Format, Layout};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -35,9 +36,12 @@ pub enum Subcommands {
     Install {
         #[command(flatten)]
         consent: Consent,
-        /// If the run fails, put the last good revision back
-        #[arg(long)]
-        rollback_on_failure: bool,
+        /// Go on only if the run would do what this saved plan does
+        #[arg(long, value_name = "FILE", conflicts_with = "sandbox")]
+        plan: Option<PathBuf>,
+        /// If the run fails, put back the last good revision, or only the components that failed
+        #[arg(long, value_enum, value_name = "WHAT", num_args = 0..=1, require_equals = true, default_missing_value = "all")]
+        rollback_on_failure: Option<RollbackScope>,
         /// Write the run's timeline as one HTML page
         #[arg(long, value_name = "FILE")]
         report: Option<PathBuf>,
@@ -51,6 +55,12 @@ pub enum Subcommands {
         /// Exit with 3 if anything would change
         #[arg(long)]
         check: bool,
+        /// markdown is a comment for a pull request
+        #[arg(long, value_enum, default_value_t = PlanFormat::Text, conflicts_with = "json")]
+        format: PlanFormat,
+        /// Save the plan, for install --plan
+        #[arg(long, value_name = "FILE", conflicts_with = "sandbox")]
+        out: Option<PathBuf>,
         #[command(flatten)]
         shared: Shared,
     },
@@ -83,12 +93,13 @@ pub enum Subcommands {
         #[command(flatten)]
         shared: Shared,
     },
-    /// List the recorded revisions
+    /// List the recorded revisions, or show what one of them changed
     History {
+        revision: Option<u64>,
         #[command(flatten)]
         shared: Shared,
     },
-    /// Put an earlier revision back, as a new one; CRDs stay as they are
+    /// Put an earlier revision back, as a new one, or with --tags some components; CRDs stay as they are
     Rollback {
         /// Which one [default: the last good one before the current]
         revision: Option<u64>,
@@ -165,6 +176,18 @@ pub enum Subcommands {
         #[arg(value_enum, default_value_t = Platform::Kubernetes)]
         platform: Platform,
     },
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum PlanFormat {
+    Text,
+    Markdown,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum RollbackScope {
+    All,
+    Failed,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -255,6 +278,12 @@ pub struct Shared {
     /// Print one JSON event a line
     #[arg(long, help_heading = "Run")]
     pub json: bool,
+    /// Show every field of every change, and fold nothing
+    #[arg(long, help_heading = "Run")]
+    pub full: bool,
+    /// A note on the revision, for history
+    #[arg(short, long, value_name = "TEXT", value_parser = parse_message, help_heading = "Run")]
+    pub message: Option<String>,
     /// The longest that one wait may take
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = parse_duration, help_heading = "Run")]
     pub timeout: Duration,
@@ -278,6 +307,11 @@ pub struct Shared {
     pub verbose: u8,
 }
 
+/// Every revision's message is in the record's head, which is one Secret.
+fn parse_message(text: &str) -> Result<String, &'static str> {
+    if text.len() > 1000 { Err("it is longer than the limit of 1,000 bytes") } else { Ok(text.to_owned()) }
+}
+
 impl Subcommands {
     pub fn kind(&self) -> Command {
         match self {
@@ -298,13 +332,21 @@ impl Subcommands {
         }
     }
 
+    pub fn layout(&self) -> Layout {
+        let detail = if self.shared().is_some_and(|shared| shared.full) { Detail::Full } else { Detail::Folded };
+        match self {
+            Self::Plan { format: PlanFormat::Markdown, .. } => Layout { detail, format: Format::Markdown },
+            _ => Layout { detail, format: Format::Text },
+        }
+    }
+
     pub fn shared(&self) -> Option<&Shared> {
         match self {
             Self::Install { shared, .. }
             | Self::Plan { shared, .. }
             | Self::Status { shared, .. }
             | Self::Uninstall { shared, .. }
-            | Self::History { shared }
+            | Self::History { shared, .. }
             | Self::Rollback { shared, .. }
             | Self::Render { shared, .. }
             | Self::Outputs { shared, .. }
@@ -344,6 +386,8 @@ impl Shared {
             concurrency: shared.concurrency.into(),
             no_wait: shared.no_wait,
             fail_fast: shared.fail_fast,
+            message: shared.message,
+            plan_file: command::PlanFile::None,
             logs: if shared.no_logs {
                 Logs::Never
             } else if shared.follow_logs {

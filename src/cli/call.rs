@@ -6,9 +6,9 @@ use std::sync::Arc;
 use clap::CommandFactory;
 use futures::FutureExt;
 
-use super::args::{Cli, Subcommands};
+use super::args::{Cli, RollbackScope, Subcommands};
 use crate::command::install::OnFailure;
-use crate::command::{self, Failure, Invocation};
+use crate::command::{self, Failure, Flags, Invocation};
 use crate::inventory::Settings;
 use crate::model::{Ending, InputError, Place, Summary};
 use crate::run::{Question, Reporter};
@@ -48,14 +48,33 @@ pub async fn alone(subcommand: &Subcommands, ui: &Ui, reporter: &Reporter) -> Re
     Ok(())
 }
 
+/// Has `flags` write or follow a saved plan, if the subcommand names one.
+pub fn attach_plan_file(subcommand: &Subcommands, flags: &mut Flags, reporter: &Reporter) -> Result<(), Failure> {
+    match subcommand {
+        Subcommands::Plan { out: Some(path), consent, .. } => {
+            check_output_path("--out", path)?;
+            command::saved::begin(path, flags, (*consent).into(), reporter);
+            Ok(())
+        }
+        Subcommands::Install { plan: Some(path), consent, .. } => {
+            command::saved::open(path, flags, (*consent).into(), reporter)
+        }
+        _ => Ok(()),
+    }
+}
+
 pub async fn dispatch(subcommand: &Subcommands, invocation: &Invocation, ui: &Ui) -> Result<Summary, Failure> {
     let flags = &invocation.flags;
     let output = match subcommand {
         Subcommands::Install { consent, rollback_on_failure, report, .. } => {
             if let Some(path) = report {
-                check_report_path(path)?;
+                check_output_path("--report", path)?;
             }
-            let on_failure = if *rollback_on_failure { OnFailure::RollBack } else { OnFailure::Stop };
+            let on_failure = match rollback_on_failure {
+                None => OnFailure::Stop,
+                Some(RollbackScope::All) => OnFailure::RollBack,
+                Some(RollbackScope::Failed) => OnFailure::RollBackFailed,
+            };
             return command::install::run(invocation, (*consent).into(), on_failure).await;
         }
         Subcommands::Plan { consent, check, .. } => {
@@ -65,7 +84,7 @@ pub async fn dispatch(subcommand: &Subcommands, invocation: &Invocation, ui: &Ui
         Subcommands::Uninstall { components, removal, .. } => {
             return command::uninstall::run(invocation, components, (*removal).into()).await;
         }
-        Subcommands::History { .. } => return command::history::run(invocation).await,
+        Subcommands::History { revision, .. } => return command::history::run(invocation, *revision).await,
         Subcommands::Rollback { revision, removal, .. } => {
             return command::rollback::run(invocation, *revision, (*removal).into()).await;
         }
@@ -120,12 +139,12 @@ fn checked(summary: Summary, check: bool) -> Summary {
     Summary { result, ..summary }
 }
 
-/// The report is written after the run, which is too late to learn that it cannot be.
-fn check_report_path(path: &Path) -> Result<(), InputError> {
+/// The file is written after the run, which is too late to learn that it cannot be.
+fn check_output_path(flag: &str, path: &Path) -> Result<(), InputError> {
     let lacks_folder = path.parent().is_some_and(|folder| folder != "" && !folder.is_dir());
     if path.is_dir() || lacks_folder {
         let error = InputError::new(format!("cannot write the file {}", path.display()));
-        return Err(error.help("name a file in a folder that exists").at(Place::file("--report")));
+        return Err(error.help("name a file in a folder that exists").at(Place::file(flag)));
     }
     Ok(())
 }

@@ -18,7 +18,7 @@ use std::time::Instant;
 use clap::Parser;
 
 use self::args::{Cli, Subcommands};
-use crate::command::{Failure, Invocation};
+use crate::command::{self, Failure, Invocation};
 use crate::model::{Ending, Event, RunId, Summary};
 use crate::run::Reporter;
 use crate::ui::{self, Ui};
@@ -61,7 +61,7 @@ fn perform(subcommand: &Subcommands) -> Ending {
     let started = Instant::now();
     let report = subcommand.report();
     let json = subcommand.shared().is_some_and(|shared| shared.json);
-    let ui = Arc::new(Ui::new(ui::Options { json, keep_timeline: report.is_some() }));
+    let ui = Arc::new(Ui::new(ui::Options { json, keep_timeline: report.is_some(), layout: subcommand.layout() }));
     let reporter = Reporter::new(ui.clone(), RunId(1));
 
     let summary = on_runtime(run(subcommand, &ui, &reporter)).unwrap_or_else(|failure| {
@@ -93,8 +93,13 @@ async fn run(subcommand: &Subcommands, ui: &Arc<Ui>, reporter: &Reporter) -> Res
         stop.run_until_cancelled(call::alone(subcommand, ui, reporter)).await.transpose()?;
         return Ok(Summary::default());
     };
-    let invocation = Invocation::new(shared.flags(), reporter.clone(), stop, call::question(ui));
-    invocation.supervise(call::dispatch(subcommand, &invocation, ui)).await
+    let mut flags = shared.flags();
+    call::attach_plan_file(subcommand, &mut flags, reporter)?;
+    let plan_file = flags.plan_file.clone();
+    let invocation = Invocation::new(flags, reporter.clone(), stop, call::question(ui));
+    let summary = invocation.supervise(call::dispatch(subcommand, &invocation, ui)).await?;
+    command::saved::finish(&plan_file, &summary, reporter)?;
+    Ok(summary)
 }
 
 /// Writes the report, and sees that the output has arrived: a result that nobody got is no success.

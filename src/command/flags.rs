@@ -5,11 +5,13 @@ use std::time::Duration;
 
 use tracing::level_filters::LevelFilter;
 
+use super::plan_file::PlanFile;
 use crate::inventory::{self, Settings};
 use crate::kube::names;
 use crate::model::{InputError, Installation, KubeVersion, Logs, Place, Platform, digest};
 use crate::plan::Options;
 use crate::render::Tags;
+use crate::run::Requester;
 use crate::source::Store;
 
 /// The flags that every command with an inventory takes.
@@ -34,6 +36,9 @@ pub struct Flags {
     pub no_wait: bool,
     pub fail_fast: bool,
     pub logs: Logs,
+    /// For the revision, in `history`.
+    pub message: Option<String>,
+    pub plan_file: PlanFile,
     /// How much is logged: `DEBUG` for decisions, `TRACE` for requests too.
     pub log: LevelFilter,
 }
@@ -94,6 +99,11 @@ impl Flags {
     pub fn store(&self) -> Store {
         let home = self.inventory.files.first().and_then(|first| first.parent()).map(PathBuf::from);
         Store { home: home.unwrap_or_default(), offline: self.offline, timeout: self.timeout }
+    }
+
+    /// Of a command that works from the record alone.
+    pub(super) fn requester(&self) -> Requester {
+        Requester { message: self.message.clone(), impersonate: self.impersonate.clone(), ..Requester::default() }
     }
 
     pub(super) fn names_cluster(&self) -> bool {

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use super::failure::Failure;
 use super::invocation::{Invocation, Reached, record_forbidden};
 use crate::inventory::Inventory;
-use crate::model::InputError;
+use crate::model::{Event, InputError};
 use crate::plan::{self, Goal, Options};
 use crate::record::Stored;
 use crate::render::Selection;
-use crate::run::{self, RecordUse, Session};
+use crate::run::{self, RecordUse, Requester, Session};
 
 /// An account that may not read the record is refused, with all else that it lacks for this inventory.
 pub async fn open(
@@ -17,9 +17,14 @@ pub async fn open(
     inventory: &Arc<Inventory>,
     options: Options,
 ) -> Result<(Selection, Session, Stored), Failure> {
-    let (selection, Reached { session, stored }) = invocation.select_and_reach(inventory).await?;
+    let (selection, Reached { mut session, stored }) = invocation.select_and_reach(inventory).await?;
+    session.requester =
+        Arc::new(Requester { inventory: invocation.flags.inventory.paths(), ..invocation.flags.requester() });
     let forbidden = match stored {
-        Ok(stored) => return Ok((selection, session, stored)),
+        Ok(stored) => {
+            warn_of_other_files(&session, &stored);
+            return Ok((selection, session, stored));
+        }
         Err(error) => error,
     };
     // Rendering may need the very permissions that are missing, as a chart's `lookup` does.
@@ -28,6 +33,19 @@ pub async fn open(
         Err(_) => None,
     };
     Err(record_forbidden(lacking.unwrap_or_else(|| run::lacking_for_record(&session, RecordUse::Write)), &forbidden))
+}
+
+/// A layer that is forgotten makes a valid plan, which undoes all that the layer had set.
+fn warn_of_other_files(session: &Session, stored: &Stored) {
+    let revisions = stored.record.revisions.iter().rev();
+    let mut files = revisions.filter_map(|info| Some((info.revision, &info.provenance.as_ref()?.files)));
+    let Some((revision, then)) = files.find(|(_, files)| !files.is_empty()) else { return };
+    let now = session.requester.files();
+    if now != *then {
+        let (now, then) = (now.join(", "), then.join(", "));
+        let message = format!("the inventory is {now}, but revision {revision} was installed from {then}");
+        session.reporter.emit(Event::Warning { message });
+    }
 }
 
 pub async fn from_inventory(

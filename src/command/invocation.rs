@@ -283,7 +283,7 @@ impl Invocation {
             .map_err(|error| unusable(&server, context.as_deref(), &error))?;
         reporter.emit(Event::Cluster {
             context: name,
-            server,
+            server: server.clone(),
             platform: facts.platform,
             version: facts.version.to_string(),
             sandbox: facts.sandbox,
@@ -292,6 +292,8 @@ impl Invocation {
         self.access.get_or_init(|| (Access { context, ..access }, client.clone()));
         let session = Session {
             client,
+            server: server.into(),
+            requester: Arc::new(flags.requester()),
             facts: Arc::new(facts),
             installation,
             reporter: reporter.clone(),

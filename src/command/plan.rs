@@ -2,11 +2,12 @@
 
 use super::failure::Failure;
 use super::flags::Consent;
-use super::goal;
 use super::invocation::Invocation;
+use super::plan_file::PlanFile;
+use super::{goal, saved};
 use crate::model::{Command, Ending, Purpose, Summary};
 use crate::record::Stored;
-use crate::run::{self, Ask, Job};
+use crate::run::{self, Ask, Job, Pinning};
 
 /// The result is `Differs` if anything would change.
 pub async fn run(invocation: &Invocation, consent: Consent) -> Result<Summary, Failure> {
@@ -14,6 +15,19 @@ pub async fn run(invocation: &Invocation, consent: Consent) -> Result<Summary, F
     let options = consent.options(&invocation.flags);
     let (selection, session, stored) = goal::open(invocation, &inventory, options).await?;
     let goal = goal::from_inventory(invocation, selection, &session, &stored, options).await?;
+    if let PlanFile::Write(draft) = &invocation.flags.plan_file {
+        let again =
+            goal::from_inventory(invocation, invocation.select(&inventory).await?, &session, &stored, options).await?;
+        let pinning = Pinning {
+            cluster: saved::name_in_fleet(&invocation.flags),
+            identity: saved::identity(&session).await,
+            key: draft.key.clone(),
+            renders: [goal.target.clone(), again.target],
+        };
+        let (summary, pinned) = run::foresee_and_pin(&session, stored, goal, options, Some(pinning)).await?;
+        pinned.into_iter().for_each(|plan| draft.add(plan));
+        return Ok(summary);
+    }
     if invocation.flags.sandbox.is_none() {
         return Ok(run::foresee(&session, stored, goal, options).await?);
     }

@@ -55,6 +55,10 @@ pub struct Request {
 }
 
 impl Request {
+    pub fn paths(&self) -> Vec<PathBuf> {
+        if self.files.is_empty() { vec![DEFAULT_FILE.into()] } else { self.files.clone() }
+    }
+
     /// No inventory was named, and there is none to be found.
     pub fn finds_nothing(&self) -> bool {
         self.files.is_empty() && !Path::new(DEFAULT_FILE).exists()
@@ -153,8 +157,7 @@ struct Layers {
 }
 
 fn read_layers(request: &Request) -> Result<Layers, InputError> {
-    let default = [PathBuf::from(DEFAULT_FILE)];
-    let paths = if request.files.is_empty() { &default[..] } else { &request.files };
+    let paths = &request.paths();
     let mut root = Node::of(&Place::file(paths[0].display()), json!({}));
     let (mut native, mut ansible_files) = (Vec::new(), Vec::new());
     for path in paths {

@@ -4,11 +4,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::revision::RevisionInfo;
-use super::{ContainerLine, Diagnosis, Platform};
+use super::{ComponentChange, ContainerLine, Diagnosis, Effect, Platform};
 
 /// Where a command sends its events. It must not block for long.
 pub type Events = Arc<dyn Fn(Event) + Send + Sync>;
@@ -38,6 +38,8 @@ pub enum Event {
     },
     /// Something that preflight found.
     Finding(Finding),
+    /// A component of a preview whose source has another version. These come before the changes.
+    Source(ComponentChange),
     /// One entry of a preview: of `plan`, or of what `uninstall` and `rollback` ask about.
     /// They come grouped by component.
     Change(Change),
@@ -111,7 +113,7 @@ pub struct StepInfo {
 }
 
 /// What a step sets out to do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verb {
     Create,
@@ -193,10 +195,12 @@ pub struct Change {
     pub unverified: Option<String>,
     /// Empty for a creation or a deletion.
     pub fields: Vec<FieldChange>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub effects: Vec<Effect>,
 }
 
 /// One field's difference. A text of several lines is best shown as a line diff.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FieldChange {
     /// Such as `spec.containers[name=web].image`, or `data["config.yaml"] > route.receiver` within embedded YAML.
     pub path: String,
@@ -211,6 +215,9 @@ pub struct ComponentStatus {
     pub component: String,
     /// The revision that last changed it.
     pub revision: u64,
+    /// Of its source.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
     pub objects: usize,
     pub health: Health,
     /// How many objects differ from the record, or are missing.

@@ -1,8 +1,11 @@
 //! What the record's head says of each revision. These types are stored in clusters: see `docs/record.md`.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+
+use super::{ComponentChange, Provenance};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(from = "StoredInfo")]
@@ -14,6 +17,30 @@ pub struct RevisionInfo {
     /// For people only: the purpose in words, such as `rollback to 3`.
     pub description: String,
     pub components: Vec<String>,
+    /// The components that no run has yet been seen to finish, as they are in this revision.
+    pub unproven: BTreeSet<String>,
+    /// This and the next are None in a revision that an older fitout has stored.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub provenance: Option<Provenance>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub changed: Option<Vec<ComponentChange>>,
+    /// Set if the last run that wrote to this revision followed a saved plan.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub saved_run: Option<SavedRun>,
+}
+
+impl RevisionInfo {
+    pub fn is_good_for(&self, component: &str) -> bool {
+        self.components.iter().any(|name| name == component) && !self.unproven.contains(component)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SavedRun {
+    /// The plan's id.
+    pub plan: String,
+    #[serde(rename = "finished")]
+    pub is_finished: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,7 +63,11 @@ pub enum Purpose {
         components: Vec<String>,
     },
     Rollback {
+        /// With `components`, the newest of their revisions.
         to: u64,
+        /// The revision that each goes back to; empty if the whole installation does.
+        #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+        components: BTreeMap<String, u64>,
     },
 }
 
@@ -46,7 +77,11 @@ impl fmt::Display for Purpose {
             Self::Install => write!(f, "install"),
             Self::Uninstall { components } if components.is_empty() => write!(f, "uninstall"),
             Self::Uninstall { components } => write!(f, "uninstall {}", components.join(" ")),
-            Self::Rollback { to } => write!(f, "rollback to {to}"),
+            Self::Rollback { to, components } if components.is_empty() => write!(f, "rollback to {to}"),
+            Self::Rollback { components, .. } => {
+                let each: Vec<_> = components.iter().map(|(name, to)| format!("{name} to {to}")).collect();
+                write!(f, "rollback {}", each.join(", "))
+            }
         }
     }
 }
@@ -60,19 +95,42 @@ struct StoredInfo {
     purpose: Option<Purpose>,
     description: String,
     components: Vec<String>,
+    unproven: Option<BTreeSet<String>>,
+    provenance: Option<Provenance>,
+    changed: Option<Vec<ComponentChange>>,
+    saved_run: Option<SavedRun>,
 }
 
 impl From<StoredInfo> for RevisionInfo {
-    fn from(StoredInfo { revision, time, state, purpose, description, components }: StoredInfo) -> Self {
+    fn from(stored: StoredInfo) -> Self {
+        let StoredInfo {
+            revision,
+            time,
+            state,
+            purpose,
+            description,
+            components,
+            unproven,
+            provenance,
+            changed,
+            saved_run,
+        } = stored;
         let purpose = purpose.unwrap_or_else(|| purpose_of_older(&description));
-        Self { revision, time, state, purpose, description, components }
+        // An older fitout knows only whether a whole revision has succeeded.
+        let unproven = unproven.unwrap_or_else(|| match state {
+            RevisionState::Succeeded => BTreeSet::new(),
+            _ => components.iter().cloned().collect(),
+        });
+        Self { revision, time, state, purpose, description, components, unproven, provenance, changed, saved_run }
     }
 }
 
 /// These words are what an older fitout stored, and stay so however today's are changed.
 fn purpose_of_older(description: &str) -> Purpose {
     match description.split(' ').collect::<Vec<_>>()[..] {
-        ["rollback", "to", number] if let Ok(to) = number.parse() => Purpose::Rollback { to },
+        ["rollback", "to", number] if let Ok(to) = number.parse() => {
+            Purpose::Rollback { to, components: BTreeMap::new() }
+        }
         ["uninstall", ref names @ ..] => {
             Purpose::Uninstall { components: names.iter().map(|name| name.to_string()).collect() }
         }
@@ -92,7 +150,7 @@ mod tests {
             ("install", Purpose::Install),
             ("uninstall", Purpose::Uninstall { components: Vec::new() }),
             ("uninstall a b", Purpose::Uninstall { components: vec!["a".into(), "b".into()] }),
-            ("rollback to 12", Purpose::Rollback { to: 12 }),
+            ("rollback to 12", Purpose::Rollback { to: 12, components: BTreeMap::new() }),
         ] {
             let older = json!({
                 "revision": 1, "time": "2026-01-01T00:00:00Z", "state": "pending", "description": description,

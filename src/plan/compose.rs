@@ -47,6 +47,7 @@ impl Goal {
     pub fn install(rendered: Target, current: &Target, declared: &[String]) -> Self {
         let Self { mut target, mut selected, .. } = Self::whole(rendered);
         share_manifests(&mut target, current);
+        leave_versions_unknown(&mut target, current);
         unknown::carry(&mut target, current);
         let taken: HashSet<Key> = target.objects().map(Object::key).collect();
         let edits: Vec<Intent> = target
@@ -168,6 +169,16 @@ fn share_manifests(target: &mut Target, current: &Target) {
             && let Some(same) = recorded.get(&object.key()).filter(|known| known.manifest == object.manifest)
         {
             object.manifest = same.manifest.clone();
+        }
+    }
+}
+
+/// An earlier release recorded no versions, and learning one is no reason for a revision.
+fn leave_versions_unknown(target: &mut Target, current: &Target) {
+    for component in &mut target.components {
+        let version = component.source_version.take();
+        if version.is_some() && current.component(&component.name) != Some(component) {
+            component.source_version = version;
         }
     }
 }

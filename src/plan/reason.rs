@@ -13,6 +13,10 @@ pub enum Reason {
     Unfinished,
     /// A workload rolls for a ConfigMap or Secret that it uses.
     Reconfigured,
+    /// No value changes: the write is for the record, or for the ownership of fields.
+    AlreadySo,
+    /// The object of an edit is yet to appear.
+    NotYetThere,
     /// It is `if-absent`, and someone has changed it.
     LeftAlone,
     Takes(Vec<TakenField>),

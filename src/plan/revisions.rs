@@ -2,11 +2,22 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::model::{Component, Purpose, Record, RevisionInfo, RevisionState, Target};
+use crate::model::{
+    Component, ComponentChange, Provenance, Purpose, Record, RevisionInfo, RevisionState, SavedRun, Target,
+};
 use crate::secret::mask;
 
-/// Makes `target` the current revision, if it is not already, and keeps the last `keep` and the last good one.
-pub fn begin(record: &mut Record, target: &Target, purpose: &Purpose, keep: usize, time: jiff::Timestamp) {
+/// What a new revision is told of its run.
+pub struct Beginning<'a> {
+    pub purpose: &'a Purpose,
+    pub provenance: &'a Provenance,
+    pub keep: usize,
+    pub time: jiff::Timestamp,
+}
+
+/// Makes `target` the current revision, if it is not already. It keeps the last `keep`, the last good one, and the
+/// last that was good for each component.
+pub fn begin(record: &mut Record, target: &Target, Beginning { purpose, provenance, keep, time }: Beginning) {
     if record.current == *target && !record.revisions.is_empty() {
         return;
     }
@@ -20,13 +31,21 @@ pub fn begin(record: &mut Record, target: &Target, purpose: &Purpose, keep: usiz
     };
     record.ledger.changed_in = target.components.iter().map(changed_in).collect::<BTreeMap<_, _>>();
     record.ledger.retired_secrets = mask::retired(record, target);
+    let changed = ComponentChange::between(&record.current, target);
     record.current = target.clone();
 
     for earlier in record.revisions.iter_mut().filter(|info| info.state == RevisionState::Pending) {
         earlier.state = RevisionState::Interrupted;
     }
     let good = last_good(&record.revisions);
-    let components = target.components.iter().map(|component| component.name.clone()).collect();
+    let components: Vec<String> = target.components.iter().map(|component| component.name.clone()).collect();
+    let is_unproven = |name: &&String| {
+        record.ledger.changed_in.get(*name) == Some(&revision)
+            || record.revisions.last().is_none_or(|newest| newest.unproven.contains(*name))
+    };
+    let unproven: BTreeSet<String> = components.iter().filter(is_unproven).cloned().collect();
+    let good_for = |name: &String| Some(record.revisions.iter().rfind(|info| info.is_good_for(name))?.revision);
+    let needed: BTreeSet<u64> = unproven.iter().filter_map(good_for).chain(good).collect();
     record.revisions.push(RevisionInfo {
         revision,
         time,
@@ -34,10 +53,14 @@ pub fn begin(record: &mut Record, target: &Target, purpose: &Purpose, keep: usiz
         purpose: purpose.clone(),
         description: purpose.to_string(),
         components,
+        unproven,
+        provenance: Some(provenance.clone()),
+        changed: Some(changed),
+        saved_run: None,
     });
     record
         .revisions
-        .retain(|info| revision.saturating_sub(info.revision) < keep.max(1) as u64 || Some(info.revision) == good);
+        .retain(|info| revision.saturating_sub(info.revision) < keep.max(1) as u64 || needed.contains(&info.revision));
 }
 
 /// Whether a run of the `selected` components covers all that the newest revision changed.
@@ -47,62 +70,37 @@ pub fn is_covered(record: &Record, selected: &BTreeSet<String>) -> bool {
 }
 
 /// Notes how a run ended. A revision that once succeeded stays good, and only a run that covers the
-/// `whole` of it can make a failed one good.
-pub fn end(record: &mut Record, state: RevisionState, whole: bool) {
+/// `whole` of it can make a failed one good. The `proven` components are those whose steps all succeeded.
+pub fn end(record: &mut Record, state: RevisionState, whole: bool, proven: &BTreeSet<String>) {
     let Some(newest) = record.revisions.last_mut() else { return };
+    newest.unproven.retain(|name| !proven.contains(name));
+    if let Some(run) = &mut newest.saved_run {
+        run.is_finished = state == RevisionState::Succeeded;
+    }
     if newest.state == RevisionState::Pending || (newest.state != RevisionState::Succeeded && whole) {
         newest.state = state;
     }
+}
+
+/// Notes which saved plan the run that is beginning follows, if any.
+pub fn follow(record: &mut Record, plan: Option<&str>) {
+    if let Some(newest) = record.revisions.last_mut() {
+        newest.saved_run = plan.map(|plan| SavedRun { plan: plan.to_owned(), is_finished: false });
+    }
+}
+
+/// Whether a run of the `selected` components could show that one of them works, which no run has yet.
+pub fn has_unproven(record: &Record, selected: &BTreeSet<String>) -> bool {
+    record.revisions.last().is_some_and(|newest| !newest.unproven.is_disjoint(selected))
 }
 
 pub fn last_good(revisions: &[RevisionInfo]) -> Option<u64> {
     revisions.iter().rev().find(|info| info.state == RevisionState::Succeeded).map(|info| info.revision)
 }
 
-/// What a rollback is to do.
-#[derive(Debug, PartialEq)]
-pub struct Restoration {
-    /// The revision whose target is put back.
-    pub source: u64,
-    pub purpose: Purpose,
-}
-
-/// A rollback that was cut short is picked up: by then the last good revision is the one that it was leaving,
-/// and the one that it was going to may be gone.
-pub fn to_restore(revisions: &[RevisionInfo], asked: Option<u64>) -> Option<Restoration> {
-    let (newest, earlier) = revisions.split_last()?;
-    if let Purpose::Rollback { to } = newest.purpose
-        && matches!(newest.state, RevisionState::Pending | RevisionState::Interrupted)
-        && asked.is_none_or(|asked| asked == to)
-    {
-        return Some(Restoration { source: newest.revision, purpose: newest.purpose.clone() });
-    }
-    asked.or_else(|| last_good(earlier)).map(|to| Restoration { source: to, purpose: Purpose::Rollback { to } })
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_rollback_that_was_cut_short_is_picked_up() {
-        let info = |revision, state, purpose| {
-            let time = jiff::Timestamp::UNIX_EPOCH;
-            RevisionInfo { revision, time, state, purpose, description: "rollback to 9".into(), components: Vec::new() }
-        };
-        let to_first = Purpose::Rollback { to: 1 };
-        for (state, purpose, asked, source, to) in [
-            (RevisionState::Interrupted, &to_first, None, 3, 1),
-            (RevisionState::Pending, &to_first, Some(1), 3, 1),
-            (RevisionState::Pending, &to_first, Some(2), 2, 2),
-            (RevisionState::Failed, &to_first, None, 2, 2),
-            (RevisionState::Interrupted, &Purpose::Install, None, 2, 2),
-        ] {
-            let revisions = [info(2, RevisionState::Succeeded, Purpose::Install), info(3, state, purpose.clone())];
-            let expected = Restoration { source, purpose: Purpose::Rollback { to } };
-            assert_eq!(to_restore(&revisions, asked), Some(expected), "{state:?} {purpose} {asked:?}");
-        }
-    }
 
     #[test]
     fn the_last_good_revision_outlives_the_limit() {
@@ -116,9 +114,10 @@ mod tests {
             let components = ["same", name].map(|name| Component { name: name.into(), ..Component::default() }).into();
             let target = Target { components };
             for _ in 0..2 {
-                begin(&mut record, &target, &Purpose::Install, 2, jiff::Timestamp::UNIX_EPOCH);
+                let (provenance, time) = (&Provenance::default(), jiff::Timestamp::UNIX_EPOCH);
+                begin(&mut record, &target, Beginning { purpose: &Purpose::Install, provenance, keep: 2, time });
             }
-            end(&mut record, state, true);
+            end(&mut record, state, true, &BTreeSet::new());
         }
         let kept: Vec<_> = record.revisions.iter().map(|info| (info.revision, info.state)).collect();
         assert_eq!(kept, [(1, RevisionState::Succeeded), (3, RevisionState::Interrupted), (4, RevisionState::Failed)]);

@@ -6,6 +6,7 @@ pub mod deletion;
 pub mod diff;
 pub mod drift;
 pub mod edit;
+pub mod effects;
 pub mod platform;
 pub mod sharing;
 pub mod write;

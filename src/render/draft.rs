@@ -70,6 +70,10 @@ impl Draft {
             draft.notes.extend(output.notes);
             draft.warnings.extend(output.warnings);
         }
+        let charts: Vec<String> = draft.releases.iter().filter_map(|(_, release)| release.chart.version()).collect();
+        if !charts.is_empty() {
+            draft.component.source_version.get_or_insert(charts.join(", "));
+        }
         Ok(draft)
     }
 

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use futures::future::BoxFuture;
 
-use crate::model::{Command, Purpose};
+use crate::model::{ClusterPlan, Command, Purpose};
 use crate::plan::Options;
+use crate::plan::saved::PlanKey;
 
 /// Puts a yes-or-no question to the user.
 pub type Question = Arc<dyn Fn(String) -> BoxFuture<'static, bool> + Send + Sync>;
@@ -16,6 +17,21 @@ pub enum Ask {
     /// A no leaves the objects, and the run goes on.
     BeforePruning(Question),
     BeforeAnything(Question),
+    /// Nobody is asked, and the run goes on only if it would do what this plan does.
+    AsSaved(Arc<Approval>),
+}
+
+impl Ask {
+    pub(super) fn approval(&self) -> Option<&Approval> {
+        if let Self::AsSaved(approval) = self { Some(approval) } else { None }
+    }
+}
+
+/// One cluster's part of a saved plan.
+pub struct Approval {
+    pub plan: ClusterPlan,
+    /// None if secrets are not pinned.
+    pub key: Option<PlanKey>,
 }
 
 #[derive(Clone)]

@@ -7,7 +7,7 @@
 //! If part of the goal waits for a value that only the run can give, the run goes in stages. Each renders, surveys,
 //! plans and checks anew, as the run after a killed one would, but under the same lock and into the same revision.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use futures::FutureExt;
@@ -18,9 +18,12 @@ use super::job::{Ask, Job, Question};
 use super::preflight::rehearse::Rehearsal;
 use super::preflight::schemas::Schemas;
 use super::preflight::{self, access, conform};
+use super::saved::Pinning;
 use super::survey::snapshot;
-use super::{Error, Session, log, outputs, preview};
-use crate::model::{Command, Ending, Event, Finding, Outcome, Record, RevisionState, Snapshot, Summary};
+use super::{Error, Session, log, outputs, preview, saved};
+use crate::model::{
+    ClusterPlan, Command, Ending, Event, Finding, Outcome, Provenance, Record, RevisionState, Snapshot, Summary,
+};
 use crate::plan::{self, Action, Declarations, Goal, Inputs, Options, Plan, Step, revisions};
 use crate::record::{Journal, Stored, await_turn};
 use crate::scheduler::StepId;
@@ -95,6 +98,17 @@ fn report_findings(session: &Session, plan: &Plan) {
 
 /// Shows what [`reconcile`] would do. The result is `Differs` if it would change anything.
 pub async fn foresee(session: &Session, stored: Stored, goal: Goal, options: Options) -> Result<Summary, Error> {
+    Ok(foresee_and_pin(session, stored, goal, options, None).await?.0)
+}
+
+/// The same, and with `pinning` also the plan to save.
+pub async fn foresee_and_pin(
+    session: &Session,
+    stored: Stored,
+    goal: Goal,
+    options: Options,
+    pinning: Option<Pinning>,
+) -> Result<(Summary, Option<ClusterPlan>), Error> {
     if let Some(holder) = stored.lock_holder() {
         session.reporter.note(format!("a run is under way, or was killed: the lock is held by {holder}"));
     }
@@ -109,13 +123,16 @@ pub async fn foresee(session: &Session, stored: Stored, goal: Goal, options: Opt
     } else {
         Ending::Done
     };
-    Ok(Summary { counts, ..summary_of(&survey.goal, Command::Plan, result) })
+    let pinned = pinning.map(|pinning| saved::pin(session, survey.inputs(session, options), &plan, pinning));
+    Ok((Summary { counts, ..summary_of(&survey.goal, Command::Plan, result) }, pinned))
 }
 
 pub struct Reconciled {
     pub summary: Summary,
     /// The record's writer when the run ended: this run, if it had anything to write.
     pub writer: String,
+    /// The components that have a step which failed.
+    pub failed: BTreeSet<String>,
 }
 
 /// Plans without the lock, takes it only if there is something to write, and starts over if another run
@@ -174,7 +191,8 @@ async fn attempt(
     goal_for: &mut impl AsyncFnMut(&Session, &Stored) -> Result<Goal, Error>,
 ) -> Result<Option<Reconciled>, Error> {
     let options = agreed_options(session, &survey, job).await?;
-    let (plan, rehearsals) = survey.checked_plan(session, options, false).await?;
+    let (mut plan, rehearsals) = survey.checked_plan(session, options, false).await?;
+    saved::check(session, survey.inputs(session, options), &mut plan, job);
     report_findings(session, &plan);
     if plan.is_refused() {
         return Ok(Some(refused(job, &survey.stored)));
@@ -192,7 +210,7 @@ async fn attempt(
 
 fn refused(job: &Job, stored: &Stored) -> Reconciled {
     let summary = Summary { command: job.command, result: Ending::Refused, ..Summary::default() };
-    Reconciled { summary, writer: stored.writer().to_owned() }
+    Reconciled { summary, writer: stored.writer().to_owned(), failed: BTreeSet::new() }
 }
 
 /// Nothing is pruned before every task is known, so the question waits until then.
@@ -241,6 +259,7 @@ async fn carry_out(
 
     let mut record = Record { ledger: std::mem::take(&mut plan.ledger), ..stored.record.clone() };
     let unfinished = stored.lock_holder().is_some()
+        || revisions::has_unproven(&record, &goal.selected)
         || (whole && record.revisions.last().is_some_and(|newest| newest.state != RevisionState::Succeeded));
     let clears_record =
         uninstalling && goal.target.components.is_empty() && (stored.exists() || store.has_litter().await?);
@@ -248,10 +267,12 @@ async fn carry_out(
 
     let _draining = session.interrupt.defer();
     let mut journal = None;
+    let mut provenance = Provenance::default();
     if must_record {
+        provenance = session.requester.provenance(&session.reporter.mask()).await;
         // An uninstall leaves the old revision current until it is done, so that the next one knows the order.
         if !uninstalling {
-            begin_revision(&mut record, &goal, job);
+            begin_revision(&mut record, &goal, job, &provenance);
         }
         if lacks_home {
             store.create_namespace().await?;
@@ -265,7 +286,14 @@ async fn carry_out(
     let mut ran = drive::drive(session, plan, record, journal.clone(), job.options.delete_data, &mut timeline).await;
     let mut is_broken_off = false;
     if let Some(journal) = &journal {
-        let mut stages = Stages { session: session.clone(), job, journal, before: &stored.record, findings };
+        let mut stages = Stages {
+            session: session.clone(),
+            job,
+            provenance: &provenance,
+            journal,
+            before: &stored.record,
+            findings,
+        };
         while ran.has_sequel {
             let Some(plan) = stages.prepare(&mut ran, &mut goal, goal_for).await else {
                 timeline.end_unfinished(Outcome::Skipped);
@@ -286,12 +314,13 @@ async fn carry_out(
     };
     if let Some(journal) = journal {
         if !uninstalling {
-            revisions::end(&mut record, state, whole);
+            let proven = if is_broken_off { BTreeSet::new() } else { &goal.selected - &timeline.unfinished };
+            revisions::end(&mut record, state, whole, &proven);
         } else if state == RevisionState::Succeeded && goal.target.components.is_empty() && record.ledger.is_empty() {
             record = Record::default();
         } else if state == RevisionState::Succeeded {
-            begin_revision(&mut record, &goal, job);
-            revisions::end(&mut record, state, false);
+            begin_revision(&mut record, &goal, job, &provenance);
+            revisions::end(&mut record, state, false, &BTreeSet::new());
         }
         record.forget_departed();
         if !ran.cut_off
@@ -308,11 +337,14 @@ async fn carry_out(
         summary.outputs = outputs::shown(goal.components(), Some(&session.reporter.mask()));
     }
     let summary = Summary { counts: timeline.counts, critical_path: timeline.critical_path, revision, ..summary };
-    Ok(Some(Reconciled { summary, writer }))
+    Ok(Some(Reconciled { summary, writer, failed: timeline.failed }))
 }
 
-fn begin_revision(record: &mut Record, goal: &Goal, job: &Job) {
-    revisions::begin(record, goal.revision(), &job.purpose, job.revisions, jiff::Timestamp::now());
+fn begin_revision(record: &mut Record, goal: &Goal, job: &Job, provenance: &Provenance) {
+    let time = jiff::Timestamp::now();
+    let beginning = revisions::Beginning { purpose: &job.purpose, provenance, keep: job.revisions, time };
+    revisions::begin(record, goal.revision(), beginning);
+    revisions::follow(record, job.ask.approval().map(|approval| approval.plan.id.as_str()));
 }
 
 /// What the later stages of a run have in common.
@@ -320,6 +352,7 @@ struct Stages<'a> {
     /// It has the values and the kinds that the stages so far have brought.
     session: Session,
     job: &'a Job,
+    provenance: &'a Provenance,
     journal: &'a Journal,
     /// The record as the run found it.
     before: &'a Record,
@@ -378,7 +411,8 @@ impl Stages<'_> {
         goal.selected.extend(earlier.selected.iter().cloned());
         let mut survey = Survey::take(session, stored, goal, job.may_delete()).await?;
         let options = agreed_options(session, &survey, job).await?;
-        let (plan, _) = survey.checked_plan(session, options, false).await?;
+        let (mut plan, _) = survey.checked_plan(session, options, false).await?;
+        saved::check(session, survey.inputs(session, options), &mut plan, job);
         for finding in &plan.findings {
             if !self.findings.contains(finding) {
                 session.reporter.emit(Event::Finding(finding.clone()));
@@ -392,7 +426,7 @@ impl Stages<'_> {
     async fn record_intents(&self, record: &mut Record, plan: &mut Plan, goal: &Goal) -> Result<(), Error> {
         *record = Record { ledger: std::mem::take(&mut plan.ledger), ..self.before.clone() };
         record.ledger.changed_in.clone_from(&self.before.ledger.changed_in);
-        begin_revision(record, goal, self.job);
+        begin_revision(record, goal, self.job, self.provenance);
         self.journal.revise_current();
         Ok(self.journal.commit(record).await?)
     }

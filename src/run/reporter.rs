@@ -2,12 +2,13 @@
 //!
 //! The mask only grows: what was once secret in a run stays so, even if the run plans again or rolls back.
 
+use std::collections::HashSet;
 use std::sync::{Arc, OnceLock};
 
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use serde_json::Value;
 
-use crate::model::{Envelope, Event, Events, LogLine, RunId, Sink, Target};
+use crate::model::{Effect, Envelope, Event, Events, LogLine, RunId, Sink, Target};
 use crate::secret::mask::Mask;
 
 #[derive(Clone)]
@@ -16,11 +17,13 @@ pub struct Reporter {
     run: RunId,
     cluster: Arc<OnceLock<Arc<str>>>,
     mask: Arc<RwLock<Arc<Mask>>>,
+    /// The notes and warnings so far. A run may render or plan more than once, and says each thing once.
+    said: Arc<Mutex<HashSet<String>>>,
 }
 
 impl Reporter {
     pub fn new(sink: Arc<dyn Sink>, run: RunId) -> Self {
-        Self { sink, run, cluster: Arc::default(), mask: Arc::default() }
+        Self { sink, run, cluster: Arc::default(), mask: Arc::default(), said: Arc::default() }
     }
 
     /// From now on, hides the secrets of these targets and live objects.
@@ -56,6 +59,11 @@ impl Reporter {
         for text in free_texts(&mut event) {
             *text = mask.text(text);
         }
+        if let Event::Note { message } | Event::Warning { message } = &event
+            && !self.said.lock().insert(message.clone())
+        {
+            return;
+        }
         self.sink.event(self.enclose(event));
     }
 
@@ -85,7 +93,8 @@ fn free_texts(event: &mut Event) -> Vec<&mut String> {
             finding.help.iter_mut().chain(&mut finding.object).chain([&mut finding.message]).collect()
         }
         Event::Change(change) => {
-            change.reason.iter_mut().chain(&mut change.unverified).chain([&mut change.object]).collect()
+            let texts = change.reason.iter_mut().chain(&mut change.unverified).chain([&mut change.object]);
+            texts.chain(change.effects.iter_mut().flat_map(Effect::texts_mut)).collect()
         }
         Event::Component(row) => {
             row.problems.iter_mut().flat_map(|problem| [&mut problem.object, &mut problem.reason]).collect()

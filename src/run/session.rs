@@ -6,6 +6,7 @@ use std::sync::Arc;
 use tokio::sync::{OnceCell, watch};
 use tokio_util::sync::CancellationToken;
 
+use super::provenance::Requester;
 use super::reporter::Reporter;
 use crate::client::Client;
 use crate::model::{Facts, Installation, Logs, TaskValues};
@@ -14,6 +15,9 @@ use crate::record::Store;
 #[derive(Clone)]
 pub struct Session {
     pub client: Client,
+    /// The API server's address.
+    pub server: Arc<str>,
+    pub requester: Arc<Requester>,
     pub facts: Arc<Facts>,
     pub installation: Installation,
     pub reporter: Reporter,

@@ -48,6 +48,7 @@ pub async fn status(session: &Session, stored: Stored, goal: Goal) -> Result<Sum
             ComponentStatus {
                 component: name.clone(),
                 revision,
+                version: inputs.record.current.component(name).and_then(|component| component.source_version.clone()),
                 objects: 0,
                 health: Health::Ready,
                 drifted: 0,

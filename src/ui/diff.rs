@@ -6,37 +6,14 @@ use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
 use super::run::verb;
-use super::text::{Line, Tone, hanging, paragraphs};
+use super::text::{Line, Tone};
 use crate::model::{Change, FieldChange, Verb};
 
 const CONTEXT_LINES: usize = 3;
 /// After this long the line diff settles for a correct but longer answer.
 const DIFF_EFFORT: Duration = Duration::from_millis(500);
 
-pub fn changes(changes: &[Change]) -> Vec<Line> {
-    paragraphs(changes.chunk_by(|a, b| a.component == b.component).map(component))
-}
-
-fn component(changes: &[Change]) -> Vec<Line> {
-    let Some(first) = changes.first() else { return Vec::new() };
-    let mut lines = vec![Line::new(Tone::Strong, format!("# {}", first.component))];
-    // On an empty cluster one reason holds for most objects; it is given once, below them.
-    let mut unverified = indexmap::IndexSet::new();
-    for change in changes {
-        let mut line = heading(change);
-        if let Some(reason) = &change.unverified {
-            line = line.and(Tone::Faint, format!(" [unverified {}]", unverified.insert_full(reason).0 + 1));
-        }
-        lines.push(line);
-        lines.extend(change.fields.iter().flat_map(field));
-    }
-    for (index, reason) in unverified.iter().enumerate() {
-        lines.extend(hanging(Line::new(Tone::Faint, format!("  [unverified {}] ", index + 1)), reason));
-    }
-    lines
-}
-
-fn heading(change: &Change) -> Line {
+pub fn heading(change: &Change) -> Line {
     let (sign, tone) = match change.action {
         Verb::Create => ('+', Tone::Good),
         Verb::Delete => ('-', Tone::Bad),
@@ -49,7 +26,7 @@ fn heading(change: &Change) -> Line {
     Line::new(tone, format!("{sign} {} {}", verb(change.action), change.object)).and(Tone::Plain, reason)
 }
 
-fn field(field: &FieldChange) -> Vec<Line> {
+pub fn field(field: &FieldChange) -> Vec<Line> {
     let FieldChange { path, before, after } = field;
     let sides = [(ChangeTag::Delete, before), (ChangeTag::Insert, after)];
     let sides = sides.into_iter().filter_map(|(tag, value)| Some((tag, value.as_ref()?)));

@@ -12,6 +12,7 @@ mod live;
 mod plain;
 mod printer;
 mod report;
+mod review;
 mod run;
 mod screen;
 pub mod sources;
@@ -31,6 +32,7 @@ use std::thread;
 use crate::model::{Envelope, Event, LogLine, Sink};
 pub use printer::Options;
 use printer::{Message, Printer};
+pub use review::{Detail, Format, Layout};
 use text::{Line, Tone};
 
 pub struct Ui {
@@ -48,7 +50,7 @@ impl Ui {
     /// Returns at once, except that a summary waits until everything has been written.
     pub fn handle(&self, event: Event) {
         let last = matches!(event, Event::Summary(_));
-        self.send(Message::Event(event));
+        self.send(Message::Event(Box::new(event)));
         if last {
             self.request(Message::Flush);
         }

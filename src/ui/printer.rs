@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use super::live::FRAME_MS;
 use super::report;
+use super::review::Layout;
 use super::screen::{self, Screen};
 use super::text::{self, Line, Tone};
 use super::transcript::{Stream, Transcript};
@@ -20,10 +21,11 @@ pub struct Options {
     pub json: bool,
     /// The HTML report will be asked for.
     pub keep_timeline: bool,
+    pub layout: Layout,
 }
 
 pub enum Message {
-    Event(Event),
+    Event(Box<Event>),
     /// Lines of JSON.
     Events(String),
     /// For stderr, with `--json` too.
@@ -58,6 +60,7 @@ pub struct Printer {
 impl Printer {
     pub fn new(options: Options) -> Self {
         let mut transcript = Transcript::default();
+        transcript.layout = options.layout;
         if !options.json {
             transcript.size = Screen::size();
         }
@@ -87,10 +90,10 @@ impl Printer {
             Message::Event(event) if self.options.json => {
                 self.json(&event);
                 if self.options.keep_timeline {
-                    self.transcript.handle(event, self.now_ms());
+                    self.transcript.handle(*event, self.now_ms());
                 }
             }
-            Message::Event(event) => self.transcript.handle(event, self.now_ms()),
+            Message::Event(event) => self.transcript.handle(*event, self.now_ms()),
             Message::Output(text) if self.options.json => self.json(&Output { text: &text }),
             Message::Output(text) => {
                 self.transcript.release(Stream::Results);

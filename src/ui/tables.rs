@@ -5,8 +5,9 @@ use std::collections::HashSet;
 use indexmap::IndexMap;
 
 use super::evidence;
-use super::text::{Line, Tone, capped, columns, count, hanging, help, pad, paragraphs};
-use crate::model::{ComponentStatus, Health, Problem, RevisionInfo, RevisionState};
+use super::review::highlights::versions;
+use super::text::{Line, Tone, capped, columns, count, hanging, help, listed, pad, paragraphs};
+use crate::model::{ComponentChange, ComponentStatus, Health, Problem, Provenance, RevisionInfo, RevisionState};
 
 const MOST_PROBLEMS: usize = 20;
 const MOST_COMPONENTS: usize = 5;
@@ -23,6 +24,7 @@ pub fn status(components: &[ComponentStatus]) -> Vec<Line> {
         };
         [
             (Tone::Strong, status.component.clone()),
+            (Tone::Plain, status.version.clone().unwrap_or_default()),
             (Tone::Plain, status.revision.to_string()),
             (Tone::Plain, status.objects.to_string()),
             (tone, health.to_owned()),
@@ -32,7 +34,7 @@ pub fn status(components: &[ComponentStatus]) -> Vec<Line> {
             },
         ]
     });
-    let table = table(["COMPONENT", "REVISION", "OBJECTS", "HEALTH", "DRIFT"], rows.collect());
+    let table = table(["COMPONENT", "VERSION", "REVISION", "OBJECTS", "HEALTH", "DRIFT"], rows.collect());
     let mut evidenced = HashSet::new();
     paragraphs([table].into_iter().chain(components.iter().map(|status| problems(status, &mut evidenced))))
 }
@@ -74,24 +76,44 @@ pub fn history(revisions: &[RevisionInfo]) -> Vec<Line> {
             RevisionState::Interrupted => (Tone::Caution, "interrupted"),
             RevisionState::Failed => (Tone::Bad, "failed"),
         };
-        let components = match info.components.len() {
-            1..=MOST_COMPONENTS => info.components.join(", "),
-            number => count(number, "component"),
+        let components = match (&info.changed, info.components.len()) {
+            (Some(changed), _) => listed(changed.iter().map(changed_component), MOST_COMPONENTS),
+            (None, 1..=MOST_COMPONENTS) => info.components.join(", "),
+            (None, number) => count(number, "component"),
         };
+        let provenance = info.provenance.clone().unwrap_or_default();
+        let hurry = if provenance.ignored_needs { ", ignoring needs" } else { "" };
         [
             (Tone::Strong, info.revision.to_string()),
             (Tone::Plain, info.time.strftime("%Y-%m-%d %H:%M").to_string()),
             (tone, state.to_owned()),
-            (Tone::Plain, info.description.clone()),
+            (Tone::Plain, format!("{}{hurry}", info.description)),
+            (Tone::Plain, provenance.user.clone()),
+            (Tone::Plain, source_of(&provenance)),
             (Tone::Plain, components),
+            (Tone::Plain, provenance.message.unwrap_or_default()),
         ]
     });
-    table(["REVISION", "TIME (UTC)", "STATE", "ACTION", "COMPONENTS"], rows.collect())
+    table(["REVISION", "TIME (UTC)", "STATE", "ACTION", "BY", "FROM", "COMPONENTS", "MESSAGE"], rows.collect())
 }
 
+fn changed_component(change: &ComponentChange) -> String {
+    format!("{} {}", change.component, versions(change)).trim_end().to_owned()
+}
+
+fn source_of(provenance: &Provenance) -> String {
+    let files = provenance.files.join(", ");
+    let Some(commit) = &provenance.commit else { return files };
+    let id: String = commit.id.chars().take(10).collect();
+    format!("{files} at {id}{}", if commit.is_modified { " (modified)" } else { "" })
+}
+
+/// A column in which no row has anything is left out.
 fn table<const N: usize>(titles: [&str; N], mut rows: Vec<[Cell; N]>) -> Vec<Line> {
     if !rows.is_empty() {
-        rows.insert(0, titles.map(|title| (Tone::Faint, title.to_owned())));
+        let title = |column: usize| if rows.iter().all(|row| row[column].1.is_empty()) { "" } else { titles[column] };
+        let titles = std::array::from_fn(|column| (Tone::Faint, title(column).to_owned()));
+        rows.insert(0, titles);
     }
     aligned(&rows)
 }
@@ -103,10 +125,13 @@ pub fn in_columns<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -
 }
 
 fn aligned<const N: usize>(rows: &[[Cell; N]]) -> Vec<Line> {
-    let width = |column: usize| rows.iter().map(|row| columns(&row[column].1) + 2).max().unwrap_or(0);
-    let widths: [usize; N] = std::array::from_fn(|column| if column + 1 == N { 0 } else { width(column) });
+    let width = |column: usize| rows.iter().map(|row| columns(&row[column].1)).max().unwrap_or(0);
+    let widths: [usize; N] = std::array::from_fn(|column| if width(column) == 0 { 0 } else { width(column) + 2 });
     let line = |row: &[Cell; N]| {
-        row.iter().zip(widths).fold(Line::default(), |line, ((tone, text), width)| line.and(*tone, pad(text, width)))
+        let last = row.iter().rposition(|(_, text)| !text.is_empty()).unwrap_or(0);
+        let padded = row[..last].iter().zip(widths);
+        let line = padded.fold(Line::default(), |line, ((tone, text), width)| line.and(*tone, pad(text, width)));
+        line.and(row[last].0, &row[last].1)
     };
     rows.iter().map(line).collect()
 }

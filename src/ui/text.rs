@@ -216,6 +216,14 @@ pub fn tally<'a>(counts: impl IntoIterator<Item = (usize, &'a str)>) -> String {
     said.collect::<Vec<_>>().join(", ")
 }
 
+/// Such as `a, b and 3 more`.
+pub fn listed(items: impl ExactSizeIterator<Item = impl ToString>, most: usize) -> String {
+    let hidden = items.len().saturating_sub(most);
+    let shown = if hidden > 1 { most } else { items.len() };
+    let text = items.take(shown).map(|item| item.to_string()).collect::<Vec<_>>().join(", ");
+    if hidden > 1 { format!("{text} and {hidden} more") } else { text }
+}
+
 /// The first `most` items, then how many were left out.
 pub fn capped(mut items: Vec<Vec<Line>>, most: usize, indent: &str) -> Vec<Line> {
     // "And 1 more" would take the room of what it hides.

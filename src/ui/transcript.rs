@@ -3,11 +3,13 @@
 use std::mem;
 
 use super::live::{self, Activity, Size};
+use super::review::markdown::{self, Comment};
+use super::review::{Format, Layout, Review};
 use super::run::{End, Run};
 use super::story::{SANDBOX_NOTICE, Story};
 use super::text::{Line, Tone, hanging, help, paragraphs};
-use super::{diff, findings, plain, summary, tables};
-use crate::model::{Change, Event, Finding, Severity, Summary};
+use super::{findings, plain, summary, tables};
+use crate::model::{Event, Finding, Severity, Summary};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stream {
@@ -23,6 +25,7 @@ const LOG_AFTER_MS: u64 = 1000;
 #[derive(Default)]
 pub struct Transcript {
     pub story: Story,
+    pub layout: Layout,
     /// The terminal's size while the view is live; without one, progress is a log.
     pub size: Option<Size>,
     activity: Option<Activity>,
@@ -34,8 +37,10 @@ pub struct Transcript {
     has_spoken: bool,
     silent_since_ms: u64,
     /// Held back until they can be shown together.
-    changes: Vec<Change>,
+    review: Review,
     findings: Vec<Finding>,
+    /// What a comment in Markdown repeats of the diagnostics, since its reader does not see the log.
+    notices: Vec<Line>,
     printed: Vec<(Stream, Line)>,
     last_stream: Option<Stream>,
 }
@@ -56,9 +61,10 @@ impl Transcript {
                 self.end_activity();
             }
             Event::Note { message } => self.say(hanging(Line::new(Tone::Busy, "note: "), &message)),
-            Event::Warning { message } => self.say(hanging(Line::new(Tone::Caution, "warning: "), &message)),
+            Event::Warning { message } => self.notify(hanging(Line::new(Tone::Caution, "warning: "), &message)),
             Event::Finding(finding) => self.finding(finding),
-            Event::Change(change) => self.changes.push(change),
+            Event::Source(source) => self.review.sources.push(source),
+            Event::Change(change) => self.review.changes.push(change),
             Event::Plan { steps } => {
                 self.end_run(now_ms);
                 self.release(Stream::Results);
@@ -108,9 +114,12 @@ impl Transcript {
     /// Prints what was held back. Before a question the preview goes where the question does.
     pub fn release(&mut self, preview: Stream) {
         self.end_activity();
-        let changes = diff::changes(&mem::take(&mut self.changes));
-        self.block(preview, changes);
+        if self.layout.format == Format::Text {
+            let changes = mem::take(&mut self.review).lines(self.layout.detail);
+            self.block(preview, changes);
+        }
         let findings = findings::report(&mem::take(&mut self.findings));
+        self.notices.extend(findings.clone());
         self.block(Stream::Diagnostics, findings);
     }
 
@@ -167,19 +176,40 @@ impl Transcript {
             self.end_run(now_ms);
         }
         self.release(Stream::Results);
-        self.say(hanging(Line::new(Tone::Bad, "error: "), &message));
-        self.say(remedy.into_iter().flat_map(|remedy| help("", remedy)));
+        self.notify(hanging(Line::new(Tone::Bad, "error: "), &message));
+        self.notify(remedy.into_iter().flat_map(|remedy| help("", remedy)).collect());
         self.story.errors.push(message);
     }
 
     fn conclude(&mut self, ending: Summary, now_ms: u64) {
         self.end_run(now_ms);
-        self.release(Stream::Results);
-        let story = &self.story;
-        let blocks =
-            [tables::status(&story.components), tables::history(&story.revisions), summary::summary(&ending, story)];
-        self.block(Stream::Results, paragraphs(blocks));
+        if self.layout.format == Format::Markdown {
+            self.release(Stream::Results);
+            let comment = self.comment(&ending);
+            self.block(Stream::Results, comment.lines().map(Line::plain).collect());
+        } else {
+            self.block(Stream::Results, tables::history(&self.story.revisions));
+            self.release(Stream::Results);
+            let blocks = [tables::status(&self.story.components), summary::summary(&ending, &self.story)];
+            self.block(Stream::Results, paragraphs(blocks));
+        }
         self.story.summary = Some(ending);
+    }
+
+    fn comment(&self, ending: &Summary) -> String {
+        let headline = summary::headline(ending, &self.story).map_or("No plan could be made.".into(), |(_, text)| text);
+        let cluster = self.story.cluster.iter().map(Line::plain);
+        markdown::render(Comment {
+            headline: &headline,
+            notices: cluster.chain(self.notices.clone()).collect(),
+            reviews: vec![(None, &self.review)],
+            detail: self.layout.detail,
+        })
+    }
+
+    fn notify(&mut self, lines: Vec<Line>) {
+        self.notices.extend(lines.clone());
+        self.say(lines);
     }
 
     fn end_run(&mut self, now_ms: u64) {

@@ -2,7 +2,10 @@
 
 use std::fmt;
 
+use super::run::verb;
+use crate::model::FieldChange;
 use crate::plan::Reason;
+use crate::plan::saved::Mismatch;
 use crate::policy::data::some_of;
 
 impl fmt::Display for Reason {
@@ -13,6 +16,8 @@ impl fmt::Display for Reason {
             Self::Drifted => write!(f, "changed in the cluster"),
             Self::Unfinished => write!(f, "an earlier run did not finish writing it"),
             Self::Reconfigured => write!(f, "configuration that it uses has changed"),
+            Self::AlreadySo => write!(f, "no value changes: the cluster has these already"),
+            Self::NotYetThere => write!(f, "once it exists"),
             Self::LeftAlone => write!(f, "it is if-absent and was changed in the cluster, so it is left alone"),
             Self::Takes(fields) => {
                 let fields: Vec<_> =
@@ -48,4 +53,43 @@ impl fmt::Display for Reason {
             Self::NeedsDeleteData(None) => write!(f, "only --delete-data deletes it"),
         }
     }
+}
+
+impl fmt::Display for Mismatch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NewlyDeclared => write!(f, "it is declared, and not in the plan"),
+            Self::NoLongerDeclared => write!(f, "it is in the plan, and no longer declared"),
+            Self::Declaration(fields) => {
+                write!(f, "it is not declared as it was for the plan{}", field_lines(fields, " in the plan, now "))
+            }
+            Self::Secret => write!(f, "a secret or a chart's input has changed since the plan"),
+            Self::Unplanned(action, fields) => {
+                write!(f, "the run would {} it, and the plan would not{}", verb(*action), field_lines(fields, " to "))
+            }
+            Self::NoLongerNeeded(action) => {
+                write!(f, "the plan would {} it, and that is no longer needed", verb(*action))
+            }
+            Self::Replaced => write!(f, "another object has taken its name since the plan"),
+            Self::Live(fields) => {
+                write!(f, "it has changed in the cluster{}", field_lines(fields, " in the plan, now "))
+            }
+            Self::LiveSecret => write!(f, "its data has changed in the cluster since the plan"),
+        }
+    }
+}
+
+/// A short line for each of the first fields, with `joint` between its two values.
+fn field_lines(fields: &[FieldChange], joint: &str) -> String {
+    const MOST_FIELDS: usize = 10;
+    let value = |value: &Option<serde_json::Value>| {
+        value.as_ref().map_or("nothing".into(), |value| super::text::elide(&value.to_string(), 100))
+    };
+    let line =
+        |field: &FieldChange| format!("\n  {}: {}{joint}{}", field.path, value(&field.before), value(&field.after));
+    let mut lines: String = fields.iter().take(MOST_FIELDS).map(line).collect();
+    if fields.len() > MOST_FIELDS {
+        lines += &format!("\n  … and {} more", fields.len() - MOST_FIELDS);
+    }
+    lines
 }

@@ -102,3 +102,13 @@ pub fn as_recorded(key: &Key, known: &[EditedField]) -> impl Iterator<Item = Val
     }
     views.into_iter().map(|(document, view)| with_view(document, &Value::Null, view))
 }
+
+/// Adds what an edit sets to `object`, which is null at first. A removal, which has no value, is a word.
+pub fn sketch(edit: &Edit, object: &mut Value) {
+    let document = edit.document.as_deref();
+    let mut values = view(document, object).unwrap_or_default();
+    for (path, value) in leaves(edit) {
+        fields::set(&mut values, &path, if value.is_null() { json!("(removed)") } else { value.clone() });
+    }
+    *object = with_view(document, object, values);
+}

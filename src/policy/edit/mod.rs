@@ -18,7 +18,7 @@ mod tests;
 
 pub use apply::{apply, note};
 pub use fold::fold;
-pub use leaves::{FieldId, as_recorded, declared, declared_fields, field_id, leaves, view};
+pub use leaves::{FieldId, as_recorded, declared, declared_fields, field_id, leaves, sketch, view};
 pub use reply::{Loss, confirm};
 pub use request::{Guard, guarded_operations};
 pub use revert::{Reverted, revert};

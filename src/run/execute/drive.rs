@@ -379,7 +379,7 @@ impl<'a> Driver<'a> {
         if self.entries[id].info.is_none() {
             return;
         }
-        self.timeline.counts.add(outcome);
+        self.timeline.count(&self.run.plan.steps[id].component, outcome);
         self.entries[id].past = match outcome {
             Outcome::Failed | Outcome::Blocked | Outcome::Skipped => Past::Failed,
             Outcome::Unverified => Past::Unverified,

@@ -4,7 +4,7 @@
 //! by what it is about. One that has ended is not taken or reported a second time, one that was under way keeps its
 //! id, and one that no later plan has ends as superseded. So each id is announced once and finishes once.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use tokio::time::Instant;
@@ -18,6 +18,10 @@ pub struct Timeline {
     reporter: Reporter,
     began: Instant,
     pub counts: Counts,
+    /// The components that have a step which failed.
+    pub failed: BTreeSet<String>,
+    /// Those, and the ones that have a step which was blocked or skipped.
+    pub unfinished: BTreeSet<String>,
     pub critical_path: Vec<CriticalStep>,
     /// How many ids have been given out. None before the first stage.
     announced: Option<usize>,
@@ -54,9 +58,21 @@ impl Timeline {
             reporter: reporter.clone(),
             began: Instant::now(),
             counts: Counts::default(),
+            failed: BTreeSet::new(),
+            unfinished: BTreeSet::new(),
             critical_path: Vec::new(),
             announced: None,
             earlier: HashMap::new(),
+        }
+    }
+
+    pub(super) fn count(&mut self, component: &str, outcome: Outcome) {
+        self.counts.add(outcome);
+        if outcome == Outcome::Failed {
+            self.failed.insert(component.to_owned());
+        }
+        if matches!(outcome, Outcome::Failed | Outcome::Blocked | Outcome::Skipped) {
+            self.unfinished.insert(component.to_owned());
         }
     }
 

@@ -41,6 +41,18 @@ impl Chart {
         Ok(Self::Local(path))
     }
 
+    /// For people. An archive is known by its name, which Helm gives the version.
+    pub fn version(&self) -> Option<String> {
+        match self {
+            Self::Local(path) if path.is_dir() => {
+                let chart = crate::yaml::Node::parse(&crate::yaml::read(&path.join("Chart.yaml")).ok()?, "").ok()?;
+                chart.get("version")?.typed().ok()
+            }
+            Self::Local(archive) => Some(archive.file_stem()?.to_string_lossy().into_owned()),
+            Self::Remote(remote) => remote.version.clone(),
+        }
+    }
+
     /// Changes when the chart does. A published version is taken never to change, so this fetches nothing.
     pub fn digest(&self) -> Result<String, InputError> {
         match self {

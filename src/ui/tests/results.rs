@@ -106,7 +106,7 @@ fn a_rollback_is_called_good_only_if_it_was() {
 
 fn change(component: &str, action: Verb, object: &str) -> Change {
     let (component, object) = (component.to_owned(), object.to_owned());
-    Change { component, action, object, reason: None, unverified: None, fields: Vec::new() }
+    Change { component, action, object, reason: None, unverified: None, fields: Vec::new(), effects: Vec::new() }
 }
 
 fn field(path: &str, before: Option<Value>, after: Option<Value>) -> FieldChange {
@@ -146,6 +146,9 @@ fn a_plan_reads_as_a_diff() {
     assert_text(
         &stdout,
         r#"
+# Summary
+  Deleted    ConfigMap/shop/old
+
 # shop
 ! update Shop/shop/web (changed in the cluster)
 -     spec.replicas: 1
@@ -243,7 +246,15 @@ fn status_is_a_table_and_then_the_reasons() {
         [("monitoring", Health::Ready, 0, vec![]), ("shop", Health::NotReady, 1, vec![problem])]
     {
         let component = name.to_owned();
-        play.send(Event::Component(ComponentStatus { component, revision: 2, objects: 14, health, drifted, problems }));
+        play.send(Event::Component(ComponentStatus {
+            component,
+            revision: 2,
+            version: None,
+            objects: 14,
+            health,
+            drifted,
+            problems,
+        }));
     }
     play.end(Command::Status, Ending::Differs, Counts::default());
     assert_text(
@@ -271,6 +282,10 @@ fn history_is_a_table() {
         let components = (0..components).map(|index| format!("c{index}")).collect();
         let time = "2026-03-04T05:06:07Z".parse().unwrap();
         play.send(Event::Revision(RevisionInfo {
+            unproven: Default::default(),
+            provenance: None,
+            changed: None,
+            saved_run: None,
             revision,
             time,
             state,

@@ -1,5 +1,6 @@
 //! The second run: pruning, uninstall, rollback, the record and its lock, and runs that are killed.
 
+mod components;
 mod data;
 mod gate;
 mod history;
@@ -7,6 +8,7 @@ mod killed;
 mod model;
 mod record;
 mod removal;
+mod saved;
 mod writers;
 
 use std::io::Write;

@@ -25,6 +25,8 @@ type Target = BTreeMap<Name, Component>;
 #[derive(Debug, Default)]
 struct Model {
     revisions: Vec<Target>,
+    /// For each revision, the components that a run has installed as they are in it.
+    good: Vec<BTreeSet<Name>>,
     owners: BTreeMap<Name, Name>,
     live: BTreeMap<Name, String>,
     label: String,
@@ -56,9 +58,33 @@ impl Model {
         }
         if target.is_empty() {
             self.revisions.clear();
-        } else if target != self.current() {
-            self.revisions.push(target);
+            self.good.clear();
+            return;
         }
+        let current = self.current();
+        if target != current {
+            let earlier = self.good.last().into_iter().flatten().copied();
+            self.good.push(earlier.filter(|name| target.get(name) == current.get(name)).collect());
+            self.revisions.push(target.clone());
+        }
+        self.good.last_mut().unwrap().extend(selected.into_iter().filter(|name| target.contains_key(name)));
+    }
+
+    /// The newest revision from before the component's last change in which it was good.
+    fn earlier_good(&self, name: Name) -> Option<usize> {
+        let current = self.current();
+        let last_other = self.revisions.iter().rposition(|target| target.get(name) != current.get(name))?;
+        Some(self.good[..=last_other].iter().rposition(|good| good.contains(name))? + 1)
+    }
+
+    /// An object that has passed to another component stays there.
+    fn roll_back_one(&mut self, name: Name, revision: usize) {
+        let mut target = self.current();
+        target.remove(name);
+        let mut earlier = self.revisions[revision - 1][name].clone();
+        earlier.objects.retain(|object, _| target.values().all(|other| !other.objects.contains_key(object)));
+        target.insert(name, earlier);
+        self.converge(target, [name].into(), true);
     }
 
     fn set_label(&mut self, wanted: Option<String>) {
@@ -152,12 +178,33 @@ impl Trial {
         format!("uninstall --yes {}", only.unwrap_or_default())
     }
 
+    fn change_all(&mut self, round: u8) -> String {
+        (0..3).for_each(|_| self.edit());
+        for (name, component) in &mut self.inventory {
+            component.objects.insert(name, format!("round {round}"));
+        }
+        self.install()
+    }
+
+    /// None if no kept revision has the component that is chosen.
+    fn roll_back_one(&mut self) -> Option<String> {
+        let name = self.random.choice(self.model.current().into_keys())?;
+        let newest = self.model.revisions.len();
+        let kept = newest.saturating_sub(KEPT_REVISIONS) + 1..=newest;
+        let by_default = self.model.earlier_good(name).filter(|revision| kept.contains(revision));
+        let having: Vec<usize> =
+            kept.filter(|revision| self.model.revisions[revision - 1].contains_key(name)).collect();
+        let asked = if by_default.is_some() && self.random.u8(..3) > 0 { None } else { self.random.choice(having) };
+        self.model.roll_back_one(name, asked.or(by_default)?);
+        Some(format!("rollback --yes --tags {name} {}", asked.map(|asked| asked.to_string()).unwrap_or_default()))
+    }
+
     /// Updates the model, and returns the command that should do the same to the cluster.
     fn next_command(&mut self) -> String {
         (0..self.random.u8(..4)).for_each(|_| self.edit());
         (0..self.random.u8(..2)).for_each(|_| self.drift());
         let newest = self.model.revisions.len();
-        match self.random.u8(..12) {
+        match self.random.u8(..16) {
             0..=2 if newest > 1 => {
                 let revision = self.random.usize(newest.saturating_sub(KEPT_REVISIONS) + 1..=newest);
                 self.model.roll_back(revision);
@@ -167,6 +214,7 @@ impl Trial {
                 let only = self.random.choice(self.model.current().into_keys());
                 self.uninstall(only)
             }
+            12.. if newest > 1 => self.roll_back_one().unwrap_or_else(|| self.install()),
             5 => self.uninstall(None),
             _ => self.install(),
         }
@@ -197,8 +245,13 @@ fn any_sequence_of_commands_agrees_with_the_model() {
     on_both(|cluster| {
         for seed in 0..3 {
             let (mut trial, mut story) = (Trial::new(cluster, seed), vec![format!("seed {seed}")]);
-            for _ in 0..16 {
+            for _ in 0..12 {
                 let command = trial.next_command();
+                trial.check(&command, &mut story);
+            }
+            // Chance seldom gives both components two states to go back and forth between.
+            for round in 0..4 {
+                let command = if round < 2 { trial.change_all(round) } else { trial.roll_back_one().unwrap() };
                 trial.check(&command, &mut story);
             }
             let command = trial.uninstall(None);
