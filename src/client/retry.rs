@@ -1,4 +1,7 @@
 //! When a request is tried again, and for how long. The time is passed in.
+//!
+//! [`Tries`] is one request's view, and [`Contact`] that of all requests together. It takes both to tell a wrong address,
+//! which is given up in seconds, from a server that is restarting or overloaded, and from one dead API on a live server.
 
 use std::time::Duration;
 

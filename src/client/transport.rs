@@ -1,4 +1,8 @@
 //! Sends one request: within a deadline, with retries, and only while the lock is held.
+//!
+//! A [`Client`] is a handle: its clones share the connections, the limit on requests in flight, and what is known of
+//! the server. A request holds its place only while it is sent, so one that pauses before a retry delays no other.
+//! Once the server is given up on, every later request fails at once.
 
 use std::collections::HashSet;
 use std::sync::{Arc, Once, OnceLock};

@@ -1,4 +1,7 @@
 //! The verdict on each field that differs. The first rule that fits holds.
+//!
+//! [`Case::verdict`] is the table, and each of its rows is a method below. All rest on one question, [`Case::is_untouched`]:
+//! is the live value still the one that fitout wrote, as the server stored it?
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,6 @@
 //! The way in for a wait or for `status`: runs the reasoning against the cluster, and adds the log.
+//!
+//! A log is read only after the Secrets that its pod uses, so that no line exists here without the mask for it.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::OnceLock;

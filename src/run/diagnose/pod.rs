@@ -1,4 +1,7 @@
 //! What is wrong with one pod, from its status and its Events. A pod that is merely starting has no fault.
+//!
+//! It looks in the order in which a pod comes up: scheduling, init containers, the other containers. Events only add to
+//! what the status shows, except for volumes and the network, of which the status says nothing.
 
 use std::time::Duration;
 

@@ -1,4 +1,7 @@
 //! Keeps up with one object: by watch, and by a read of its own now and then, since a watch can stall unnoticed.
+//!
+//! The watch and the reads can overtake each other, so a state that is older than the one known is ignored. A wait is
+//! overdue only after a read that began past its deadline: what became true in time is never reported as late.
 
 use std::sync::Arc;
 use std::time::Duration;
