@@ -8,9 +8,12 @@ use tracing::level_filters::LevelFilter;
 
 use crate::command::{self, Flags, graph, schema};
 use crate::inventory;
+use crate::inventory::fleet::Shard;
 use crate::model::{Command, KubeVersion, Logs, Platform, parse_duration};
 use crate::render::Tags;
 use crate::ui::{Detail, Format, Layout};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5 * 60);
 
 const EXAMPLES: &str = "\
 Examples:
@@ -19,6 +22,7 @@ Examples:
   fitout plan                          See what would change in the real cluster
   fitout install -t monitoring         Install one component and what it needs
   fitout install -i hosts              Use an openshift-ansible inventory as it is
+  fitout install --fleet fleet.yaml    Roll a change across many clusters
   fitout status --check                Fail unless all is healthy and in step
 
 Exit codes: 0 done, 1 failed or refused, 2 bad input, 3 --check, 130 interrupted.";
@@ -201,6 +205,7 @@ pub enum GraphFormat {
 pub enum SchemaOf {
     Inventory,
     Component,
+    Fleet,
 }
 
 #[derive(Args, Clone, Copy)]
@@ -275,6 +280,19 @@ pub struct Shared {
     #[arg(long, value_name = "VERSION", help_heading = "Cluster")]
     pub kube_version: Option<KubeVersion>,
 
+    /// Work on the clusters that this file lists
+    #[arg(long, value_name = "FILE", conflicts_with = "context", help_heading = "Fleet")]
+    pub fleet: Option<PathBuf>,
+    /// Only these: names, or labels such as env=prod; they add up
+    #[arg(long, value_name = "NAME,KEY=VALUE", value_delimiter = ',', requires = "fleet", help_heading = "Fleet")]
+    pub clusters: Vec<String>,
+    /// Only one of N stable shares of them, counted from 0 or from 1
+    #[arg(long, value_name = "I/N", requires = "fleet", help_heading = "Fleet")]
+    pub shard: Option<Shard>,
+    /// In an emergency: do not wait for the clusters that a cluster needs
+    #[arg(long, requires = "fleet", help_heading = "Fleet")]
+    pub ignore_needs: bool,
+
     /// Print one JSON event a line
     #[arg(long, help_heading = "Run")]
     pub json: bool,
@@ -284,9 +302,9 @@ pub struct Shared {
     /// A note on the revision, for history
     #[arg(short, long, value_name = "TEXT", value_parser = parse_message, help_heading = "Run")]
     pub message: Option<String>,
-    /// The longest that one wait may take
-    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = parse_duration, help_heading = "Run")]
-    pub timeout: Duration,
+    /// The longest that one wait may take [default: 5m]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration, help_heading = "Run")]
+    pub timeout: Option<Duration>,
     /// The most requests in flight
     #[arg(long, value_name = "N", default_value = "64", value_parser = clap::value_parser!(u16).range(1..), help_heading = "Run")]
     pub concurrency: u16,
@@ -370,6 +388,7 @@ impl Shared {
                 files: shared.inventory,
                 extra: shared.extra,
                 vault_password_file: shared.vault_password_file,
+                member: None,
             },
             tags: Tags { only: shared.tags, skip: shared.skip_tags },
             locked: shared.locked,
@@ -378,11 +397,13 @@ impl Shared {
             record_namespace: shared.record_namespace,
             kubeconfig: shared.kubeconfig,
             context: shared.context,
+            uid: None,
+            ignore_needs: shared.ignore_needs,
             impersonate: shared.impersonate,
             sandbox: shared.sandbox,
             platform: shared.platform,
             kube_version: shared.kube_version,
-            timeout: shared.timeout,
+            timeout: shared.timeout.unwrap_or(DEFAULT_TIMEOUT),
             concurrency: shared.concurrency.into(),
             no_wait: shared.no_wait,
             fail_fast: shared.fail_fast,
@@ -431,6 +452,7 @@ impl From<SchemaOf> for schema::SchemaOf {
         match of {
             SchemaOf::Inventory => Self::Inventory,
             SchemaOf::Component => Self::Component,
+            SchemaOf::Fleet => Self::Fleet,
         }
     }
 }

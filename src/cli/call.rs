@@ -65,6 +65,10 @@ pub fn attach_plan_file(subcommand: &Subcommands, flags: &mut Flags, reporter: &
 
 pub async fn dispatch(subcommand: &Subcommands, invocation: &Invocation, ui: &Ui) -> Result<Summary, Failure> {
     let flags = &invocation.flags;
+    let print_result = |text: &str| match &flags.inventory.member {
+        Some(member) => ui.print_for(&member.name, text),
+        None => ui.print(text),
+    };
     let output = match subcommand {
         Subcommands::Install { consent, rollback_on_failure, report, .. } => {
             if let Some(path) = report {
@@ -91,7 +95,7 @@ pub async fn dispatch(subcommand: &Subcommands, invocation: &Invocation, ui: &Ui
         Subcommands::Render { show_secrets, .. } => command::render::run(invocation, *show_secrets).await?,
         Subcommands::Outputs { output, show_secrets, .. } => {
             let (text, outputs) = command::outputs::run(invocation, output.as_deref(), *show_secrets).await?;
-            ui.print(&text);
+            print_result(&text);
             return Ok(Summary { outputs, ..Summary::default() });
         }
         Subcommands::Images { .. } => command::images::run(invocation).await?,
@@ -125,7 +129,7 @@ pub async fn dispatch(subcommand: &Subcommands, invocation: &Invocation, ui: &Ui
         }
         Subcommands::Schema { .. } | Subcommands::Completions { .. } | Subcommands::Sandbox { .. } => String::new(),
     };
-    ui.print(&output);
+    print_result(&output);
     Ok(Summary::default())
 }
 
@@ -140,7 +144,7 @@ fn checked(summary: Summary, check: bool) -> Summary {
 }
 
 /// The file is written after the run, which is too late to learn that it cannot be.
-fn check_output_path(flag: &str, path: &Path) -> Result<(), InputError> {
+pub fn check_output_path(flag: &str, path: &Path) -> Result<(), InputError> {
     let lacks_folder = path.parent().is_some_and(|folder| folder != "" && !folder.is_dir());
     if path.is_dir() || lacks_folder {
         let error = InputError::new(format!("cannot write the file {}", path.display()));

@@ -5,6 +5,7 @@
 
 mod args;
 mod call;
+mod fleet;
 mod signals;
 #[cfg(test)]
 mod tests;
@@ -61,7 +62,10 @@ fn perform(subcommand: &Subcommands) -> Ending {
     let started = Instant::now();
     let report = subcommand.report();
     let json = subcommand.shared().is_some_and(|shared| shared.json);
-    let ui = Arc::new(Ui::new(ui::Options { json, keep_timeline: report.is_some(), layout: subcommand.layout() }));
+    let is_fleet = subcommand.shared().is_some_and(|shared| shared.fleet.is_some());
+    let fleet = is_fleet.then(|| subcommand.kind());
+    let ui =
+        Arc::new(Ui::new(ui::Options { json, keep_timeline: report.is_some(), layout: subcommand.layout(), fleet }));
     let reporter = Reporter::new(ui.clone(), RunId(1));
 
     let summary = on_runtime(run(subcommand, &ui, &reporter)).unwrap_or_else(|failure| {
@@ -96,8 +100,12 @@ async fn run(subcommand: &Subcommands, ui: &Arc<Ui>, reporter: &Reporter) -> Res
     let mut flags = shared.flags();
     call::attach_plan_file(subcommand, &mut flags, reporter)?;
     let plan_file = flags.plan_file.clone();
-    let invocation = Invocation::new(flags, reporter.clone(), stop, call::question(ui));
-    let summary = invocation.supervise(call::dispatch(subcommand, &invocation, ui)).await?;
+    let summary = if let Some(request) = fleet::request(subcommand, shared)? {
+        fleet::run(subcommand, request, flags, ui, reporter, &stop).await?
+    } else {
+        let invocation = Invocation::new(flags, reporter.clone(), stop, call::question(ui));
+        invocation.supervise(call::dispatch(subcommand, &invocation, ui)).await?
+    };
     command::saved::finish(&plan_file, &summary, reporter)?;
     Ok(summary)
 }

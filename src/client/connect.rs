@@ -27,6 +27,12 @@ pub fn connect(access: &Access, limits: Limits, events: Events) -> Result<Connec
     connect_from(origin, access, limits, events)
 }
 
+/// The name of a kubeconfig's context, if it has just one.
+pub fn only_context(kubeconfig: &Path) -> Option<String> {
+    let [only] = <[_; 1]>::try_from(Kubeconfig::read_from(kubeconfig).ok()?.contexts).ok()?;
+    Some(only.name)
+}
+
 fn connect_from(origin: Origin, access: &Access, limits: Limits, events: Events) -> Result<Connection, InputError> {
     let (mut config, context) = match origin {
         Origin::Kubeconfigs(paths) => {

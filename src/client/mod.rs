@@ -27,7 +27,7 @@ pub mod transport;
 mod watch;
 
 pub use api::{Listing, Patch};
-pub use connect::{Connection, connect};
+pub use connect::{Connection, connect, only_context};
 pub use discovery::{facts, rediscover};
 pub use error::ApiError;
 pub use evidence::LogPart;

@@ -29,6 +29,15 @@ impl Failure {
         }
     }
 
+    /// Without its help.
+    pub fn message(self) -> String {
+        match self {
+            Self::BadInput(error) | Self::NoCluster(error) => error.to_string(),
+            Self::Refused(finding) => finding.message,
+            Self::Other { message, .. } => message,
+        }
+    }
+
     pub fn into_event(self) -> Event {
         match self {
             Self::BadInput(error) | Self::NoCluster(error) => {

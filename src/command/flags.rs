@@ -6,13 +6,14 @@ use std::time::Duration;
 use tracing::level_filters::LevelFilter;
 
 use super::plan_file::PlanFile;
-use crate::inventory::{self, Settings};
+use crate::inventory::{self, Inventory, Settings};
 use crate::kube::names;
 use crate::model::{InputError, Installation, KubeVersion, Logs, Place, Platform, digest};
 use crate::plan::Options;
 use crate::render::Tags;
 use crate::run::Requester;
 use crate::source::Store;
+use crate::source::remote::Fetcher;
 
 /// The flags that every command with an inventory takes.
 #[derive(Clone)]
@@ -27,6 +28,9 @@ pub struct Flags {
     pub record_namespace: Option<String>,
     pub kubeconfig: Option<PathBuf>,
     pub context: Option<String>,
+    /// From a fleet's entry.
+    pub uid: Option<String>,
+    pub ignore_needs: bool,
     pub impersonate: Option<String>,
     pub sandbox: Option<Platform>,
     pub platform: Option<Platform>,
@@ -82,6 +86,7 @@ impl Flags {
             settings.record_namespace = checked_label("--record-namespace", namespace)?;
         }
         settings.context = self.context.clone().or(settings.context);
+        settings.uid = self.uid.clone().or(settings.uid);
         settings.platform = self.platform.or(settings.platform);
         Ok(settings)
     }
@@ -103,7 +108,23 @@ impl Flags {
 
     /// Of a command that works from the record alone.
     pub(super) fn requester(&self) -> Requester {
-        Requester { message: self.message.clone(), impersonate: self.impersonate.clone(), ..Requester::default() }
+        Requester {
+            message: self.message.clone(),
+            impersonate: self.impersonate.clone(),
+            ignores_needs: self.ignore_needs,
+            ..Requester::default()
+        }
+    }
+
+    pub(super) fn fetcher<'a>(&self, store: &'a Store, progress: &'a (dyn Fn(&str) + Sync)) -> Fetcher<'a> {
+        Fetcher { store, is_frozen: self.locked, progress }
+    }
+
+    /// The inventory with its remote sources fetched. It blocks.
+    pub(super) fn fetched_inventory(&self, progress: &(dyn Fn(&str) + Sync)) -> Result<Inventory, InputError> {
+        let mut inventory = inventory::load(&self.inventory)?;
+        self.fetcher(&self.store(), progress).fetch(&mut inventory)?;
+        Ok(inventory)
     }
 
     pub(super) fn names_cluster(&self) -> bool {

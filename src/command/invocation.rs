@@ -8,10 +8,12 @@ use std::sync::{Arc, OnceLock};
 
 use futures::FutureExt;
 use parking_lot::Mutex;
+use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
 use super::failure::Failure;
 use super::flags::{Flags, Removal};
+use super::link::Link;
 use crate::client::{self, ApiError, Client, Limits};
 use crate::inventory::{self, Inventory, Settings};
 use crate::kube::known_apis;
@@ -21,7 +23,7 @@ use crate::model::{
 use crate::plan::Reason;
 use crate::record::{Store, StoreError, Stored};
 use crate::render::{self, LookUp, Rendered, Selection};
-use crate::run::{self, Ask, Interrupt, Question, RecordUse, Reporter, Session};
+use crate::run::{self, Ask, Interrupt, Question, RecordUse, Reporter, Rollout, Session};
 use crate::sandbox::{self, Sandbox};
 use crate::source::remote::Fetcher;
 
@@ -34,6 +36,9 @@ pub struct Invocation {
     interrupt: Interrupt,
     /// None where there is nobody to ask.
     pub(super) question: Option<Question>,
+    /// Set for the install of a fleet's cluster.
+    pub(super) rollout: Option<Arc<Rollout>>,
+    link: OnceCell<Link>,
     /// It runs until the command ends.
     sandbox: OnceLock<Sandbox>,
     /// How a render reaches the cluster, once there is one.
@@ -63,7 +68,7 @@ pub(super) fn record_forbidden(mut lacking: Finding, error: &ApiError) -> Failur
     Failure::Refused(Box::new(lacking))
 }
 
-async fn blocking<T: Send + 'static>(
+pub(super) async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, InputError> + Send + 'static,
 ) -> Result<T, InputError> {
     tokio::task::spawn_blocking(work)
@@ -97,6 +102,8 @@ impl Invocation {
             reporter,
             interrupt,
             question,
+            rollout: None,
+            link: OnceCell::new(),
             sandbox: OnceLock::new(),
             access: OnceLock::new(),
             said: Mutex::default(),
@@ -131,11 +138,8 @@ impl Invocation {
 
     /// With its remote sources fetched.
     pub(super) async fn inventory(&self) -> Result<Arc<Inventory>, InputError> {
-        let load = |request: &inventory::Request, fetcher: &Fetcher| {
-            let mut inventory = inventory::load(request)?;
-            fetcher.fetch(&mut inventory).map(|()| Arc::new(inventory))
-        };
-        self.with_fetcher(load).await
+        let (flags, reporter) = (self.flags.clone(), self.reporter.clone());
+        blocking(move || flags.fetched_inventory(&|message| reporter.progress(message)).map(Arc::new)).await
     }
 
     pub(super) async fn with_fetcher<T: Send + 'static>(
@@ -145,7 +149,7 @@ impl Invocation {
         let (flags, reporter) = (self.flags.clone(), self.reporter.clone());
         blocking(move || {
             let progress = |message: &str| reporter.progress(message);
-            work(&flags.inventory, &Fetcher { store: &flags.store(), is_frozen: flags.locked, progress: &progress })
+            work(&flags.inventory, &flags.fetcher(&flags.store(), &progress))
         })
         .await
     }
@@ -267,49 +271,73 @@ impl Invocation {
     /// names the cluster and a credential plugin has the terminal to itself.
     async fn reach(&self, settings: &Settings) -> Result<Reached, Failure> {
         let Self { flags, reporter, .. } = self;
-        let installation = flags.installation(settings)?;
-        let access = self.access(settings).await?;
-        let limits = Limits { concurrency: flags.concurrency, timeout: flags.timeout };
-        let client::Connection { client, context, server } =
-            client::connect(&access, limits, reporter.events()).map_err(Failure::NoCluster)?;
-        let name = context.clone().unwrap_or_else(|| "in-cluster".into());
-        reporter.name_cluster(&name);
-
+        let link = self.link(settings).await?;
+        let Link { access, client, server, installation, .. } = link;
         client.open_connections(SPARE_CONNECTIONS);
-        let store = Store::new(&client, &installation);
+        let store = Store::new(client, installation);
         let platform = if flags.sandbox.is_some() { None } else { flags.platform.or(settings.platform) };
         let stored = store.load().map(Ok::<Result<_, StoreError>, _>);
-        let (facts, stored) = tokio::try_join!(client::facts(&client, platform), stored)
-            .map_err(|error| unusable(&server, context.as_deref(), &error))?;
+        let facts = client::facts(client, platform).map(|facts| facts.map_err(|error| link.unusable(&error)));
+        let (facts, stored, ()) = tokio::try_join!(facts, stored, link.check_pin())?;
         reporter.emit(Event::Cluster {
-            context: name,
+            context: link.name().to_owned(),
             server: server.clone(),
             platform: facts.platform,
             version: facts.version.to_string(),
             sandbox: facts.sandbox,
             installation: installation.name.clone(),
         });
-        self.access.get_or_init(|| (Access { context, ..access }, client.clone()));
-        let session = Session {
-            client,
-            server: server.into(),
-            requester: Arc::new(flags.requester()),
-            facts: Arc::new(facts),
-            installation,
-            reporter: reporter.clone(),
-            interrupt: self.interrupt.clone(),
-            logs: self.flags.logs,
-            fail_fast: self.flags.fail_fast,
-            is_throwaway: flags.sandbox.is_some(),
-            values: Arc::default(),
-            may_do_anything: Arc::default(),
-        };
+        self.access.get_or_init(|| (access.clone(), client.clone()));
+        let session = self.session(link, facts);
         let stored = match stored {
             Ok(stored) => Ok(stored),
             Err(StoreError::Api(error)) if error.is_forbidden() => Err(error),
             Err(error) => return Err(run::Error::from(error).into()),
         };
         Ok(Reached { session, stored })
+    }
+
+    /// For reading a cluster that a fleet's other clusters need. The record is not touched.
+    pub(super) async fn observe(&self, settings: &Settings) -> Result<Session, Failure> {
+        let link = self.link(settings).await?;
+        link.check_pin().await?;
+        let facts = client::facts(&link.client, settings.platform).await.map_err(|error| link.unusable(&error))?;
+        Ok(self.session(link, facts))
+    }
+
+    fn session(&self, link: &Link, facts: Facts) -> Session {
+        Session {
+            client: link.client.clone(),
+            server: link.server.as_str().into(),
+            requester: Arc::new(self.flags.requester()),
+            facts: Arc::new(facts),
+            installation: link.installation.clone(),
+            reporter: self.reporter.clone(),
+            interrupt: self.interrupt.clone(),
+            logs: self.flags.logs,
+            fail_fast: self.flags.fail_fast,
+            is_throwaway: self.flags.sandbox.is_some(),
+            values: Arc::default(),
+            rollout: self.rollout.clone(),
+            may_do_anything: Arc::default(),
+        }
+    }
+
+    /// It is made once, so that a credential plugin runs once.
+    pub(super) async fn link(&self, settings: &Settings) -> Result<&Link, Failure> {
+        let Self { flags, reporter, .. } = self;
+        let connect = async || {
+            let installation = flags.installation(settings)?;
+            let access = self.access(settings).await?;
+            let limits = Limits { concurrency: flags.concurrency, timeout: flags.timeout };
+            let client::Connection { client, context, server } =
+                client::connect(&access, limits, reporter.events()).map_err(Failure::NoCluster)?;
+            let pin = if flags.sandbox.is_some() { None } else { flags.over(settings)?.uid };
+            let link = Link { access: Access { context, ..access }, client, server, installation, pin };
+            reporter.name_cluster(link.name());
+            Ok(link)
+        };
+        self.link.get_or_try_init(connect).await
     }
 
     async fn access(&self, settings: &Settings) -> Result<Access, Failure> {
@@ -322,14 +350,4 @@ impl Invocation {
         let kubeconfig = Some(self.sandbox.get_or_init(|| started).kubeconfig().to_owned());
         Ok(Access { kubeconfig, context: None, impersonate })
     }
-}
-
-fn unusable(server: &str, context: Option<&str>, error: &ApiError) -> Failure {
-    let place = context.map(|name| format!(" (context {name})")).unwrap_or_default();
-    let help = match error {
-        ApiError::Credentials(_) | ApiError::Untrusted(_) => error.help().unwrap_or_default(),
-        _ => "check that `kubectl version` reaches it, or choose another with --context",
-    };
-    let error = InputError::new(format!("cannot use the cluster at {server}{place}: {error}"));
-    Failure::NoCluster(error.help(format!("{help}; nothing was written")))
 }

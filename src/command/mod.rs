@@ -7,6 +7,7 @@
 pub mod components;
 mod failure;
 mod flags;
+pub mod fleet;
 mod goal;
 pub mod graph;
 pub mod history;
@@ -14,6 +15,7 @@ pub mod images;
 pub mod init;
 pub mod install;
 mod invocation;
+mod link;
 pub mod outputs;
 pub mod plan;
 mod plan_file;

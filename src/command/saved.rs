@@ -84,8 +84,8 @@ pub(super) fn consent(flags: &Flags, given: Consent) -> Consent {
     Consent { adopt, prune, delete_data }
 }
 
-pub(super) fn name_in_fleet(_flags: &Flags) -> Option<String> {
-    None
+pub(super) fn name_in_fleet(flags: &Flags) -> Option<String> {
+    flags.inventory.member.as_ref().map(|member| member.name.clone())
 }
 
 pub(super) async fn identity(session: &Session) -> ClusterIdentity {

@@ -5,6 +5,7 @@ use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
 use crate::component::{Definition, DefinitionFile, Kind, Task};
+use crate::inventory::fleet::FleetFile;
 use crate::inventory::{EntryFile, InventoryFile, Reference};
 use crate::source::location::built_in_names;
 use crate::template::jinja;
@@ -13,6 +14,7 @@ use crate::template::jinja;
 pub enum SchemaOf {
     Inventory,
     Component,
+    Fleet,
 }
 
 pub fn schema(of: SchemaOf) -> String {
@@ -21,6 +23,7 @@ pub fn schema(of: SchemaOf) -> String {
     let schema = match of {
         SchemaOf::Inventory => inventory(generator),
         SchemaOf::Component => generator.into_root_schema_for::<DefinitionFile>().to_value(),
+        SchemaOf::Fleet => generator.into_root_schema_for::<FleetFile>().to_value(),
     };
     format!("{schema:#}\n")
 }
@@ -118,6 +121,15 @@ components:
     }
 
     #[test]
+    fn good_fleets_are_valid() {
+        for text in
+            [&in_repository("examples/fleet/fleet.yaml"), "clusters: {a: , b: {needs: a, soak: 90, labels: {ring: 1}}}"]
+        {
+            assert_eq!(faults(SchemaOf::Fleet, text), [""; 0]);
+        }
+    }
+
+    #[test]
     fn bad_files_are_not() {
         for (of, text) in [
             (SchemaOf::Inventory, "componets: {}"),
@@ -127,6 +139,8 @@ components:
             (SchemaOf::Inventory, "components: {descheduler: {vars: {dry_rn: true}}}"),
             (SchemaOf::Inventory, "components: {descheduler: {vars: {dry_run: maybe}}}"),
             (SchemaOf::Inventory, "components: {descheduler: {vars: {schedule: {$flie: x}}}}"),
+            (SchemaOf::Fleet, "clusters: {a: {contxt: b}}"),
+            (SchemaOf::Fleet, "{parallel: 0, clusters: {a: }}"),
             (SchemaOf::Component, "description: no tasks"),
             (SchemaOf::Component, "tasks: {a: {helm: {chart: x, valeus: {}}}}"),
             (SchemaOf::Component, "tasks: {a: {aply: x}}"),

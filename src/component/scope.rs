@@ -32,7 +32,7 @@ pub fn of(
     board: &Board,
 ) -> Scope {
     let mut names = before_cluster(inventory.ansible.as_ref());
-    names.add_group("cluster", board, cluster(facts));
+    names.add_group("cluster", board, cluster(facts, inventory));
     names.add_group("tasks", board, Jinja::UNDEFINED);
     let mirrors = inventory.mirrors.clone();
     names.add_text_filter("mirror", move |image| mirrors.rewrite(image));
@@ -69,9 +69,12 @@ fn add_defaults(names: &mut Names, definition: &Definition) {
     }
 }
 
-pub fn cluster(facts: &Facts) -> Jinja {
+pub fn cluster(facts: &Facts, inventory: &Inventory) -> Jinja {
+    let member = inventory.member.as_ref();
     let apis = facts.apis.clone();
     context! {
+        name => member.map_or(Jinja::UNDEFINED, |member| member.name.as_str().into()),
+        labels => member.map_or_else(|| context! {}, |member| jinja::from_json(&serde_json::json!(member.labels))),
         platform => facts.platform.to_string(),
         version => Jinja::from_object(Version(facts.version)),
         multitenant => facts.multitenant,

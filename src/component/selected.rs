@@ -57,7 +57,7 @@ impl Selected {
         };
         let entry = declared.entry.clone();
         let supply = Supply::new(&entry, context, generator, generated_names(&declared), offers);
-        let resolver = Resolver::new(inventory.shared.clone(), supply.names(), &supply);
+        let resolver = Resolver::new(inventory.shared.clone(), supply.names(inventory), &supply);
         let loaded = Loaded::read(declared, inventory, tally, resolver).and_then(|mut loaded| {
             generate_variables(&mut loaded.body, &supply)
                 .map_err(|error| error.within(&entry.name).at(entry.node.place()))?;

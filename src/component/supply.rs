@@ -13,7 +13,7 @@ use serde_json::Value;
 use super::generate::{self, Generator, Recipe};
 use super::offer::{Offer, Offers};
 use super::{answers, scope};
-use crate::inventory::{CLUSTER, Entry, GENERATE, Supplier, split_dotted};
+use crate::inventory::{CLUSTER, Entry, GENERATE, Inventory, Supplier, split_dotted};
 use crate::model::{InputError, Intent, Lookup, Read, Task, TaskId, Until};
 use crate::source::Context;
 use crate::source::normalise::checked_key;
@@ -79,9 +79,9 @@ impl<'a> Supply<'a> {
     }
 
     /// What a `$template` sees besides the shared variables.
-    pub fn names(&self) -> BTreeMap<String, Jinja> {
+    pub fn names(&self, inventory: &Inventory) -> BTreeMap<String, Jinja> {
         let group = |name: &str, fixed| (name.to_owned(), self.board.group(name, fixed, &self.tracker));
-        [group("cluster", scope::cluster(self.context.facts)), group("outputs", Jinja::UNDEFINED)].into()
+        [group("cluster", scope::cluster(self.context.facts, inventory)), group("outputs", Jinja::UNDEFINED)].into()
     }
 
     pub fn generate(&self, name: &str, recipe: &Recipe) -> Result<String, InputError> {

@@ -47,7 +47,11 @@ impl Assignment {
         if !Node::parse_as(Dialect::Ansible, &text, &file).is_ok_and(|root| root.entries().iter().any(is_native)) {
             return Ok(None);
         }
-        let root = Node::parse(&text, &file)?;
+        Self::all_in(&Node::parse(&text, &file)?).map(Some)
+    }
+
+    /// From a map of components to their variables, or of dotted names to values.
+    pub(super) fn all_in(root: &Node) -> Result<Vec<Self>, InputError> {
         let mut assignments = Vec::new();
         for (key, node) in root.entries() {
             let mut add = |names, node: &Node| {
@@ -62,7 +66,7 @@ impl Assignment {
                 _ => add(split(key), node)?,
             }
         }
-        Ok(Some(assignments))
+        Ok(assignments)
     }
 
     fn new(names: Vec<String>, value: Assigned) -> Result<Self, InputError> {

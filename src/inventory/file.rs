@@ -21,6 +21,8 @@ pub struct InventoryFile {
     pub name: Option<String>,
     /// The kubeconfig context; `--context` overrides it.
     pub context: Option<String>,
+    /// The UID of the cluster's `kube-system` Namespace. A context that leads to another cluster is refused.
+    pub uid: Option<String>,
     /// The kind of cluster; without it, it is detected.
     pub platform: Option<Platform>,
     /// Where the record is kept. The default is `fitout`.

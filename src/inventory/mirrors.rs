@@ -7,7 +7,7 @@ use crate::yaml::Node;
 
 const DOCKER_HUB: &str = "docker.io";
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize)]
 pub struct Mirrors {
     /// Each prefix and what replaces it. A mirror stands for itself, so nothing is rewritten twice.
     prefixes: BTreeMap<String, String>,

@@ -8,6 +8,7 @@ mod assignment;
 mod dotted;
 mod entry;
 mod file;
+pub mod fleet;
 mod layers;
 mod mirrors;
 mod operator;
@@ -52,6 +53,8 @@ pub struct Request {
     /// The arguments of `-e`.
     pub extra: Vec<String>,
     pub vault_password_file: Option<PathBuf>,
+    /// The cluster, if it is one of a fleet.
+    pub member: Option<fleet::Member>,
 }
 
 impl Request {
@@ -69,6 +72,7 @@ impl Request {
 pub struct Settings {
     pub name: String,
     pub context: Option<String>,
+    pub uid: Option<String>,
     pub platform: Option<Platform>,
     pub record_namespace: String,
     pub revisions: usize,
@@ -76,7 +80,14 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { name: "platform".into(), context: None, platform: None, record_namespace: "fitout".into(), revisions: 5 }
+        Self {
+            name: "platform".into(),
+            context: None,
+            uid: None,
+            platform: None,
+            record_namespace: "fitout".into(),
+            revisions: 5,
+        }
     }
 }
 
@@ -92,6 +103,7 @@ pub struct Inventory {
     /// Applied to the entries' `vars` once the types of the variables are known.
     pub assignments: Vec<Assignment>,
     pub ansible: Option<Ansible>,
+    pub member: Option<fleet::Member>,
 }
 
 impl Inventory {
@@ -108,6 +120,9 @@ pub struct Ansible {
     pub file: Option<Place>,
     /// The names set by `-e`, which win over a native inventory too.
     pub overriding: BTreeSet<String>,
+    /// What the variables were read from: the inventories, and the arguments of `-e`.
+    pub files: Vec<PathBuf>,
+    pub extra: Vec<String>,
 }
 
 pub fn load(request: &Request) -> Result<Inventory, InputError> {
@@ -122,6 +137,9 @@ pub fn load(request: &Request) -> Result<Inventory, InputError> {
     let is_component = names.contains(&SHARED);
     names.extend(root.get(SHARED).map(|_| SHARED));
     let (mut assignments, mut ansible_extra) = (Vec::new(), Vec::new());
+    if let Some(vars) = request.member.as_ref().and_then(|member| member.vars.as_ref()) {
+        assignments = Assignment::all_in(vars)?;
+    }
     for flag in &request.extra {
         match Assignment::parse(flag, &names)? {
             Some(parsed) => assignments.extend(parsed),
@@ -136,6 +154,7 @@ pub fn load(request: &Request) -> Result<Inventory, InputError> {
         entries: declared.iter().map(|(name, node)| read_entry(name, node, &native)).collect::<Result<_, _>>()?,
         mirrors: root.get("registries").map(Mirrors::read).transpose()?.unwrap_or_default(),
         assignments,
+        member: request.member.clone(),
         ansible: read_ansible(&ansible_files, &ansible_extra, request.vault_password_file.as_deref())?,
     })
 }
@@ -208,6 +227,7 @@ fn read_settings(file: &InventoryFile, root: &Node) -> Result<Settings, InputErr
     let settings = Settings {
         name: file.name.clone().unwrap_or(default.name),
         context: file.context.clone(),
+        uid: file.uid.clone(),
         platform: file.platform,
         record_namespace: file.record_namespace.clone().unwrap_or(default.record_namespace),
         revisions: file.revisions.unwrap_or(default.revisions),
@@ -229,6 +249,8 @@ fn read_ansible(files: &[PathBuf], extra: &[String], password: Option<&Path>) ->
     Ok(Some(Ansible {
         file: files.first().map(|file| Place::file(file.display())),
         overriding: variables.extra_names().map(str::to_owned).collect(),
+        files: files.to_vec(),
+        extra: extra.to_vec(),
         variables,
     }))
 }

@@ -9,7 +9,7 @@ use super::event::Event;
 #[derive(Clone, Debug)]
 pub struct Envelope<T> {
     pub run: RunId,
-    /// The kubeconfig context; None until the run has one.
+    /// Its name in the fleet, or else the kubeconfig context; None until the run has one.
     pub cluster: Option<Arc<str>>,
     /// Masked with that run's mask.
     pub content: T,

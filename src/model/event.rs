@@ -4,9 +4,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::fleet::{ClusterOutcome, Hold};
 use super::revision::RevisionInfo;
 use super::{ComponentChange, ContainerLine, Diagnosis, Effect, Platform};
 
@@ -100,6 +102,47 @@ pub enum Event {
     },
     /// Always the last event.
     Summary(Summary),
+    #[serde(untagged)]
+    Fleet(FleetEvent),
+}
+
+/// How a fleet's clusters take their turns. All but the first are of the cluster that their envelope names.
+#[derive(Clone, Debug, Serialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum FleetEvent {
+    /// The clusters that are chosen.
+    Fleet {
+        clusters: Vec<String>,
+        parallel: usize,
+    },
+    /// It has no bad input.
+    ClusterChecked,
+    /// It comes again after each wait.
+    ClusterStarted,
+    ClusterWaiting {
+        hold: Hold,
+    },
+    ClusterFinished(Box<ClusterResult>),
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct ClusterResult {
+    pub outcome: ClusterOutcome,
+    /// None unless its command came to an end.
+    #[serde(flatten)]
+    pub summary: Option<Summary>,
+    /// Why it is blocked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hold: Option<Hold>,
+    /// For `status`, the components that it has not installed as the fleet now declares them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub behind: Vec<String>,
+}
+
+impl ClusterResult {
+    pub fn of(outcome: ClusterOutcome) -> Self {
+        Self { outcome, summary: None, hold: None, behind: Vec::new() }
+    }
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -260,6 +303,9 @@ pub struct Summary {
     pub critical_path: Vec<CriticalStep>,
     /// The components' own notes.
     pub notes: Vec<String>,
+    /// For a fleet, what became of each cluster.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub clusters: Option<IndexMap<String, ClusterOutcome>>,
     /// By component and name, after a run that has succeeded.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub outputs: BTreeMap<String, BTreeMap<String, Value>>,
@@ -310,6 +356,22 @@ pub struct Counts {
 
 fn is_zero(count: &usize) -> bool {
     *count == 0
+}
+
+impl std::iter::Sum for Counts {
+    fn sum<All: Iterator<Item = Self>>(all: All) -> Self {
+        all.fold(Self::default(), |a, b| Self {
+            created: a.created + b.created,
+            updated: a.updated + b.updated,
+            unchanged: a.unchanged + b.unchanged,
+            deleted: a.deleted + b.deleted,
+            failed: a.failed + b.failed,
+            blocked: a.blocked + b.blocked,
+            kept: a.kept + b.kept,
+            unverified: a.unverified + b.unverified,
+            deferred: a.deferred + b.deferred,
+        })
+    }
 }
 
 impl Counts {

@@ -1,6 +1,7 @@
 //! The plain data that the other modules exchange. Nothing here does I/O or imports from them.
 
 mod access;
+mod attestation;
 mod diagnosis;
 mod digest;
 mod edited;
@@ -8,6 +9,7 @@ mod effect;
 mod envelope;
 mod event;
 mod facts;
+mod fleet;
 mod input;
 mod intent;
 mod key;
@@ -26,6 +28,7 @@ mod text;
 mod values;
 
 pub use access::*;
+pub use attestation::*;
 pub use diagnosis::*;
 pub use digest::*;
 pub use edited::*;
@@ -33,6 +36,7 @@ pub use effect::*;
 pub use envelope::*;
 pub use event::*;
 pub use facts::*;
+pub use fleet::*;
 pub use input::*;
 pub use intent::*;
 pub use key::*;

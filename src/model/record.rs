@@ -65,6 +65,8 @@ pub struct Ledger {
     pub retired_secrets: BTreeSet<String>,
     /// For each component, the revision that last changed it.
     pub changed_in: BTreeMap<String, u64>,
+    /// A fleet has installed here, so every run must keep the cluster's attestation true.
+    pub is_attested: bool,
     /// By component.
     pub memory: BTreeMap<String, Memory>,
 }

@@ -15,8 +15,8 @@ use serde_json::{Map, Value, json};
 use super::{adoption, data, drift, platform};
 use crate::kube::{known_apis, workload};
 use crate::model::{
-    Apis, Fields, IF_ABSENT, Installation, KEEP, Key, Object, Origin, RECORD_OF, RECREATE, Receipt, Resident, STAMP,
-    Stakes,
+    Apis, CORE, Fields, IF_ABSENT, Installation, KEEP, Key, Object, Origin, RECORD_OF, RECREATE, Receipt, Resident,
+    STAMP, Stakes,
 };
 
 #[cfg(test)]
@@ -399,9 +399,10 @@ fn can_adopt_pods(key: &Key, wanted: &Value, live: &Value) -> bool {
         && wanted.text("/spec/serviceName") == live.text("/spec/serviceName")
 }
 
-/// Clears a Secret of the installation's own record, unless someone has marked it to be kept.
+/// Clears a Secret of the installation's own record, or its attestation, unless someone has marked it to be kept.
 pub fn judge_record(installation: &Installation, key: &Key, live: &Value) -> Option<Clearance> {
-    if !key.is_secret() || live.label(RECORD_OF) != Some(&installation.id) || data::is_marked_keep(live) {
+    let may_be_record = key.is_secret() || key.is(CORE, "ConfigMap");
+    if !may_be_record || live.label(RECORD_OF) != Some(&installation.id) || data::is_marked_keep(live) {
         return None;
     }
     let preconditions = json!({"uid": live.uid(), "resourceVersion": live.resource_version()});

@@ -58,6 +58,8 @@ pub struct StoredLedger {
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     retired_secrets: BTreeSet<String>,
     changed_in: BTreeMap<String, u64>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_attested: bool,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     memory: BTreeMap<String, Memory>,
 }
@@ -113,6 +115,7 @@ impl StoredLedger {
             edits: ledger.edits.clone(),
             retired_secrets: ledger.retired_secrets.clone(),
             changed_in: ledger.changed_in.clone(),
+            is_attested: ledger.is_attested,
             memory: ledger.memory.clone(),
         }
     }
@@ -134,6 +137,7 @@ impl StoredLedger {
             edits: self.edits,
             retired_secrets: self.retired_secrets,
             changed_in: self.changed_in,
+            is_attested: self.is_attested,
             memory: self.memory,
         })
     }

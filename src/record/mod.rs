@@ -1,5 +1,6 @@
 //! What fitout remembers of an installation, as Secrets in its cluster: their format, and the lock on them.
 
+mod attestation;
 mod format;
 mod journal;
 mod store;

@@ -15,6 +15,7 @@
 mod assemble;
 mod charts;
 mod draft;
+mod fingerprints;
 mod images;
 mod namespaces;
 mod overrides;
@@ -28,6 +29,7 @@ mod translate;
 mod words;
 
 pub use self::assemble::{Rendered, render};
+pub use self::fingerprints::{Outline, outline};
 pub use self::selection::{Selection, load};
 pub use self::tags::Tags;
 pub use self::translate::{Setting, translate};

@@ -21,7 +21,7 @@ pub struct Choice {
     pub notes: Vec<String>,
 }
 
-fn tags_of(component: &Declared) -> impl Iterator<Item = &String> {
+pub fn tags_of(component: &Declared) -> impl Iterator<Item = &String> {
     component.tags.iter().chain([&component.entry.name])
 }
 

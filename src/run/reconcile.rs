@@ -14,6 +14,7 @@ use futures::FutureExt;
 
 use super::execute::drive::{self, Ran};
 use super::execute::timeline::Timeline;
+use super::fleet::Attester;
 use super::job::{Ask, Job, Question};
 use super::preflight::rehearse::Rehearsal;
 use super::preflight::schemas::Schemas;
@@ -193,6 +194,10 @@ async fn attempt(
     let options = agreed_options(session, &survey, job).await?;
     let (mut plan, rehearsals) = survey.checked_plan(session, options, false).await?;
     saved::check(session, survey.inputs(session, options), &mut plan, job);
+    let attester = Attester::prepare(session, job, &survey.stored.record, &mut plan).await?;
+    if !plan.is_refused() && !attester.is_admitted(survey.inputs(session, options), &plan).await {
+        return Ok(Some(refused(job, &survey.stored)));
+    }
     report_findings(session, &plan);
     if plan.is_refused() {
         return Ok(Some(refused(job, &survey.stored)));
@@ -205,7 +210,7 @@ async fn attempt(
             return Ok(Some(refused(job, &survey.stored)));
         }
     }
-    carry_out(session, survey, plan, job, goal_for).await
+    carry_out(session, survey, plan, attester, job, goal_for).await
 }
 
 fn refused(job: &Job, stored: &Stored) -> Reconciled {
@@ -247,6 +252,7 @@ async fn carry_out(
     session: &Session,
     survey: Survey,
     mut plan: Plan,
+    mut attester: Attester<'_>,
     job: &Job,
     goal_for: &mut impl AsyncFnMut(&Session, &Stored) -> Result<Goal, Error>,
 ) -> Result<Option<Reconciled>, Error> {
@@ -263,7 +269,8 @@ async fn carry_out(
         || (whole && record.revisions.last().is_some_and(|newest| newest.state != RevisionState::Succeeded));
     let clears_record =
         uninstalling && goal.target.components.is_empty() && (stored.exists() || store.has_litter().await?);
-    let must_record = plan.writes() || unfinished || clears_record || record.current != *goal.revision();
+    let must_attest = attester.enrol(&mut record, &goal);
+    let must_record = plan.writes() || must_attest || unfinished || clears_record || record.current != *goal.revision();
 
     let _draining = session.interrupt.defer();
     let mut journal = None;
@@ -278,6 +285,11 @@ async fn carry_out(
             store.create_namespace().await?;
         }
         let Some(begun) = Journal::begin(&store, &stored, &record).await? else { return Ok(None) };
+        if let Err(error) = attester.update(&begun, &record, &goal, RevisionState::Pending).await {
+            // Nothing has changed yet, and the next run need not wait for the lock.
+            let _ = begun.finish(&record).await;
+            return Err(error.into());
+        }
         journal = Some(Arc::new(begun));
     }
     let writer = journal.as_ref().map_or(stored.writer(), |journal| journal.writer()).to_owned();
@@ -324,7 +336,7 @@ async fn carry_out(
         }
         record.forget_departed();
         if !ran.cut_off
-            && let Err(error) = journal.finish(&record).await
+            && let Err(error) = finish(&journal, &mut attester, &record, &goal, state).await
         {
             let help = Some("run the command again: it picks up where this one stopped".into());
             session.reporter.emit(Event::Error { message: error.to_string(), help });
@@ -338,6 +350,19 @@ async fn carry_out(
     }
     let summary = Summary { counts: timeline.counts, critical_path: timeline.critical_path, revision, ..summary };
     Ok(Some(Reconciled { summary, writer, failed: timeline.failed }))
+}
+
+/// The lock is released even if the attestation cannot be written.
+async fn finish(
+    journal: &Journal,
+    attester: &mut Attester<'_>,
+    record: &Record,
+    goal: &Goal,
+    state: RevisionState,
+) -> Result<(), Error> {
+    let attested = attester.update(journal, record, goal, state).await;
+    journal.finish(record).await?;
+    Ok(attested?)
 }
 
 fn begin_revision(record: &mut Record, goal: &Goal, job: &Job, provenance: &Provenance) {

@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::{Mutex, RwLock};
 use serde_json::Value;
 
-use crate::model::{Effect, Envelope, Event, Events, LogLine, RunId, Sink, Target};
+use crate::model::{Effect, Envelope, Event, Events, FleetEvent, LogLine, RunId, Sink, Target};
 use crate::secret::mask::Mask;
 
 #[derive(Clone)]
@@ -24,6 +24,18 @@ pub struct Reporter {
 impl Reporter {
     pub fn new(sink: Arc<dyn Sink>, run: RunId) -> Self {
         Self { sink, run, cluster: Arc::default(), mask: Arc::default(), said: Arc::default() }
+    }
+
+    /// For another run, on one cluster of a fleet. It starts with no mask.
+    pub fn for_cluster(&self, run: RunId, name: &str) -> Self {
+        let reporter = Self::new(self.sink.clone(), run);
+        reporter.name_cluster(name);
+        reporter
+    }
+
+    /// One that passes on only the lines of `-v`.
+    pub fn muted(self) -> Self {
+        Self { sink: Arc::new(LogOnly(self.sink)), ..self }
     }
 
     /// From now on, hides the secrets of these targets and live objects.
@@ -82,6 +94,16 @@ impl Reporter {
     }
 }
 
+struct LogOnly(Arc<dyn Sink>);
+
+impl Sink for LogOnly {
+    fn event(&self, _: Envelope<Event>) {}
+
+    fn log(&self, line: Envelope<LogLine>) {
+        self.0.log(line);
+    }
+}
+
 /// The texts that may quote a value. A step's name and a change's fields are masked where they are made.
 fn free_texts(event: &mut Event) -> Vec<&mut String> {
     match event {
@@ -100,6 +122,9 @@ fn free_texts(event: &mut Event) -> Vec<&mut String> {
             row.problems.iter_mut().flat_map(|problem| [&mut problem.object, &mut problem.reason]).collect()
         }
         Event::Summary(summary) => summary.notes.iter_mut().collect(),
+        Event::Fleet(FleetEvent::ClusterFinished(result)) => {
+            result.summary.iter_mut().flat_map(|summary| &mut summary.notes).collect()
+        }
         _ => Vec::new(),
     }
 }

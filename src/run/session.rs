@@ -8,6 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::provenance::Requester;
 use super::reporter::Reporter;
+use super::rollout::Rollout;
 use crate::client::Client;
 use crate::model::{Facts, Installation, Logs, TaskValues};
 use crate::record::Store;
@@ -28,6 +29,8 @@ pub struct Session {
     /// The cluster is this command's own sandbox, so nothing that reaches outside it is done.
     pub is_throwaway: bool,
     pub values: Arc<TaskValues>,
+    /// Set for the install of a fleet's cluster.
+    pub rollout: Option<Arc<Rollout>>,
     /// The server's answer, once it has been asked.
     pub may_do_anything: Arc<OnceCell<bool>>,
 }

@@ -15,7 +15,7 @@ static BUILT_IN: Dir<'static> = include_dir!("$CARGO_MANIFEST_DIR/components");
 const MANIFEST_ENDINGS: [&str; 4] = ["yaml", "yml", "json", "j2"];
 
 /// A file or folder, which need not exist.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Location {
     Disk(PathBuf),
     /// On disk, and named by a fetched source, which may read nothing but what is below the `roots`.

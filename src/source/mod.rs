@@ -13,6 +13,7 @@
 //! - Its objects count against the run's [`Tally`], and pass through [`normalise`] before anything else sees them.
 //! - What it generates is generated once, and its errors quote no secret.
 
+mod contents;
 mod context;
 mod format;
 pub mod helm;
@@ -30,6 +31,7 @@ pub mod remote;
 mod store;
 mod tally;
 
+pub use self::contents::Contents;
 pub use self::context::{Cluster, Context, LookUp, in_namespace};
 pub use self::format::Format;
 pub use self::parallel::in_order;

@@ -7,7 +7,7 @@ use crate::model::{Outcome, Verb};
 pub const FRAME_MS: u64 = 80;
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
 /// Rows left to what was printed before, so that the cluster's name stays in sight.
-const ROWS_ABOVE: usize = 3;
+pub const ROWS_ABOVE: usize = 3;
 /// A step that is over sooner would only flicker.
 const SLOW_MS: u64 = 400;
 const MOST_DETAILS: usize = 4;
@@ -53,7 +53,7 @@ pub fn last_frame(run: &Run, size: Size, now_ms: u64) -> Vec<Line> {
     view.components(size.height / 2, false).into_iter().map(|line| line.clip(size.width)).collect()
 }
 
-fn spinner(now_ms: u64) -> &'static str {
+pub fn spinner(now_ms: u64) -> &'static str {
     SPINNER[(now_ms / FRAME_MS) as usize % SPINNER.len()]
 }
 

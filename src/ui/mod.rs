@@ -8,6 +8,7 @@ pub mod components;
 mod diff;
 mod evidence;
 mod findings;
+mod fleet;
 mod live;
 mod plain;
 mod printer;
@@ -26,6 +27,7 @@ mod transcript;
 mod wording;
 
 use std::io::{self, IsTerminal};
+use std::sync::Arc;
 use std::sync::mpsc::{self, Sender};
 use std::thread;
 
@@ -49,8 +51,12 @@ impl Ui {
 
     /// Returns at once, except that a summary waits until everything has been written.
     pub fn handle(&self, event: Event) {
+        self.handle_for(None, event);
+    }
+
+    fn handle_for(&self, cluster: Option<Arc<str>>, event: Event) {
         let last = matches!(event, Event::Summary(_));
-        self.send(Message::Event(Box::new(event)));
+        self.send(Message::Event(cluster, Box::new(event)));
         if last {
             self.request(Message::Flush);
         }
@@ -76,7 +82,13 @@ impl Ui {
     /// Prints a command's result on stdout, clear of the view, and ends its last line. Control characters other
     /// than newline and tab are escaped. With `--json` it becomes an `output` event.
     pub fn print(&self, text: &str) {
-        self.send(Message::Output(text.to_owned()));
+        self.send(Message::Output(None, text.to_owned()));
+        self.request(Message::Flush);
+    }
+
+    /// The same for one cluster of a fleet.
+    pub fn print_for(&self, cluster: &str, text: &str) {
+        self.send(Message::Output(Some(cluster.into()), text.to_owned()));
         self.request(Message::Flush);
     }
 
@@ -118,9 +130,8 @@ impl Drop for Ui {
 }
 
 impl Sink for Ui {
-    /// It shows one run, so it has no use for the envelope.
     fn event(&self, event: Envelope<Event>) {
-        self.handle(event.content);
+        self.handle_for(event.cluster, event.content);
     }
 
     fn log(&self, Envelope { run, cluster, content }: Envelope<LogLine>) {

@@ -7,13 +7,14 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
+use super::fleet::View;
 use super::live::FRAME_MS;
 use super::report;
 use super::review::Layout;
 use super::screen::{self, Screen};
 use super::text::{self, Line, Tone};
 use super::transcript::{Stream, Transcript};
-use crate::model::Event;
+use crate::model::{Command, Event};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options {
@@ -21,17 +22,20 @@ pub struct Options {
     pub json: bool,
     /// The HTML report will be asked for.
     pub keep_timeline: bool,
+    /// The command, if it runs on a fleet.
+    pub fleet: Option<Command>,
     pub layout: Layout,
 }
 
 pub enum Message {
-    Event(Box<Event>),
+    /// With the cluster that it is of, which matters only in a fleet.
+    Event(Option<Arc<str>>, Box<Event>),
     /// Lines of JSON.
     Events(String),
     /// For stderr, with `--json` too.
     Log(Line),
     /// A command's result.
-    Output(String),
+    Output(Option<Arc<str>>, String),
     Ask(String),
     /// The user ended the question's line.
     Answered,
@@ -48,9 +52,19 @@ struct Output<'a> {
     text: &'a str,
 }
 
+/// A line of a fleet's `--json`.
+#[derive(Serialize)]
+struct OfCluster<'a, T> {
+    cluster: Option<&'a str>,
+    #[serde(flatten)]
+    event: T,
+}
+
 pub struct Printer {
     options: Options,
     transcript: Transcript,
+    /// It takes the events in place of the transcript.
+    fleet: Option<View>,
     screen: Screen,
     began: Instant,
     /// The cursor is at the end of a question.
@@ -64,7 +78,9 @@ impl Printer {
         if !options.json {
             transcript.size = Screen::size();
         }
-        Self { options, transcript, screen: Screen::new(), began: Instant::now(), asking: false }
+        let fleet =
+            options.fleet.map(|command| View::new(command, options.layout, options.keep_timeline, transcript.size));
+        Self { options, transcript, fleet, screen: Screen::new(), began: Instant::now(), asking: false }
     }
 
     /// Writes in batches, once a frame, however fast the messages come.
@@ -87,15 +103,14 @@ impl Printer {
 
     fn handle(&mut self, message: Message) {
         match message {
-            Message::Event(event) if self.options.json => {
-                self.json(&event);
-                if self.options.keep_timeline {
-                    self.transcript.handle(*event, self.now_ms());
-                }
+            Message::Event(cluster, event) => self.event(cluster.as_deref(), *event),
+            Message::Output(cluster, text) if self.options.json => {
+                self.json(cluster.as_deref(), &Output { text: &text })
             }
-            Message::Event(event) => self.transcript.handle(*event, self.now_ms()),
-            Message::Output(text) if self.options.json => self.json(&Output { text: &text }),
-            Message::Output(text) => {
+            Message::Output(cluster, mut text) => {
+                if let Some(cluster) = cluster {
+                    text.insert_str(0, &format!("# Cluster {cluster}\n"));
+                }
                 self.transcript.release(Stream::Results);
                 self.write_lines();
                 self.screen.write(Stream::Results, &text::document(&text));
@@ -111,7 +126,9 @@ impl Printer {
                 self.refresh();
                 let _ = done.send(self.screen.lost_results.clone());
             }
-            Message::Report(page) => drop(page.send(report::page(&self.transcript.story))),
+            Message::Report(page) => {
+                drop(page.send(self.fleet.as_ref().map_or_else(|| report::page(&self.transcript.story), View::report)));
+            }
             Message::Close(done) => {
                 self.transcript.release(Stream::Results);
                 self.transcript.size = None;
@@ -121,8 +138,26 @@ impl Printer {
         }
     }
 
-    fn json(&mut self, value: &impl Serialize) {
-        if let Ok(line) = serde_json::to_string(value) {
+    fn event(&mut self, cluster: Option<&str>, event: Event) {
+        if self.options.json {
+            self.json(cluster, &event);
+            if !self.options.keep_timeline {
+                return;
+            }
+        }
+        let now_ms = self.now_ms();
+        match &mut self.fleet {
+            Some(fleet) => fleet.handle(cluster, event, now_ms),
+            None => self.transcript.handle(event, now_ms),
+        }
+    }
+
+    fn json(&mut self, cluster: Option<&str>, event: &impl Serialize) {
+        let line = match self.fleet {
+            Some(_) => serde_json::to_string(&OfCluster { cluster, event }),
+            None => serde_json::to_string(event),
+        };
+        if let Ok(line) = line {
             // JSON allows C1 controls and bidi overrides raw, and a terminal would obey them.
             self.screen.write(Stream::Results, &text::document(&line));
         }
@@ -137,7 +172,8 @@ impl Printer {
     }
 
     fn write_lines(&mut self) {
-        let lines = self.transcript.take();
+        let mut lines = self.transcript.take();
+        lines.extend(self.fleet.iter_mut().flat_map(View::take));
         if self.options.json || lines.is_empty() {
             return;
         }
@@ -148,11 +184,22 @@ impl Printer {
     }
 
     fn refresh(&mut self) {
-        self.transcript.tick(self.now_ms());
+        let now_ms = self.now_ms();
+        self.transcript.tick(now_ms);
+        if let Some(fleet) = &mut self.fleet {
+            fleet.tick(now_ms);
+        }
         self.write_lines();
         self.screen.flush();
         self.transcript.size = self.transcript.size.and_then(|_| Screen::size());
-        let frame = if self.asking { Vec::new() } else { self.transcript.frame(self.now_ms()) };
+        let frame = match &mut self.fleet {
+            Some(fleet) => {
+                fleet.size = self.transcript.size;
+                fleet.frame(now_ms)
+            }
+            None if self.asking => Vec::new(),
+            None => self.transcript.frame(now_ms),
+        };
         self.screen.draw(&frame);
     }
 

@@ -17,9 +17,14 @@ const UNFOLDED_ROWS: usize = 150;
 const MOST_TICKS: u64 = 8;
 
 #[derive(Serialize)]
-struct Page<'a> {
+struct Document<'a> {
     headline: String,
     succeeded: bool,
+    body: &'a str,
+}
+
+#[derive(Serialize)]
+struct Body<'a> {
     cluster: Option<&'a str>,
     sandbox: Option<&'a str>,
     errors: &'a [String],
@@ -48,7 +53,7 @@ struct Failure<'a> {
 }
 
 #[derive(Serialize)]
-struct Tick {
+pub struct Tick {
     left: String,
     label: String,
 }
@@ -90,13 +95,30 @@ struct Bar {
 
 pub fn page(story: &Story) -> String {
     let summary = story.summary.as_ref();
-    let path = summary.map(|summary| summary.critical_path.as_slice()).unwrap_or_default();
     let verdict = summary.and_then(|summary| headline(summary, story));
+    let succeeded = summary.is_some_and(|summary| summary.result == Ending::Done);
+    document(verdict.map(|(_, headline)| headline), succeeded, &body(story))
+}
+
+/// A whole page around `body`, which is HTML.
+pub fn document(headline: Option<String>, succeeded: bool, body: &str) -> String {
+    let headline = headline.unwrap_or_else(|| "The run did not start.".to_owned());
+    text::document(&fill(include_str!("report.html"), &Document { headline, succeeded, body }))
+}
+
+pub fn fill(template: &str, values: &impl Serialize) -> String {
+    // The name's extension turns on HTML escaping.
+    let html = Environment::new().render_named_str("report.html", template, minijinja::value::Serde(values));
+    html.unwrap_or_else(|error| format!("The report could not be made: {error}"))
+}
+
+/// What the page says of one cluster.
+pub fn body(story: &Story) -> String {
+    let summary = story.summary.as_ref();
+    let path = summary.map(|summary| summary.critical_path.as_slice()).unwrap_or_default();
     let in_runs: u64 = story.runs.iter().map(span).sum();
     let summary_of_a_run = if story.runs.is_empty() { None } else { summary };
-    let page = Page {
-        headline: verdict.map_or_else(|| "The run did not start.".to_owned(), |(_, headline)| headline),
-        succeeded: summary.is_some_and(|summary| summary.result == Ending::Done),
+    let body = Body {
         cluster: story.cluster.as_deref(),
         sandbox: story.sandbox.then_some(SANDBOX_NOTICE),
         errors: &story.errors,
@@ -104,10 +126,7 @@ pub fn page(story: &Story) -> String {
         outside: summary_of_a_run.and_then(|summary| summary.elapsed_ms.checked_sub(in_runs)).map(duration),
         runs: story.runs.iter().map(|run| timeline(run, path)).collect(),
     };
-    // The name's extension turns on HTML escaping.
-    let html =
-        Environment::new().render_named_str("report.html", include_str!("report.html"), minijinja::value::Serde(&page));
-    text::document(&html.unwrap_or_else(|error| format!("The report could not be made: {error}")))
+    fill(include_str!("timeline.html"), &body)
 }
 
 fn span(run: &Run) -> u64 {
@@ -191,7 +210,7 @@ fn row(step: &Step, span: u64, critical: bool) -> Row<'_> {
 }
 
 /// Marks at round times.
-fn ticks(span: u64) -> Vec<Tick> {
+pub fn ticks(span: u64) -> Vec<Tick> {
     const SECONDS: [u64; 12] = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600];
     let mut gaps = [1, 2, 5, 10, 20, 50, 100, 200, 500].into_iter().chain(SECONDS.map(|seconds| seconds * 1000));
     let gap = gaps.find(|gap| span / gap < MOST_TICKS).unwrap_or(span / MOST_TICKS);
@@ -199,7 +218,7 @@ fn ticks(span: u64) -> Vec<Tick> {
     (0..=span / gap).map(|index| tick(index * gap)).collect()
 }
 
-fn percent(part: u64, whole: u64) -> String {
+pub fn percent(part: u64, whole: u64) -> String {
     format!("{:.2}", part.min(whole) as f64 * 100.0 / whole as f64)
 }
 

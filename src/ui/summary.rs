@@ -18,10 +18,15 @@ const MOST_OBJECTS: usize = 4;
 
 pub fn summary(summary: &Summary, story: &Story) -> Vec<Line> {
     let Some((tone, headline)) = headline(summary, story) else { return Vec::new() };
+    let verdict = [Line::new(tone, headline)].into_iter().chain(advice(summary, story).map(Line::plain));
+    paragraphs(details(summary, story).into_iter().chain([verdict.map(|line| line.prose(0)).collect()]))
+}
+
+/// The paragraphs before the verdict; some may be empty.
+pub fn details(summary: &Summary, story: &Story) -> Vec<Vec<Line>> {
     let runs = &story.runs;
     let notes = summary.notes.iter().flat_map(|note| hanging(Line::new(Tone::Busy, "note: "), note));
-    let verdict = [Line::new(tone, headline)].into_iter().chain(advice(summary, story).map(Line::plain));
-    paragraphs([
+    vec![
         by_reason(runs, Outcome::Kept, Line::new(Tone::Caution, "Kept:")),
         by_reason(runs, Outcome::Unverified, Line::new(Tone::Caution, "Unverified:")),
         critical_path(summary),
@@ -30,8 +35,7 @@ pub fn summary(summary: &Summary, story: &Story) -> Vec<Line> {
         // The failures and the verdict come last, where the eye and `tail` look for them.
         failures(runs),
         blocked(runs),
-        verdict.map(|line| line.prose(0)).collect(),
-    ])
+    ]
 }
 
 /// The verdict in one sentence; `None` where a table or an error has said it all.
@@ -64,11 +68,11 @@ pub fn headline(summary: &Summary, story: &Story) -> Option<(Tone, String)> {
     })
 }
 
-fn changes_anything(counts: &Counts) -> bool {
+pub fn changes_anything(counts: &Counts) -> bool {
     counts.created + counts.updated + counts.deleted + counts.deferred > 0
 }
 
-fn plan(counts: &Counts) -> (Tone, String) {
+pub fn plan(counts: &Counts) -> (Tone, String) {
     let said = tally([
         (counts.created, "to create"),
         (counts.updated, "to update"),

@@ -12,16 +12,11 @@ use crate::model::{ComponentChange, ComponentStatus, Health, Problem, Provenance
 const MOST_PROBLEMS: usize = 20;
 const MOST_COMPONENTS: usize = 5;
 
-type Cell = (Tone, String);
+pub type Cell = (Tone, String);
 
 pub fn status(components: &[ComponentStatus]) -> Vec<Line> {
     let rows = components.iter().map(|status| {
-        let (tone, health) = match status.health {
-            Health::Ready => (Tone::Good, "ready"),
-            Health::Unverified => (Tone::Caution, "unverified"),
-            Health::NotReady => (Tone::Caution, "not ready"),
-            Health::Failed => (Tone::Bad, "failed"),
-        };
+        let (tone, health) = health(status.health);
         [
             (Tone::Strong, status.component.clone()),
             (Tone::Plain, status.version.clone().unwrap_or_default()),
@@ -39,8 +34,17 @@ pub fn status(components: &[ComponentStatus]) -> Vec<Line> {
     paragraphs([table].into_iter().chain(components.iter().map(|status| problems(status, &mut evidenced))))
 }
 
+pub fn health(health: Health) -> (Tone, &'static str) {
+    match health {
+        Health::Ready => (Tone::Good, "ready"),
+        Health::Unverified => (Tone::Caution, "unverified"),
+        Health::NotReady => (Tone::Caution, "not ready"),
+        Health::Failed => (Tone::Bad, "failed"),
+    }
+}
+
 /// Objects with one cause are listed together, and its evidence is given once: `evidenced` has the ids so far.
-fn problems<'a>(status: &'a ComponentStatus, evidenced: &mut HashSet<&'a str>) -> Vec<Line> {
+pub fn problems<'a>(status: &'a ComponentStatus, evidenced: &mut HashSet<&'a str>) -> Vec<Line> {
     if status.problems.is_empty() {
         return Vec::new();
     }
@@ -124,12 +128,15 @@ pub fn in_columns<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -
     aligned(&rows).iter().map(|line| format!("{}\n", line.render(false).trim_end())).collect()
 }
 
-fn aligned<const N: usize>(rows: &[[Cell; N]]) -> Vec<Line> {
-    let width = |column: usize| rows.iter().map(|row| columns(&row[column].1)).max().unwrap_or(0);
-    let widths: [usize; N] = std::array::from_fn(|column| if width(column) == 0 { 0 } else { width(column) + 2 });
-    let line = |row: &[Cell; N]| {
+/// The rows must be of one length.
+pub fn aligned<Row: AsRef<[Cell]>>(rows: &[Row]) -> Vec<Line> {
+    let width = |column: usize| rows.iter().map(|row| columns(&row.as_ref()[column].1)).max().unwrap_or(0);
+    let all_columns = 0..rows.first().map_or(0, |row| row.as_ref().len());
+    let widths: Vec<usize> = all_columns.map(width).map(|width| if width == 0 { 0 } else { width + 2 }).collect();
+    let line = |row: &Row| {
+        let row = row.as_ref();
         let last = row.iter().rposition(|(_, text)| !text.is_empty()).unwrap_or(0);
-        let padded = row[..last].iter().zip(widths);
+        let padded = row[..last].iter().zip(widths.iter().copied());
         let line = padded.fold(Line::default(), |line, ((tone, text), width)| line.and(*tone, pad(text, width)));
         line.and(row[last].0, &row[last].1)
     };

@@ -61,6 +61,10 @@ impl Line {
         self
     }
 
+    pub fn after(self, label: &Self) -> Self {
+        Self { spans: [label.spans.clone(), self.spans].concat(), hang: self.hang.map(|hang| hang + label.width()) }
+    }
+
     /// Lets a terminal too narrow for the line show it as several, the later ones indented by `hang`.
     pub fn prose(self, hang: usize) -> Self {
         Self { hang: Some(hang), ..self }

@@ -108,6 +108,7 @@ impl Transcript {
             Event::Revision(revision) => self.story.revisions.push(revision),
             Event::Error { message, help } => self.error(message, help.as_deref(), now_ms),
             Event::Summary(summary) => self.conclude(summary, now_ms),
+            Event::Fleet(_) => {}
         }
     }
 

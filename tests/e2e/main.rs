@@ -9,6 +9,7 @@ mod conversion;
 mod engine;
 mod examples;
 mod faults;
+mod fleet;
 mod helm;
 mod input;
 mod kustomize;

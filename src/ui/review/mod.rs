@@ -3,6 +3,7 @@
 //! All of this is presentation. The events, and so `--json`, have every field of every object. Folding drops nothing
 //! in silence: what it does not print, it counts.
 
+mod fleet;
 mod fold;
 pub(super) mod highlights;
 pub(super) mod markdown;
@@ -12,4 +13,5 @@ mod sections;
 mod tests;
 mod whole;
 
+pub use fleet::across;
 pub use whole::{Detail, Format, Layout, Review};

@@ -1,0 +1,3 @@
+components:
+  shop:
+    vars: {replicas: 3}
