@@ -23,12 +23,16 @@ pub async fn run(invocation: &Invocation, show_secrets: bool) -> Result<String, 
     for (component, edit) in edit::declared(&target) {
         let Edit { key, document, values, .. } = edit;
         let mut values = values.clone();
+        if edit.json_patch.is_some() {
+            edit::sketch(edit, &mut values);
+        }
+        let verb = if edit.json_patch.is_some() { "applies this to" } else { "merges this into" };
         let within = document.as_ref().map(|name| format!("the key {name} of ")).unwrap_or_default();
         if key.is_secret() {
             json_patch::merge(&mut values, &serde_json::json!({"apiVersion": "v1", "kind": "Secret"}));
         }
         let place = if show_secrets { format!("{within}{key}") } else { mask.text(&format!("{within}{key}")) };
-        let comment = format!("{component} merges this into {place}:\n{}", print(&values));
+        let comment = format!("{component} {verb} {place}:\n{}", print(&values));
         text.extend(comment.lines().map(|line| format!("# {line}\n")));
     }
     for component in &target.components {

@@ -45,9 +45,11 @@ fn read_body(
     name_generated(&mut declared.entry.vars, "vars");
     let vars = declared.vars(inventory)?;
     for (index, change) in declared.entry.overrides.iter_mut().enumerate() {
-        let Some(patch) = &mut change.patch else { continue };
-        name_generated(patch, &format!("overrides.{index}.patch"));
-        *patch = resolver.resolve(patch)?;
+        for (key, patch) in [("patch", &mut change.patch), ("json_patch", &mut change.json_patch)] {
+            let Some(patch) = patch else { continue };
+            name_generated(patch, &format!("overrides.{index}.{key}"));
+            *patch = resolver.resolve(patch)?;
+        }
     }
     let entry = &declared.entry;
     if let Some((definition, vars)) = declared.definition.take().zip(vars) {

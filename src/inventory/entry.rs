@@ -61,6 +61,9 @@ pub struct Override {
     pub matches: Match,
     /// A merge patch. Its references are resolved when its component is selected.
     pub patch: Option<Node>,
+    pub merge_keys: BTreeMap<String, String>,
+    /// A list of operations, whose references are resolved likewise.
+    pub json_patch: Option<Node>,
     pub ignore: Vec<String>,
     pub ignore_managers: Vec<String>,
     pub annotations: BTreeMap<String, String>,
@@ -145,6 +148,7 @@ fn namespace(file: TextOr<Namespace>) -> Result<Namespace, InputError> {
 
 fn read_override(file: OverrideFile, node: &Node) -> Result<Override, InputError> {
     let changes = file.patch.is_some()
+        || file.json_patch.is_some()
         || !file.ignore.is_empty()
         || !file.ignore_managers.is_empty()
         || !file.annotations.is_empty();
@@ -156,7 +160,7 @@ fn read_override(file: OverrideFile, node: &Node) -> Result<Override, InputError
     if !changes && !file.drop {
         return Err(InputError::new("this override changes nothing")
             .at(node.place())
-            .help("give it a `patch`, `ignore`, `ignore_managers`, `annotations` or `drop`"));
+            .help("give it a `patch`, `json_patch`, `ignore`, `ignore_managers`, `annotations` or `drop`"));
     }
     if let Some(pointer) = file.ignore.iter().find(|pointer| !pointer.starts_with('/')) {
         return Err(InputError::new(format!("`{pointer}` is not a JSON pointer"))
@@ -167,6 +171,8 @@ fn read_override(file: OverrideFile, node: &Node) -> Result<Override, InputError
         place: node.place(),
         matches: file.matches,
         patch: file.patch.and(node.get("patch")).cloned(),
+        merge_keys: file.merge_keys,
+        json_patch: file.json_patch.and(node.get("json_patch")).cloned(),
         ignore: file.ignore,
         ignore_managers: file.ignore_managers,
         annotations: file.annotations,

@@ -171,6 +171,11 @@ pub struct OverrideFile {
     pub matches: Match,
     /// A JSON merge patch; a null removes its field.
     pub patch: Option<BTreeMap<String, Value>>,
+    /// By a JSON pointer to a list of `patch`, the field by which its items merge. Any other list is replaced.
+    #[serde(default)]
+    pub merge_keys: BTreeMap<String, String>,
+    /// Operations of RFC 6902, applied after `patch`.
+    pub json_patch: Option<Vec<Value>>,
     /// JSON pointers to fields that are left to their controller.
     #[serde(default)]
     pub ignore: Vec<String>,

@@ -9,6 +9,7 @@ pub mod fields;
 pub mod immutable;
 pub mod known_apis;
 pub mod managers;
+pub mod merge_keys;
 pub mod names;
 pub mod olm;
 pub mod openshift;

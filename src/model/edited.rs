@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::{Fields, Key, Segment};
 
-/// One field that a `patch` or `merge_config` has set, and what it held before.
+/// One field that an edit has set, and what it held before.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct EditedField {
     pub component: String,
@@ -15,6 +15,9 @@ pub struct EditedField {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub uid: Option<String>,
     pub document: Option<String>,
+    /// Set if a JSON patch has changed it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub patch: Option<PatchId>,
     pub path: Vec<Segment>,
     /// In this and the next two, null means absent.
     pub value: Value,
@@ -36,6 +39,13 @@ impl EditedField {
             None => !live.is_null() || (self.made == Made::Object && !self.confirmed),
         }
     }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PatchId {
+    pub task: String,
+    /// Of the operations.
+    pub digest: String,
 }
 
 /// What an edit had to make before it could set a field.

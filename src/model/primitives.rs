@@ -23,6 +23,33 @@ pub struct Edit {
     pub document: Option<String>,
     /// The fields to set, without `apiVersion`, `kind`, name or namespace. A null removes its field.
     pub values: Value,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub merge_keys: MergeKeys,
+    /// With these, `values` is empty.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub json_patch: Option<Operations>,
+}
+
+impl Edit {
+    pub fn new(api_version: String, key: Key, values: Value) -> Self {
+        Self { api_version, key, document: None, values, merge_keys: MergeKeys::new(), json_patch: None }
+    }
+
+    /// As it is once all of it has become part of a manifest.
+    pub fn is_empty(&self) -> bool {
+        self.json_patch.is_none() && self.values.as_object().is_some_and(|values| values.is_empty())
+    }
+}
+
+/// By a JSON pointer to a list, the field that identifies its items.
+pub type MergeKeys = BTreeMap<String, String>;
+
+/// A JSON patch.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Operations {
+    /// By its task, a patch whose operations have changed is known for the one that it replaces.
+    pub task: String,
+    pub operations: Vec<Value>,
 }
 
 /// A wait for one object.

@@ -8,11 +8,12 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use super::{Action, Change, Declarations, Inputs, Layout, Need, Plan, Planner, Step, finding};
-use crate::kube::fields;
-use crate::model::{Edit, EditedField, Fields, IF_ABSENT, Key, Severity};
-use crate::policy::edit::{self, FieldId, field_id};
-use crate::scheduler::StepId;
+use super::{Action, Await, Change, Declarations, Inputs, Layout, Need, Plan, Planner, Step, finding};
+use crate::kube::{fields, readiness, workload};
+use crate::model::{Edit, EditedField, Fields, IF_ABSENT, Key, Object, Severity, Target, Wait, digest};
+use crate::policy::data;
+use crate::policy::edit::{self, FieldId, declaration_id};
+use crate::scheduler::{Edge, Graph, StepId, numbered};
 
 impl<'a> Planner<'a> {
     /// Credits each field to the component that now sets it, and forgets those that have nothing to go back to.
@@ -23,16 +24,17 @@ impl<'a> Planner<'a> {
         let inputs = self.inputs;
         let declared = edit::declared_fields(&inputs.goal.target);
         let unfolded = edit::declared_fields(inputs.goal.revision());
+        follow_patches(&mut self.ledger.edits, &inputs.goal.target, &declared);
         let mut emptied = HashMap::new();
         self.ledger.edits.retain_mut(|field| {
             if inputs.snapshot.live.get(&field.key).is_some_and(|live| !bind(inputs, field, live)) {
                 return false;
             }
-            if let Some(component) = declared.get(&field_id(field)).map(|(component, _)| component.to_string()) {
+            if let Some(component) = declared.get(&declaration_id(field)).map(|(component, _)| component.to_string()) {
                 field.component = component;
                 return true;
             }
-            if unfolded.contains_key(&field_id(field)) || is_in_manifest(declarations, field) {
+            if unfolded.contains_key(&declaration_id(field)) || is_in_manifest(declarations, field) {
                 return false;
             }
             if let Some(map) = leave_empty_map(&declared, field) {
@@ -47,7 +49,7 @@ impl<'a> Planner<'a> {
 
     /// `write` is the step that writes the same object earlier in this run.
     pub(super) fn edit(&mut self, component: &str, edit: &Edit, write: Option<&Step>) -> Action {
-        if edit.values == json!({}) {
+        if edit.is_empty() {
             return Action::Gate;
         }
         let live = foreseen(self.inputs, &edit.key, write);
@@ -63,6 +65,8 @@ impl<'a> Planner<'a> {
                 }
             }
             Ok(None) => {}
+            // An earlier step may yet bring what the operations need. Preflight judges that.
+            Err(_) if edit.json_patch.is_some() => {}
             Err(cause) => {
                 let help = Some("mend that document first; fitout does not overwrite what it cannot read".into());
                 self.findings.push(finding(Severity::Refused, &Step::new(component, action.clone()), cause, help));
@@ -70,6 +74,59 @@ impl<'a> Planner<'a> {
         }
         action
     }
+}
+
+/// A JSON patch whose task or component has been renamed is known by its operations.
+fn follow_patches(fields: &mut [EditedField], target: &Target, declared: &HashMap<FieldId, (&str, &Value)>) {
+    let patches = edit::declared(target).filter_map(|(component, edit)| Some((component, edit, edit.json_patch.as_ref()?)));
+    let by_digest: HashMap<_, _> =
+        patches.map(|(component, edit, patch)| ((&edit.key, digest(&patch.operations)), (component, &patch.task))).collect();
+    for field in fields {
+        if !declared.contains_key(&declaration_id(field))
+            && let Some(patch) = &mut field.patch
+            && let Some((component, task)) = by_digest.get(&(&field.key, patch.digest.clone())).copied()
+        {
+            patch.task.clone_from(task);
+            field.component = component.to_owned();
+        }
+    }
+}
+
+/// Has whatever needs an edit of someone else's object wait until that object is ready again. An edit that nothing
+/// needs is not waited for: the object's health is its owner's concern.
+pub(super) fn await_edited(inputs: Inputs, layout: &Layout, steps: &mut Vec<Step>, edges: &mut Vec<Edge>) {
+    let waits = numbered(steps.iter()).filter_map(|(id, step)| Some((id, wait_after(inputs, step)?)));
+    let mut waits: Vec<(StepId, Wait)> = waits.collect();
+    if waits.is_empty() {
+        return;
+    }
+    // One of our own has a wait already, and may have been made to follow its edit.
+    let written = last_writes(layout);
+    waits.retain(|(_, wait)| !written.contains_key(&wait.key));
+    let graph = Graph::new(steps.len(), edges, &[]);
+    let precedes_work = graph.precedes(|id| steps[id].verb().is_some());
+    let precedes_write = graph.precedes(|id| steps[id].writes());
+    for (edit, wait) in waits {
+        if precedes_write[edit] || (steps[edit].writes() && precedes_work[edit]) {
+            let id = StepId::next(steps);
+            edges.extend(graph.after(edit).map(|then| (id, then)).chain([(edit, id)]));
+            let waiting = Await { verdict: Some(inputs.verdict(&wait)), wait, own: None };
+            steps.push(Step::new(&steps[edit].component, Action::Wait(waiting)));
+        }
+    }
+}
+
+fn wait_after(inputs: Inputs, step: &Step) -> Option<Wait> {
+    let Action::Edit { edit: Edit { api_version, key, .. }, .. } = &step.action else { return None };
+    // A claim may wait for its first pod and a Job for its end, whatever an edit does.
+    if data::is_claim(key) || workload::runs_once(key) {
+        return None;
+    }
+    let live = inputs.live(key).map_or(&Value::Null, AsRef::as_ref);
+    let metadata = json!({"name": key.name, "namespace": key.namespace});
+    let spec = json!({"type": live["spec"]["type"]});
+    let object = Object::new(json!({"apiVersion": api_version, "kind": key.kind, "metadata": metadata, "spec": spec}));
+    readiness::goal(&object).map(|until| Wait::for_own(&object, until))
 }
 
 /// By object, the step that writes it last.

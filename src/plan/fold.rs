@@ -129,7 +129,7 @@ mod tests {
     fn target(declared: &Value, patched: &Value) -> Target {
         let object = config_map(declared.clone());
         let edit =
-            Edit { api_version: "v1".into(), key: object.key(), document: None, values: json!({"data": patched}) };
+            Edit::new("v1".into(), object.key(), json!({"data": patched}));
         Target {
             components: vec![part_of("app", vec![Intent::Object(object)]), part_of("tune", vec![Intent::Edit(edit)])],
         }

@@ -33,6 +33,15 @@ impl<'a> Layout<'a> {
                 edges.extend(index.answers(&layout, node.component, lookup).into_iter().map(|first| (first, id)));
             }
         }
+        // An edit that has become part of a manifest is done when that object is ready.
+        let ready: HashMap<&Key, StepId> = layout.objects.iter().map(|placed| (&placed.key, placed.ready)).collect();
+        for (id, node) in numbered(&layout.nodes) {
+            if let Part::Edit(edit) = node.part
+                && edit.is_empty()
+            {
+                edges.extend(ready.get(&edit.key).map(|ready| (*ready, id)));
+            }
+        }
         layout.soft.extend(edges);
         webhooks::add_edges(&mut layout, apis);
         olm::add_edges(&mut layout, apis);

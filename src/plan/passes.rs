@@ -32,6 +32,7 @@ pub fn plan(inputs: Inputs) -> Result<Plan, InputError> {
         };
     }
     planner.update_memory();
+    super::edits::await_edited(inputs, &layout, &mut steps, &mut edges);
     let first_removal = StepId::next(&steps);
     planner.plan_removals(&layout, &declarations, &mut steps, &mut edges);
     tasks::hold_removals(first_removal, &mut steps, &mut edges);

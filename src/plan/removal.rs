@@ -122,7 +122,7 @@ impl<'a> Planner<'a> {
         let goal = self.inputs.goal;
         let declared = edit::declared_fields(&goal.target);
         let is_stale = |field: &&EditedField| {
-            goal.selected.contains(&field.component) && !declared.contains_key(&edit::field_id(field))
+            goal.selected.contains(&field.component) && !declared.contains_key(&edit::declaration_id(field))
         };
         let mut groups: BTreeMap<_, Vec<EditedField>> = BTreeMap::new();
         for field in self.ledger.edits.iter().filter(is_stale) {

@@ -19,7 +19,9 @@ pub fn of(target: &Target) -> u64 {
 
 fn needs_format_2(intent: &Intent) -> bool {
     match intent {
-        Intent::Object(_) | Intent::Edit(_) | Intent::Wait(_) => false,
+        // Without its keys, a rollback would replace a list that others have items in.
+        Intent::Edit(edit) => !edit.merge_keys.is_empty() || edit.json_patch.is_some(),
+        Intent::Object(_) | Intent::Wait(_) => false,
         Intent::Read(Read::Nodes(_)) | Intent::Action(Operation::JoinGlobalNetwork(_)) => false,
         Intent::Absent(_) | Intent::Read(_) | Intent::Action(_) => true,
     }

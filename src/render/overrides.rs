@@ -6,8 +6,9 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use crate::inventory::{Entry, Match, Override};
-use crate::kube::workload;
+use crate::kube::{merge_keys, workload};
 use crate::model::{Component, Facts, Fields, InputError, Intent, Key, Object, ROLL_ON_CONFIG};
+use crate::policy::edit;
 use crate::source::{Tally, normalise};
 use crate::yaml::Node;
 
@@ -46,10 +47,13 @@ pub fn apply(
         }
     }
     if !entry.roll_on_config {
-        let no_roll = [json!({"metadata": {"annotations": {ROLL_ON_CONFIG: "false"}}})];
+        let no_roll = json!({"metadata": {"annotations": {ROLL_ON_CONFIG: "false"}}});
         for (key, object) in &mut objects {
             if workload::rolls(key) && object.manifest.annotation(ROLL_ON_CONFIG).is_none() {
-                patch(object, &no_roll, facts)?;
+                change(object, facts, |manifest| {
+ json_patch::merge(manifest, &no_roll);
+ Ok(())
+})?;
             }
         }
     }
@@ -80,9 +84,18 @@ fn apply_one(
     if !with.annotations.is_empty() {
         patches.push(json!({"metadata": {"annotations": with.annotations}}));
     }
-    tally.add_copies(&json!([patches, with.ignore, with.ignore_managers]), matches)?;
+    let operations: Vec<Value> = with.json_patch.iter().flat_map(Node::items).map(Node::to_value).collect();
+    edit::check_operations(&operations)?;
+    merge_keys::check(&with.merge_keys, &patches.iter().collect::<Vec<_>>())?;
+    tally.add_copies(&json!([patches, operations, with.ignore, with.ignore_managers]), matches)?;
     for (key, object) in objects.iter_mut().filter(|(key, object)| fits(key, object)) {
-        patch(object, &patches, facts)?;
+        change(object, facts, |manifest| {
+            patches.iter().for_each(|patch| merge_keys::merge(&with.merge_keys, manifest, patch));
+            if !operations.is_empty() {
+                *manifest = edit::patched(&operations, manifest).map_err(|cause| InputError::new(cause).within(&*key))?;
+            }
+            Ok(())
+        })?;
         object.ignore.extend(with.ignore.iter().cloned());
         object.ignore_managers.extend(with.ignore_managers.iter().cloned());
         if with.drop {
@@ -105,14 +118,12 @@ fn misfits<'a>(wanted: &'a Match, key: &'a Key) -> impl Iterator<Item = (&'a str
         .filter_map(|(wanted, part)| Some((wanted.as_deref().filter(|wanted| wanted != part)?, part.as_str())))
 }
 
-fn patch(object: &mut Object, patches: &[Value], facts: &Facts) -> Result<(), InputError> {
+fn change(object: &mut Object, facts: &Facts, edit: impl FnOnce(&mut Value) -> Result<(), InputError>) -> Result<(), InputError> {
     let key = object.key();
     let generated: Vec<(String, Value)> =
         object.generated.iter().map(|name| (name.clone(), object.manifest["data"][name].clone())).collect();
     let manifest = Arc::make_mut(&mut object.manifest);
-    for patch in patches {
-        json_patch::merge(manifest, patch);
-    }
+    edit(manifest)?;
     if Key::of(manifest) != key {
         return Err(InputError::new(format!("an override cannot change the kind, namespace or name of {key}")));
     }

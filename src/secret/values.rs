@@ -46,7 +46,13 @@ pub(super) fn in_target(target: &Target) -> Vec<Secret> {
         for intent in component.intents() {
             match intent {
                 Intent::Object(object) => found.extend(in_object(&object.manifest)),
-                Intent::Edit(edit) if edit.key.is_secret() => found.extend(in_data(&edit.values["data"])),
+                Intent::Edit(edit) if edit.key.is_secret() => {
+                    found.extend(in_data(&edit.values["data"]));
+                    let operations = edit.json_patch.iter().flat_map(|patch| &patch.operations);
+                    for operation in operations.filter(|operation| !operation.text("/path").starts_with("/metadata")) {
+                        found.extend(in_data(&operation["value"]).chain(Secret::decoded(&operation["value"])));
+                    }
+                }
                 _ => {}
             }
         }
@@ -99,7 +105,10 @@ pub fn words_built_on_secrets(component: &Component, sources: impl FnOnce() -> V
     for intent in component.intents() {
         match intent {
             Intent::Object(object) => each_text(&object.manifest, &mut collect),
-            Intent::Edit(edit) => each_text(&edit.values, &mut collect),
+            Intent::Edit(edit) => {
+                let operations = edit.json_patch.iter().flat_map(|patch| &patch.operations);
+                operations.chain([&edit.values]).for_each(|value| each_text(value, &mut collect));
+            }
             _ => {}
         }
     }

@@ -10,6 +10,7 @@ mod limits;
 mod load;
 mod node;
 mod reader;
+mod rewrite;
 mod scalar;
 #[cfg(test)]
 mod tests;
@@ -20,6 +21,7 @@ pub use self::limits::{MAX_DEPTH, MAX_FILE_BYTES, MAX_OBJECTS, too_deep, too_man
 pub use self::load::{documents, parse, read};
 pub use self::node::{Content, Node};
 pub use self::reader::{Dialect, Reader, UNSAFE_KEY, VAULT_KEY};
+pub use self::rewrite::rewrite;
 pub use self::scalar::{is_respelt, number};
 pub use self::typed::TextOr;
 pub use self::writer::{to_json, to_string};

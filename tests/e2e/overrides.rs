@@ -75,3 +75,27 @@ fn with_mirrors_no_original_registry_remains_on_any_platform() {
         }
     }
 }
+
+#[test]
+fn an_override_merges_lists_by_key_and_takes_a_json_patch() {
+    let project = Project::new();
+    let containers = json!([{"name": "a", "image": "a", "args": ["-x"]}, {"name": "b", "image": "b"}]);
+    let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "p"}, "spec": {"containers": containers}});
+    project.write("app.yaml", pod.to_string());
+    let render = |rest: &str| {
+        let entry = format!("{{source: app.yaml, namespace: default, overrides: [{{match: {{kind: Pod}}, {rest}}}]}}");
+        project.write("inventory.yaml", format!("components: {{app: {entry}}}")).run("render --platform kubernetes")
+    };
+    let rendered = |rest: &str| documents(&render(rest).succeeds().stdout).pop().unwrap()["spec"]["containers"].clone();
+    let patch = "patch: {spec: {containers: [{name: b, image: c}]}}";
+    assert_eq!(rendered(patch), json!([{"name": "b", "image": "c"}]));
+    let keyed = rendered(&format!("{patch}, merge_keys: {{/spec/containers: name}}"));
+    assert_eq!(keyed, json!([containers[0], {"name": "b", "image": "c"}]));
+    let added = rendered("json_patch: [{op: add, path: /spec/containers/0/args/-, value: {$secret: hush-hush}}]");
+    assert_eq!(added[0]["args"], json!(["-x", "(secret)"]));
+
+    render(&format!("{patch}, merge_keys: {{/spec/containers: nmae}}")).exits(2).says("a `nmae` of its own");
+    render("json_patch: [{op: remove, path: /spec/x}]").exits(2).says("Pod/default/p: operation 1, remove /spec/x");
+    render("json_patch: [{op: append, path: /spec}]").exits(2).says("inventory.yaml:1").says("RFC 6902");
+    render("json_patch: [{op: remove, path: /metadata}]").exits(2).says("would change /metadata/name");
+}

@@ -8,7 +8,8 @@ use serde_json::Value;
 
 use super::action::{Action, schema_of};
 use super::job::{Job, Output};
-use crate::model::{Edit, InputError, Intent};
+use crate::kube::merge_keys;
+use crate::model::{Edit, InputError, Intent, MergeKeys};
 use crate::source::normalise;
 use crate::yaml::{Node, TextOr};
 
@@ -30,11 +31,15 @@ struct MergeConfigArguments {
     /// Merged into the document; a null removes its key.
     #[schemars(with = "TextOr<BTreeMap<String, Value>>")]
     values: serde_json::Map<String, Value>,
+    /// Lists of the document that merge item by item, as in `patch`.
+    #[serde(default)]
+    merge_keys: MergeKeys,
 }
 
 fn lower(job: &Job, arguments: &Node) -> Result<Output, InputError> {
-    let MergeConfigArguments { configmap, namespace, key: document, values } = job.scope.expand(arguments)?.typed()?;
+    let MergeConfigArguments { configmap, namespace, key: document, values, merge_keys } = job.scope.expand(arguments)?.typed()?;
     let key = normalise::checked_key("v1", "ConfigMap", namespace.as_deref(), &configmap)?;
-    let edit = Edit { api_version: "v1".into(), key, document: Some(document), values: values.into() };
+    let edit = Edit { document: Some(document), merge_keys, ..Edit::new("v1".into(), key, values.into()) };
+    merge_keys::check(&edit.merge_keys, &[&edit.values]).map_err(|error| error.at(arguments.place_of(&["merge_keys"])))?;
     Ok(job.output(vec![Intent::Edit(edit)]))
 }

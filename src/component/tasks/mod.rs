@@ -13,6 +13,7 @@ mod exec;
 pub mod helm;
 mod job;
 mod join_global_network;
+mod json_patch;
 mod kustomize;
 mod merge_config;
 pub mod openshift_template;

@@ -9,6 +9,7 @@ pub const ACTIONS: &[Action] = &[
     super::kustomize::ACTION,
     super::operator::ACTION,
     super::patch::ACTION,
+    super::json_patch::ACTION,
     super::merge_config::ACTION,
     super::require_nodes::ACTION,
     super::join_global_network::ACTION,

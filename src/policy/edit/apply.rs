@@ -4,7 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
-use super::leaves::{field_id, is_satisfied, leaves, view, with_view};
+use super::leaves::{declaration_id, field_id, is_satisfied, leaves, view, with_view};
+use super::operations;
 use super::reply::is_stored_as;
 use crate::kube::fields::{get, set};
 use crate::model::{Edit, EditedField, Fields, Made, Segment};
@@ -18,6 +19,10 @@ pub struct Edited {
 
 /// None if every field already holds its value. `live` is null for a ConfigMap that is yet to be made.
 pub fn apply(component: &str, edit: &Edit, known: &[EditedField], live: &Value) -> Result<Option<Edited>, String> {
+    if let Some(patch) = &edit.json_patch {
+        let applied = operations::apply(component, edit, patch, known, live)?;
+        return Ok(applied.map(|(object, fields)| Edited { object, fields }));
+    }
     let document = edit.document.as_deref();
     let before = view(document, live)?;
     let of_object = fields_of(edit, known, live);
@@ -64,6 +69,7 @@ pub fn apply(component: &str, edit: &Edit, known: &[EditedField], live: &Value) 
             key: edit.key.clone(),
             uid: None,
             document: edit.document.clone(),
+            patch: None,
             found: found(&path),
             path,
             value: value.clone(),
@@ -87,7 +93,7 @@ pub fn apply(component: &str, edit: &Edit, known: &[EditedField], live: &Value) 
 
 /// The recorded fields that are about this very object.
 fn fields_of<'a>(edit: &Edit, known: &'a [EditedField], live: &Value) -> Vec<&'a EditedField> {
-    let mut fields: Vec<_> = known.iter().filter(|field| field.key == edit.key && field.is_on(live)).collect();
+    let mut fields: Vec<_> = known.iter().filter(|field| field.key == edit.key && field.patch.is_none() && field.is_on(live)).collect();
     // We meant to make the ConfigMap. If it shows no sign of that write, someone else has made it.
     let is_intent = |field: &EditedField| field.made == Made::Object && field.uid.is_none() && !field.confirmed;
     let mut views = HashMap::new();
@@ -115,6 +121,16 @@ fn is_overtaken(field: &EditedField, held: &Value) -> bool {
 /// Puts fields in the ledger, in the place of what it had for them. Returns whether anything is new.
 pub fn note(ledger: &mut Vec<EditedField>, fields: &[EditedField]) -> bool {
     let Some(first) = fields.first() else { return false };
+    if first.patch.is_some() {
+        // A JSON patch's fields come all together. Those of its earlier writes are still to be undone until this one is confirmed.
+        let is_confirmed = fields.iter().any(|field| field.confirmed);
+        let is_replaced = |known: &EditedField| {
+            declaration_id(known) == declaration_id(first) && (is_confirmed || (!known.confirmed && known.patch == first.patch))
+        };
+        let earlier: Vec<_> = ledger.extract_if(.., |known| is_replaced(known)).collect();
+        ledger.extend_from_slice(fields);
+        return earlier != fields;
+    }
     let of_object = ledger.iter().enumerate().filter(|(_, known)| known.key == first.key);
     let positions: HashMap<_, usize> = of_object.map(|(position, known)| (field_id(known), position)).collect();
     let positions: Vec<_> = fields.iter().map(|field| positions.get(&field_id(field)).copied()).collect();

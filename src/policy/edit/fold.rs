@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::leaves::{is_satisfied, leaves, view, with_view};
+use super::operations::patched;
 use crate::kube::fields::{get, set};
 use crate::model::{Edit, Object, Segment};
 
@@ -13,8 +14,18 @@ use crate::model::{Edit, Object, Segment};
 /// - a document that the manifest lacks, since others write to it too, and a manifest would replace it whole;
 /// - the removal of a field that the manifest lacks;
 /// - a field that the object leaves to others, which no update writes;
-/// - all but the metadata, if the edit is in another version of the API.
+/// - all but the metadata, if the edit is in another version of the API;
+/// - a JSON patch that does not fit the manifest, since it is about a field that only the live object has.
 pub fn fold(object: &mut Object, edit: &Edit) -> Edit {
+    if let Some(patch) = &edit.json_patch {
+        return match patched(&patch.operations, &object.manifest) {
+            Ok(manifest) if edit.api_version == object.api_version() => {
+                replace_manifest(object, manifest);
+                Edit { json_patch: None, ..edit.clone() }
+            }
+            _ => edit.clone(),
+        };
+    }
     let document = edit.document.as_deref();
     let Ok(before) = view(document, &object.manifest) else { return edit.clone() };
     if document.is_some_and(|name| before.is_null() || is_ignored(object, &["data", name].map(field))) {
@@ -34,10 +45,14 @@ pub fn fold(object: &mut Object, edit: &Edit) -> Edit {
     }
     if after != before {
         let manifest = with_view(document, &object.manifest, after);
-        object.generated.retain(|name| manifest["data"][name] == object.manifest["data"][name]);
-        object.manifest = Arc::new(manifest);
+        replace_manifest(object, manifest);
     }
     Edit { values: rest, ..edit.clone() }
+}
+
+fn replace_manifest(object: &mut Object, manifest: Value) {
+    object.generated.retain(|name| manifest["data"][name] == object.manifest["data"][name]);
+    object.manifest = Arc::new(manifest);
 }
 
 fn field(name: &str) -> Segment {

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use crate::kube::{fields, known_apis};
-use crate::model::{Edit, EditedField, Intent, Key, Segment, Target};
+use crate::kube::{fields, known_apis, merge_keys};
+use crate::model::{Edit, EditedField, Intent, Key, MergeKeys, Segment, Target};
 use crate::yaml;
 
 /// Maps that a built-in kind does not store while they are empty, so that `{}` asks for nothing.
@@ -16,7 +16,23 @@ const DROPPED_IF_EMPTY: [&str; 9] =
 pub type FieldId<'a> = (&'a Key, Option<&'a str>, Vec<Segment>);
 
 pub fn field_id(field: &EditedField) -> FieldId<'_> {
-    (&field.key, field.document.as_deref(), field.path.clone())
+    let of_patch = field.patch.iter().map(|patch| patch_segment(&field.component, &patch.task));
+    (&field.key, field.document.as_deref(), of_patch.chain(field.path.iter().cloned()).collect())
+}
+
+/// What [`declared_fields`] has for as long as this field is wanted. The fields of a JSON patch are known only once
+/// it is applied, so the whole patch is declared as one.
+pub fn declaration_id(field: &EditedField) -> FieldId<'_> {
+    let (key, document, mut path) = field_id(field);
+    if field.patch.is_some() {
+        path.truncate(1);
+    }
+    (key, document, path)
+}
+
+/// No real path begins with an item.
+fn patch_segment(component: &str, task: &str) -> Segment {
+    Segment::Item { key: component.to_owned(), value: task.into() }
 }
 
 /// Every edit of a target, with its component's name.
@@ -33,6 +49,9 @@ pub fn declared(target: &Target) -> impl Iterator<Item = (&str, &Edit)> {
 pub fn declared_fields(target: &Target) -> HashMap<FieldId<'_>, (&str, &Value)> {
     let mut found = HashMap::new();
     for (component, edit) in declared(target) {
+        if let Some(patch) = &edit.json_patch {
+            found.insert((&edit.key, None, vec![patch_segment(component, &patch.task)]), (component, &edit.values));
+        }
         for (path, value) in leaves(edit) {
             found.insert((&edit.key, edit.document.as_deref(), path), (component, value));
         }
@@ -43,24 +62,24 @@ pub fn declared_fields(target: &Target) -> HashMap<FieldId<'_>, (&str, &Value)> 
 /// Each value that holds no further fields, with its path. An empty map is one: `emptyDir: {}` means something.
 pub fn leaves(edit: &Edit) -> Vec<(Vec<Segment>, &Value)> {
     let mut found = Vec::new();
-    visit(&mut Vec::new(), &edit.values, &mut found);
+    visit(&edit.merge_keys, &mut Vec::new(), &edit.values, &mut found);
     found.retain(|(path, value)| !value.is_object() || stores_empty_map(edit, path));
     found
 }
 
-fn visit<'a>(path: &mut Vec<Segment>, value: &'a Value, found: &mut Vec<(Vec<Segment>, &'a Value)>) {
+fn visit<'a>(keys: &MergeKeys, path: &mut Vec<Segment>, value: &'a Value, found: &mut Vec<(Vec<Segment>, &'a Value)>) {
     let children: Vec<(Segment, &Value)> = match (value, path.last()) {
         (Value::Object(map), _) if !map.is_empty() => {
             map.iter().map(|(name, field)| (Segment::Field(name.clone()), field)).collect()
         }
-        (Value::Array(items), Some(Segment::Field(name))) if let Some(key) = fields::item_key(name, items) => {
+        (Value::Array(items), Some(Segment::Field(name))) if let Some(key) = merge_keys::key_of(keys, path).or_else(|| fields::item_key(name, items)) => {
             items.iter().map(|item| (Segment::Item { key: key.into(), value: item[key].clone() }, item)).collect()
         }
         _ => return found.push((path.clone(), value)),
     };
     for (segment, child) in children {
         path.push(segment);
-        visit(path, child, found);
+        visit(keys, path, child, found);
         path.pop();
     }
 }
@@ -89,7 +108,8 @@ pub fn view(document: Option<&str>, live: &Value) -> Result<Value, String> {
 pub fn with_view(document: Option<&str>, live: &Value, view: Value) -> Value {
     let Some(name) = document else { return view };
     let mut result = live.clone();
-    let text = if view.is_null() { Value::Null } else { json!(yaml::to_string(&view)) };
+    let before = live["data"][name].as_str().unwrap_or_default();
+    let text = if view.is_null() { Value::Null } else { json!(yaml::rewrite(before, &view)) };
     fields::set(&mut result, &fields::path(&["data", name]), text);
     result
 }
@@ -109,6 +129,11 @@ pub fn sketch(edit: &Edit, object: &mut Value) {
     let mut values = view(document, object).unwrap_or_default();
     for (path, value) in leaves(edit) {
         fields::set(&mut values, &path, if value.is_null() { json!("(removed)") } else { value.clone() });
+    }
+    if let Some(patch) = &edit.json_patch {
+        // Under `data`, they are hidden as a Secret's values are.
+        let path = fields::path(&[if edit.key.is_secret() { "data" } else { "json_patch" }, &patch.task]);
+        fields::set(&mut values, &path, json!(patch.operations));
     }
     *object = with_view(document, object, values);
 }

@@ -10,6 +10,9 @@
 mod apply;
 mod fold;
 mod leaves;
+mod operations;
+#[cfg(test)]
+mod patch_tests;
 mod reply;
 mod request;
 mod revert;
@@ -18,7 +21,8 @@ mod tests;
 
 pub use apply::{apply, note};
 pub use fold::fold;
-pub use leaves::{FieldId, as_recorded, declared, declared_fields, field_id, leaves, sketch, view};
+pub use leaves::{FieldId, as_recorded, declaration_id, declared, declared_fields, field_id, leaves, sketch, view};
+pub use operations::{check as check_operations, patched};
 pub use reply::{Loss, confirm};
 pub use request::{Guard, guarded_operations};
 pub use revert::{Reverted, revert};

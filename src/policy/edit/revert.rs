@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::leaves::{view, with_view};
+use super::operations;
 use crate::kube::fields::{self, get, set};
 use crate::model::{EditedField, Fields, Made, Segment};
 use crate::policy::data;
@@ -22,9 +23,18 @@ pub fn revert(edited: &[EditedField], live: &Value) -> Result<Reverted, String> 
     let before = view(document, live)?;
     let mut after = before.clone();
     let is_still_ours = |field: &&EditedField| [&field.value, &field.stored].contains(&get(&before, &field.path));
-    let ours: Vec<_> = edited.iter().copied().filter(is_still_ours).collect();
+    let (patched, merged): (Vec<_>, Vec<_>) = edited.iter().copied().partition(|field| field.patch.is_some());
+    patched.iter().rev().for_each(|field| operations::undo(field, &mut after));
+    let (ours, theirs): (Vec<_>, Vec<_>) = merged.into_iter().partition(is_still_ours);
     for field in ours.iter().filter(|field| !is_item_key(&field.path) && !is_claim_size(field)) {
         set(&mut after, &field.path, field.prior.clone());
+    }
+    // An item that the edit made goes whole, with the defaults that the server gave it.
+    for field in ours.iter().filter(|field| is_item_key(&field.path) && field.prior.is_null()) {
+        let item = &field.path[..field.path.len() - 1];
+        if !theirs.iter().any(|changed| changed.path.starts_with(item)) {
+            set(&mut after, item, Value::Null);
+        }
     }
     for field in &ours {
         for parent in (field.found + 1..field.path.len()).rev().map(|end| &field.path[..end]) {

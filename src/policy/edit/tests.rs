@@ -4,12 +4,7 @@ use super::*;
 use crate::model::{Edit, Key, Object};
 
 fn edit(document: Option<&str>, values: Value) -> Edit {
-    Edit {
-        api_version: "v1".into(),
-        key: Key::new("", "ConfigMap", "n", "c"),
-        document: document.map(Into::into),
-        values,
-    }
+    Edit { document: document.map(Into::into), ..Edit::new("v1".into(), Key::new("", "ConfigMap", "n", "c"), values) }
 }
 
 #[test]

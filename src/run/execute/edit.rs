@@ -20,7 +20,7 @@ use crate::policy::edit::{self, Guard, Reverted, field_id, guarded_operations};
 const CHANGE_NETWORK: &str = "pod.network.openshift.io/multitenant.change-network";
 
 fn unreadable(cause: String) -> Stop {
-    Stop::failed(cause, "mend that document, and run again")
+    Stop::failed(cause, "mend the object or the edit, and run again")
 }
 
 pub async fn edit(step: Running<'_>, component: &str, edit: &Edit) -> Result<Outcome, Stop> {

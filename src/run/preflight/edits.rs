@@ -9,7 +9,7 @@ use futures::future::try_join_all;
 
 use crate::client::{ApiError, Patch};
 use crate::kube::{known_apis, workload};
-use crate::model::{Edit, Finding, Key, Severity};
+use crate::model::{Edit, EditedField, Finding, Key, Severity};
 use crate::plan::{Action, Inputs, Plan, Step, finding};
 use crate::policy::edit::{self, Guard, Loss};
 use crate::run::Session;
@@ -30,13 +30,13 @@ pub async fn check(session: &Session, inputs: Inputs<'_>, plan: &Plan) -> Result
             patches.push((index, edit));
         }
     }
-    if patches.is_empty() || !session.facts.applies_server_side() {
+    if patches.is_empty() {
         return Ok(Vec::new());
     }
     let writes = plan.steps.iter().filter(|step| step.writes() && matches!(step.action, Action::Write(_)));
     let written: HashSet<Key> = writes.filter_map(|step| Some(step.subject()?.0)).collect();
     patches.retain(|(_, edit)| !written.contains(&edit.key));
-    let objections = try_join_all(patches.iter().map(|(_, edit)| try_patch(session, inputs, edit))).await?;
+    let objections = try_join_all(patches.iter().map(|(index, edit)| try_patch(session, inputs, (&plan.steps[*index].component, edit), &plan.ledger.edits))).await?;
 
     let follows_write = plan.graph.follows(|step| plan.steps[step].writes());
     let follows_new_schema = plan.graph.follows(|step| may_change_schemas(&plan.steps[step]));
@@ -62,10 +62,14 @@ fn may_change_schemas(step: &Step) -> bool {
     step.writes() && step.subject().is_some_and(|(key, _)| is_source(key))
 }
 
-async fn try_patch(session: &Session, inputs: Inputs<'_>, edit: &Edit) -> Result<Option<Objection>, ApiError> {
+async fn try_patch(session: &Session, inputs: Inputs<'_>, (component, edit): (&str, &Edit), known: &[EditedField]) -> Result<Option<Objection>, ApiError> {
     let Some(resource) = session.facts.apis.exact(&edit.api_version, &edit.key.kind) else { return Ok(None) };
     let Some(live) = inputs.live(&edit.key) else { return Ok(None) };
-    let Ok(Some(mut edited)) = edit::apply("", edit, &inputs.record.ledger.edits, live) else { return Ok(None) };
+    let mut edited = match edit::apply(component, edit, known, live) {
+        Ok(Some(edited)) if session.facts.applies_server_side() => edited,
+        Ok(_) => return Ok(None),
+        Err(cause) => return Ok(Some(Objection::Other(cause))),
+    };
     let operations = edit::guarded_operations(live, &edited.object, Guard::Fields);
     match session.client.patch(resource, &edit.key, Patch::Json, &operations, true).await {
         Ok(reply) => {

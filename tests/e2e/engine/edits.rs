@@ -15,6 +15,7 @@ on_both!(
     a_busy_object_is_patched_without_losing_a_write,
     a_changed_document_rolls_the_workload_that_mounts_it,
     many_edits_cost_no_commit_each,
+    lists_and_documents_keep_what_is_theirs,
 );
 
 /// `app` declares objects, and `tune`, which needs it, has these tasks.
@@ -184,7 +185,7 @@ fn a_changed_document_rolls_the_workload_that_mounts_it(cluster: &'static Cluste
     for at in 0..2 {
         assert!(first[at] != changed[at] && changed[at] != reverted[at], "{at}: {}", reverted[at]);
     }
-    assert_eq!(site.get("configmaps/ours")["data"]["c.yaml"], "a: 2\nz: 1\n");
+    assert_eq!(site.get("configmaps/ours")["data"]["c.yaml"], "z: 1\na: 2\n");
     site.is_settled();
 }
 
@@ -207,4 +208,76 @@ fn many_edits_cost_no_commit_each(cluster: &'static Cluster) {
     site.run("uninstall tune --yes").succeeds();
     assert_eq!(site.get("configmaps/theirs-19")["data"]["a"], "old");
     assert!(!site.has("configmaps/made"));
+}
+
+fn lists_and_documents_keep_what_is_theirs(cluster: &'static Cluster) {
+    let site = Site::on(cluster).with_namespace();
+    let text = json!({"type": "string"});
+    let item = json!({"type": "object", "properties": {"name": text, "method": {"type": "string", "default": "claim"}}});
+    let lists = json!({"providers": {"type": "array", "items": item}, "args": {"type": "array", "items": text}});
+    site.install(&[crd_in("@ID@.example", lists), config_map("ours", json!({"a": "1"}))]);
+    let theirs = json!({"providers": [{"name": "company", "method": "add"}], "args": ["a"]});
+    site.create("things", &thing("theirs", theirs.clone()));
+    let document = "# Why\nz: 1  # one\na: 'two'\n";
+    site.create("configmaps", &config_map("theirs", json!({"c.yaml": document})));
+
+    let json_patch = |api_version: &str, kind: &str, name: &str, path: &str, value: &str| {
+        let operations = json!([{"op": "add", "path": path, "value": value}]);
+        json!({"json_patch": {"apiVersion": api_version, "kind": kind, "name": name, "operations": operations}})
+    };
+    let declare = |pointer: &str, task: &str, path: &str, argument: &str| {
+        let tasks = json!({
+            "login": {"patch": {"file": "patch.yaml", "merge_keys": {pointer: "name"}}},
+            task: json_patch("@ID@.example/v1", "Thing", "theirs", path, argument),
+            "folded": json_patch("v1", "ConfigMap", "ours", "/data/b", "2"),
+            "merge": merge("theirs", json!({"z": 2, "b": 3})),
+        });
+        with_tasks(&site, tasks);
+        site.save("tune/patch.yaml", &[thing("theirs", json!({"providers": [{"name": "local"}]}))]);
+    };
+    declare("/spec/provider", "args", "/spec/args/-", "b");
+    site.run_without_writing("install").exits(2).says("did you mean `/spec/providers`?");
+    declare("/spec/providers", "args", "/spec/nowhere/-", "b");
+    site.run("plan").says("operation 1, add /spec/nowhere/-, fails");
+    declare("/spec/providers", "args", "/spec/args/-", "b");
+    site.run("install").succeeds();
+    let spec = || site.get("things/theirs")["spec"].clone();
+    assert_eq!(spec()["providers"], json!([theirs["providers"][0], {"name": "local", "method": "claim"}]));
+    assert_eq!(site.get("configmaps/ours")["data"], json!({"a": "1", "b": "2"}));
+    assert_eq!(site.get("configmaps/theirs")["data"]["c.yaml"], "# Why\nz: 2  # one\na: 'two'\nb: 3\n");
+
+    site.patch("things/theirs", json!({"spec": {"args": ["a", "b", "later"]}}));
+    site.is_settled();
+    declare("/spec/providers", "renamed", "/spec/args/-", "b");
+    site.run("install").succeeds();
+    declare("/spec/providers", "renamed", "/spec/args/-", "c");
+    site.run("install").succeeds();
+    assert_eq!(spec()["args"], json!(["a", "later", "c"]));
+    site.run("uninstall tune --yes").succeeds();
+    assert_eq!(spec(), with(theirs, json!({"args": ["a", "later"]})));
+    assert_eq!(site.get("configmaps/theirs")["data"]["c.yaml"], document);
+}
+
+#[test]
+fn what_needs_an_edit_waits_until_its_object_is_ready_again() {
+    let site = with_thing(crate::support::kubernetes());
+    let report = |seen: u64| {
+        let status = json!({"observedGeneration": seen, "conditions": [{"type": "Ready", "status": "True"}]});
+        site.patch("things/theirs", json!({"status": status}));
+    };
+    // With no status subresource, this write and the patch each raise the generation.
+    report(2);
+    with_tasks(&site, json!({"patch": {"patch": "patch.yaml"}, "then": {"needs": ["patch"], "apply": "then.yaml"}}));
+    site.save("tune/patch.yaml", &[thing("theirs", json!({"size": 2}))]);
+    site.save("tune/then.yaml", &[config_map("then", json!({}))]);
+    let mut running = site.spawn("install --json");
+    running.wait_until_it_says("its controller has not seen the change yet");
+    assert!(!site.has("configmaps/then"));
+    report(4);
+    running.wait().succeeds();
+    assert!(site.has("configmaps/then"));
+
+    // Its health is no longer this installation's concern.
+    report(1);
+    site.is_settled();
 }
