@@ -17,7 +17,8 @@ pub fn key_of<'a>(keys: &'a MergeKeys, path: &[Segment]) -> Option<&'a str> {
     if keys.is_empty() {
         return None;
     }
-    let pointer: String = path.iter().map(|segment| format!("/{}", segment.field_name().map_or("*".into(), token))).collect();
+    let pointer: String =
+        path.iter().map(|segment| format!("/{}", segment.field_name().map_or("*".into(), token))).collect();
     keys.get(&pointer).map(String::as_str)
 }
 
@@ -36,9 +37,11 @@ pub fn check(keys: &MergeKeys, patches: &[&Value]) -> Result<(), InputError> {
         }
         for (_, items) in named {
             let mut seen = HashSet::new();
-            let is_identified = |item: &Value| (item[key].is_string() || item[key].is_number()) && seen.insert(item[key].clone());
+            let is_identified =
+                |item: &Value| (item[key].is_string() || item[key].is_number()) && seen.insert(item[key].clone());
             if !items.iter().all(is_identified) {
-                let error = InputError::new(format!("merge_keys: each item of {pointer} must have a `{key}` of its own"));
+                let error =
+                    InputError::new(format!("merge_keys: each item of {pointer} must have a `{key}` of its own"));
                 return Err(error.help("name the field that tells the items apart"));
             }
         }
@@ -71,7 +74,12 @@ fn merge_at(keys: &MergeKeys, pointer: &str, target: &mut Value, patch: &Value) 
                 if field.is_null() {
                     held.remove(name);
                 } else {
-                    merge_at(keys, &format!("{pointer}/{}", token(name)), held.entry(name).or_insert(Value::Null), field);
+                    merge_at(
+                        keys,
+                        &format!("{pointer}/{}", token(name)),
+                        held.entry(name).or_insert(Value::Null),
+                        field,
+                    );
                 }
             }
         }

@@ -78,9 +78,11 @@ impl<'a> Planner<'a> {
 
 /// A JSON patch whose task or component has been renamed is known by its operations.
 fn follow_patches(fields: &mut [EditedField], target: &Target, declared: &HashMap<FieldId, (&str, &Value)>) {
-    let patches = edit::declared(target).filter_map(|(component, edit)| Some((component, edit, edit.json_patch.as_ref()?)));
-    let by_digest: HashMap<_, _> =
-        patches.map(|(component, edit, patch)| ((&edit.key, digest(&patch.operations)), (component, &patch.task))).collect();
+    let patches =
+        edit::declared(target).filter_map(|(component, edit)| Some((component, edit, edit.json_patch.as_ref()?)));
+    let by_digest: HashMap<_, _> = patches
+        .map(|(component, edit, patch)| ((&edit.key, digest(&patch.operations)), (component, &patch.task)))
+        .collect();
     for field in fields {
         if !declared.contains_key(&declaration_id(field))
             && let Some(patch) = &mut field.patch

@@ -128,8 +128,7 @@ mod tests {
 
     fn target(declared: &Value, patched: &Value) -> Target {
         let object = config_map(declared.clone());
-        let edit =
-            Edit::new("v1".into(), object.key(), json!({"data": patched}));
+        let edit = Edit::new("v1".into(), object.key(), json!({"data": patched}));
         Target {
             components: vec![part_of("app", vec![Intent::Object(object)]), part_of("tune", vec![Intent::Edit(edit)])],
         }

@@ -51,9 +51,9 @@ pub fn apply(
         for (key, object) in &mut objects {
             if workload::rolls(key) && object.manifest.annotation(ROLL_ON_CONFIG).is_none() {
                 change(object, facts, |manifest| {
- json_patch::merge(manifest, &no_roll);
- Ok(())
-})?;
+                    json_patch::merge(manifest, &no_roll);
+                    Ok(())
+                })?;
             }
         }
     }
@@ -92,7 +92,8 @@ fn apply_one(
         change(object, facts, |manifest| {
             patches.iter().for_each(|patch| merge_keys::merge(&with.merge_keys, manifest, patch));
             if !operations.is_empty() {
-                *manifest = edit::patched(&operations, manifest).map_err(|cause| InputError::new(cause).within(&*key))?;
+                *manifest =
+                    edit::patched(&operations, manifest).map_err(|cause| InputError::new(cause).within(&*key))?;
             }
             Ok(())
         })?;
@@ -118,7 +119,11 @@ fn misfits<'a>(wanted: &'a Match, key: &'a Key) -> impl Iterator<Item = (&'a str
         .filter_map(|(wanted, part)| Some((wanted.as_deref().filter(|wanted| wanted != part)?, part.as_str())))
 }
 
-fn change(object: &mut Object, facts: &Facts, edit: impl FnOnce(&mut Value) -> Result<(), InputError>) -> Result<(), InputError> {
+fn change(
+    object: &mut Object,
+    facts: &Facts,
+    edit: impl FnOnce(&mut Value) -> Result<(), InputError>,
+) -> Result<(), InputError> {
     let key = object.key();
     let generated: Vec<(String, Value)> =
         object.generated.iter().map(|name| (name.clone(), object.manifest["data"][name].clone())).collect();

@@ -1,7 +1,7 @@
 //! Tells what a plan would change.
 
 use std::borrow::Cow;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -65,10 +65,25 @@ pub fn show_versions(session: &Session, before: &Target, after: &Target) {
     }
 }
 
-/// The ConfigMaps and Secrets that a plan writes.
-fn configuration(plan: &Plan) -> HashSet<Key> {
-    let written = plan.steps.iter().filter(|step| step.writes()).filter_map(|step| Some(step.subject()?.0));
-    written.filter(|key| key.is_secret() || key.is(CORE, "ConfigMap")).collect()
+/// The steps that write to each ConfigMap and Secret.
+type Configuration<'a> = HashMap<Key, Vec<&'a Step>>;
+
+fn configuration(plan: &Plan) -> Configuration<'_> {
+    let mut found = Configuration::new();
+    for step in plan.steps.iter().filter(|step| step.writes()) {
+        if let Some((key, _)) = step.subject()
+            && (key.is_secret() || key.is(CORE, "ConfigMap"))
+        {
+            found.entry(key).or_default().push(step);
+        }
+    }
+    found
+}
+
+/// A new label on a ConfigMap restarts nothing.
+fn changes_data(session: &Session, inputs: Inputs, step: &Step) -> bool {
+    states(session, inputs, step, None)
+        .is_some_and(|[before, after]| ["data", "binaryData"].iter().any(|name| before[name] != after[name]))
 }
 
 fn describe(
@@ -76,7 +91,7 @@ fn describe(
     inputs: Inputs,
     (step, action): (&Step, Verb),
     rehearsal: Option<&Rehearsal>,
-    configuration: &HashSet<Key>,
+    configuration: &Configuration,
 ) -> Change {
     let (mut fields, mut effects, mut reason) = (Vec::new(), Vec::new(), step.reason());
     let write = if let Action::Write(write) = &step.action { Some(write) } else { None };
@@ -86,7 +101,9 @@ fn describe(
         fields = compare(session, inputs, step, [&before, &after]);
         let is_rolled =
             write.is_some_and(|write| write.live.as_ref().is_some_and(|live| live_roll(live) != write.desired.roll));
-        let used = || workload::configuration(&key, &after).into_iter().filter(|used| configuration.contains(used));
+        let is_changed =
+            |used: &Key| configuration.get(used).into_iter().flatten().any(|step| changes_data(session, inputs, step));
+        let used = || workload::configuration(&key, &after).into_iter().filter(is_changed);
         effects = effects::of(&Transition {
             key: &key,
             before: &before,

@@ -38,12 +38,12 @@ pub fn field(field: &FieldChange) -> Vec<Line> {
         (_, None) => ChangeTag::Delete,
         _ => ChangeTag::Equal,
     };
+    let is_text = sides.clone().all(|(_, value)| value.is_string());
     let text = |value: &Option<Value>| match value {
         None => String::new(),
-        Some(Value::String(text)) => text.clone(),
+        Some(Value::String(text)) if is_text => text.clone(),
         Some(value) => yaml(value),
     };
-    let is_text = sides.clone().all(|(_, value)| value.is_string());
     let mut lines = vec![row(tag, &format!("{path}:{}", if is_text { " |" } else { "" }))];
     lines.extend(line_diff(&text(before), &text(after)));
     lines

@@ -108,7 +108,12 @@ fn comment_of(rest: &str) -> &str {
     starts.take(8).find(|at| parse(&format!("key:{}\n", &rest[..*at])).is_ok()).map_or("", |at| &rest[at..])
 }
 
-fn edit_map(lines: &[&str], before: &Map<String, Value>, after: &Map<String, Value>, out: &mut Vec<String>) -> Option<()> {
+fn edit_map(
+    lines: &[&str],
+    before: &Map<String, Value>,
+    after: &Map<String, Value>,
+    out: &mut Vec<String>,
+) -> Option<()> {
     let Block { indent, members, tail } = Block::of(lines);
     for Member { lead, lines } in &members {
         copy(lead, out);
@@ -137,8 +142,11 @@ fn edit_map(lines: &[&str], before: &Map<String, Value>, after: &Map<String, Val
     // In a document of comments alone, they are a heading.
     let (heading, tail) = if members.is_empty() { (tail, &[][..]) } else { (&[][..], tail) };
     copy(heading, out);
-    let added: Map<String, Value> =
-        after.iter().filter(|(name, _)| !before.contains_key(*name)).map(|(name, value)| (name.clone(), value.clone())).collect();
+    let added: Map<String, Value> = after
+        .iter()
+        .filter(|(name, _)| !before.contains_key(*name))
+        .map(|(name, value)| (name.clone(), value.clone()))
+        .collect();
     if !added.is_empty() {
         emit(&added.into(), indent, out);
     }

@@ -37,9 +37,11 @@ struct MergeConfigArguments {
 }
 
 fn lower(job: &Job, arguments: &Node) -> Result<Output, InputError> {
-    let MergeConfigArguments { configmap, namespace, key: document, values, merge_keys } = job.scope.expand(arguments)?.typed()?;
+    let MergeConfigArguments { configmap, namespace, key: document, values, merge_keys } =
+        job.scope.expand(arguments)?.typed()?;
     let key = normalise::checked_key("v1", "ConfigMap", namespace.as_deref(), &configmap)?;
     let edit = Edit { document: Some(document), merge_keys, ..Edit::new("v1".into(), key, values.into()) };
-    merge_keys::check(&edit.merge_keys, &[&edit.values]).map_err(|error| error.at(arguments.place_of(&["merge_keys"])))?;
+    merge_keys::check(&edit.merge_keys, &[&edit.values])
+        .map_err(|error| error.at(arguments.place_of(&["merge_keys"])))?;
     Ok(job.output(vec![Intent::Edit(edit)]))
 }

@@ -38,8 +38,11 @@ struct KeyedPatch {
 }
 
 fn lower(job: &Job, arguments: &Node) -> Result<Output, InputError> {
-    let merge_keys =
-        if arguments.is_map() { job.scope.expand(arguments)?.typed::<KeyedPatch>()?.merge_keys } else { MergeKeys::new() };
+    let merge_keys = if arguments.is_map() {
+        job.scope.expand(arguments)?.typed::<KeyedPatch>()?.merge_keys
+    } else {
+        MergeKeys::new()
+    };
     let mut edits = Vec::new();
     for (manifest, place) in job.documents(arguments.get("file").unwrap_or(arguments))? {
         edits.push(Edit { merge_keys: merge_keys.clone(), ..edit(manifest).map_err(|error| error.at(place))? });

@@ -93,7 +93,8 @@ pub fn apply(component: &str, edit: &Edit, known: &[EditedField], live: &Value) 
 
 /// The recorded fields that are about this very object.
 fn fields_of<'a>(edit: &Edit, known: &'a [EditedField], live: &Value) -> Vec<&'a EditedField> {
-    let mut fields: Vec<_> = known.iter().filter(|field| field.key == edit.key && field.patch.is_none() && field.is_on(live)).collect();
+    let mut fields: Vec<_> =
+        known.iter().filter(|field| field.key == edit.key && field.patch.is_none() && field.is_on(live)).collect();
     // We meant to make the ConfigMap. If it shows no sign of that write, someone else has made it.
     let is_intent = |field: &EditedField| field.made == Made::Object && field.uid.is_none() && !field.confirmed;
     let mut views = HashMap::new();
@@ -125,7 +126,8 @@ pub fn note(ledger: &mut Vec<EditedField>, fields: &[EditedField]) -> bool {
         // A JSON patch's fields come all together. Those of its earlier writes are still to be undone until this one is confirmed.
         let is_confirmed = fields.iter().any(|field| field.confirmed);
         let is_replaced = |known: &EditedField| {
-            declaration_id(known) == declaration_id(first) && (is_confirmed || (!known.confirmed && known.patch == first.patch))
+            declaration_id(known) == declaration_id(first)
+                && (is_confirmed || (!known.confirmed && known.patch == first.patch))
         };
         let earlier: Vec<_> = ledger.extract_if(.., |known| is_replaced(known)).collect();
         ledger.extend_from_slice(fields);

@@ -72,7 +72,9 @@ fn visit<'a>(keys: &MergeKeys, path: &mut Vec<Segment>, value: &'a Value, found:
         (Value::Object(map), _) if !map.is_empty() => {
             map.iter().map(|(name, field)| (Segment::Field(name.clone()), field)).collect()
         }
-        (Value::Array(items), Some(Segment::Field(name))) if let Some(key) = merge_keys::key_of(keys, path).or_else(|| fields::item_key(name, items)) => {
+        (Value::Array(items), Some(Segment::Field(name)))
+            if let Some(key) = merge_keys::key_of(keys, path).or_else(|| fields::item_key(name, items)) =>
+        {
             items.iter().map(|item| (Segment::Item { key: key.into(), value: item[key].clone() }, item)).collect()
         }
         _ => return found.push((path.clone(), value)),

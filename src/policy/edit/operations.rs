@@ -50,7 +50,8 @@ pub fn check(operations: &[Value]) -> Result<(), InputError> {
 pub fn patched(operations: &[Value], object: &Value) -> Result<Value, String> {
     let mut result = object.clone();
     for (number, operation) in (1..).zip(operations) {
-        let parsed = serde_json::from_value(operation.clone()).map_err(|_| format!("operation {number} is not valid"))?;
+        let parsed =
+            serde_json::from_value(operation.clone()).map_err(|_| format!("operation {number} is not valid"))?;
         json_patch::patch(&mut result, &[parsed]).map_err(|error| {
             format!("operation {number}, {} {}, fails: {}", operation.text("/op"), operation.text("/path"), error.kind)
         })?;
@@ -145,7 +146,9 @@ fn differing(path: &mut Vec<Segment>, before: &Value, after: &Value, found: &mut
             let key = fields::item_key(name, old).or_else(|| fields::item_key("containers", old));
             let is_in_place = |key: &&str| old.iter().zip(new).all(|(old, new)| old[key] == new[key]);
             match key.filter(is_in_place) {
-                Some(key) => old.iter().map(|item| Segment::Item { key: key.into(), value: item[key].clone() }).collect(),
+                Some(key) => {
+                    old.iter().map(|item| Segment::Item { key: key.into(), value: item[key].clone() }).collect()
+                }
                 None if key.is_some_and(|key| old.iter().any(|item| counterpart(new, key, item).is_none())) => {
                     return found.push(path.clone());
                 }

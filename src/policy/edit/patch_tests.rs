@@ -111,7 +111,8 @@ fn a_patch_that_is_mended_or_changed_adds_nothing_twice() {
 
     // A playbook has applied it already.
     assert!(!World::new(world.live["spec"].clone()).run(&with("c")));
-    let guarded = patch(json!([{"op": "test", "path": "/spec/size", "value": 7}, {"op": "remove", "path": "/spec/size"}]));
+    let guarded =
+        patch(json!([{"op": "test", "path": "/spec/size", "value": 7}, {"op": "remove", "path": "/spec/size"}]));
     let error = apply("c", &guarded, &[], &world.live).err().unwrap();
     assert!(error.starts_with("operation 1, test /spec/size, fails"), "{error}");
 }

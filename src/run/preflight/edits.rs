@@ -36,7 +36,11 @@ pub async fn check(session: &Session, inputs: Inputs<'_>, plan: &Plan) -> Result
     let writes = plan.steps.iter().filter(|step| step.writes() && matches!(step.action, Action::Write(_)));
     let written: HashSet<Key> = writes.filter_map(|step| Some(step.subject()?.0)).collect();
     patches.retain(|(_, edit)| !written.contains(&edit.key));
-    let objections = try_join_all(patches.iter().map(|(index, edit)| try_patch(session, inputs, (&plan.steps[*index].component, edit), &plan.ledger.edits))).await?;
+    let objections =
+        try_join_all(patches.iter().map(|(index, edit)| {
+            try_patch(session, inputs, (&plan.steps[*index].component, edit), &plan.ledger.edits)
+        }))
+        .await?;
 
     let follows_write = plan.graph.follows(|step| plan.steps[step].writes());
     let follows_new_schema = plan.graph.follows(|step| may_change_schemas(&plan.steps[step]));
@@ -62,7 +66,12 @@ fn may_change_schemas(step: &Step) -> bool {
     step.writes() && step.subject().is_some_and(|(key, _)| is_source(key))
 }
 
-async fn try_patch(session: &Session, inputs: Inputs<'_>, (component, edit): (&str, &Edit), known: &[EditedField]) -> Result<Option<Objection>, ApiError> {
+async fn try_patch(
+    session: &Session,
+    inputs: Inputs<'_>,
+    (component, edit): (&str, &Edit),
+    known: &[EditedField],
+) -> Result<Option<Objection>, ApiError> {
     let Some(resource) = session.facts.apis.exact(&edit.api_version, &edit.key.kind) else { return Ok(None) };
     let Some(live) = inputs.live(&edit.key) else { return Ok(None) };
     let mut edited = match edit::apply(component, edit, known, live) {

@@ -23,9 +23,9 @@ pub struct Shared {
 }
 
 impl Shared {
-    /// A label's new value says the same on any object, so these need only be counted.
+    /// A label or a checksum says the same on any object, so these need only be counted.
     pub fn is_of_labels(&self) -> bool {
-        self.fields.iter().all(|field| field.path.starts_with("labels") || field.path.starts_with("metadata."))
+        self.fields.iter().all(|field| field.path.starts_with("labels") || field.path.contains("metadata.annotations"))
     }
 }
 
@@ -49,6 +49,7 @@ pub fn fold(changes: &[Change]) -> Folded {
     };
     let mut changes: Vec<Entry> = fold_hooks(changes).into_iter().map(entry).collect();
     let shared = take_shared(&mut changes);
+    changes.iter_mut().for_each(|entry| fold_repeats(&mut entry.change));
     Folded { changes, shared }
 }
 
@@ -83,6 +84,29 @@ fn fold_owner(change: &mut Change) {
     if change.fields.iter().any(is_mark) {
         change.fields.retain(|field| !is_mark(field));
         change.reason.get_or_insert_with(|| "the marks of its owner change".into());
+    }
+}
+
+/// A schema or a dashboard has the same change in many places. The first stands for the others.
+fn fold_repeats(change: &mut Change) {
+    let is_schema = change.object.starts_with("CustomResourceDefinition/");
+    let mut groups = IndexMap::<_, Vec<FieldChange>>::new();
+    for field in std::mem::take(&mut change.fields) {
+        let within = match field.path.split_once(" > ") {
+            Some((document, _)) => document,
+            None if is_schema => "",
+            None => &field.path,
+        };
+        let name = field.path.rsplit('.').next().unwrap_or_default();
+        let likeness = (within.to_owned(), name.to_owned(), field.before.clone(), field.after.clone());
+        groups.entry(likeness).or_default().push(field);
+    }
+    for mut fields in groups.into_values() {
+        if fields.len() >= MANY {
+            let others = fields.split_off(1).len();
+            fields[0].path += &format!(" (and in {others} more places)");
+        }
+        change.fields.extend(fields);
     }
 }
 

@@ -3,7 +3,7 @@
 use indexmap::{IndexMap, IndexSet};
 
 use crate::model::{Change, ChangeKind, ComponentChange, Effect, Grant, RestartCause, Verb};
-use crate::ui::text::{Line, Tone, capped, listed};
+use crate::ui::text::{Line, Tone, capped, count, listed};
 
 /// Of one kind of highlight. The rest are counted.
 const MOST_ROWS: usize = 15;
@@ -23,6 +23,7 @@ pub fn highlights(sources: &[ComponentChange], changes: &[Change], is_full: bool
         ),
         ("Images", Tone::Plain, images(changes)),
         ("Restarts", Tone::Caution, restarts(&lasting, most_in_row)),
+        ("Hooks", Tone::Plain, hooks(changes, most_in_row)),
         ("Secrets", Tone::Caution, secrets(&lasting, most_in_row)),
         ("Rights", Tone::Caution, rights(&lasting, most_in_row)),
     ];
@@ -128,6 +129,20 @@ fn restart_cause(cause: &RestartCause, most: usize) -> String {
         RestartCause::Labels => "pod labels".into(),
         RestartCause::Template { fields } => listed(fields.iter(), most),
     }
+}
+
+/// They also account for creations and deletions in the counts that a reviewer would otherwise look for.
+fn hooks(changes: &[Change], most: usize) -> Vec<String> {
+    let row = |changes: &[Change]| {
+        let hooks = || changes.iter().filter(|change| change.effects.contains(&Effect::Hook));
+        let objects: IndexSet<&str> = hooks().map(|change| change.object.as_str()).collect();
+        let running = objects.iter().filter(|object| object.starts_with("Job/") || object.starts_with("Pod/"));
+        let names: Vec<&str> = running.filter_map(|object| object.rsplit('/').next()).collect();
+        let runs = if names.is_empty() { String::new() } else { format!(" runs {}", listed(names.iter(), most)) };
+        let fate = if hooks().any(|change| change.action == Verb::Delete) { ", deleted afterwards" } else { "" };
+        Some(format!("{}{runs} ({}{fate})", hooks().next()?.component, count(objects.len(), "object")))
+    };
+    changes.chunk_by(|a, b| a.component == b.component).filter_map(row).collect()
 }
 
 fn secrets(changes: &[&Change], most: usize) -> Vec<String> {

@@ -9,6 +9,8 @@ use crate::ui::run::verb;
 use crate::ui::text::{Line, Tone, capped, count, hanging, listed, tally};
 
 const MOST_NAMED: usize = 10;
+/// An object with more lines than this goes to the end of its section, so that dashboards do not bury Deployments.
+const BULKY: usize = 30;
 const MOST_KINDS: usize = 5;
 
 pub struct Section {
@@ -30,7 +32,8 @@ pub fn full(changes: &[Change]) -> Vec<Section> {
     let section = |changes: &[Change]| {
         let mut body = Body::default();
         for change in changes {
-            body.heading(change);
+            let heading = body.heading(change);
+            body.lines.push(heading);
             body.lines.extend(change.fields.iter().flat_map(diff::field));
         }
         Section { title: changes[0].component.clone(), counts: counts(changes.iter()), lines: body.finish() }
@@ -67,14 +70,14 @@ pub fn folded(changes: &[Change]) -> Vec<Section> {
 #[derive(Default)]
 struct Body<'a> {
     lines: Vec<Line>,
+    bulky: Vec<Vec<Line>>,
     /// On an empty cluster one reason holds for most objects; it is given once, below them.
     unverified: IndexSet<&'a str>,
 }
 
 impl<'a> Body<'a> {
-    fn heading(&mut self, change: &'a Change) {
-        let marks = self.marks([change]);
-        self.lines.push(diff::heading(change).and(Tone::Faint, marks));
+    fn heading(&mut self, change: &'a Change) -> Line {
+        diff::heading(change).and(Tone::Faint, self.marks([change]))
     }
 
     fn marks(&mut self, changes: impl IntoIterator<Item = &'a Change>) -> String {
@@ -98,10 +101,11 @@ impl<'a> Body<'a> {
         }
         own.extend(change.fields.iter().flat_map(diff::field));
         let is_told = *has_shared && own.is_empty() && change.reason.is_none() && change.action == Verb::Update;
-        if !is_told {
-            self.heading(change);
-            self.lines.extend(own);
+        if is_told {
+            return;
         }
+        own.insert(0, self.heading(change));
+        if own.len() > BULKY { self.bulky.push(own) } else { self.lines.extend(own) }
     }
 
     fn shared(&mut self, shared: &Shared, entries: &'a [Entry], components: usize) {
@@ -125,6 +129,8 @@ impl<'a> Body<'a> {
     }
 
     fn finish(mut self) -> Vec<Line> {
+        self.bulky.sort_by_key(Vec::len);
+        self.lines.extend(self.bulky.concat());
         for (index, reason) in self.unverified.iter().enumerate() {
             self.lines.extend(hanging(Line::new(Tone::Faint, format!("  [unverified {}] ", index + 1)), reason));
         }

@@ -57,6 +57,9 @@ fn upgrade() -> Review {
                 (&schema("size.description"), json!("old"), json!("new")),
                 (&schema("description"), json!(null), json!({"type": "string"})),
                 (&schema("size.maximum"), json!(null), json!(9)),
+                (&schema("a.minLength"), json!(null), json!(1)),
+                (&schema("b.minLength"), json!(null), json!(1)),
+                (&schema("c.minLength"), json!(null), json!(1)),
                 (&schema("list.items.properties.gone"), json!({"type": "string", "description": "long"}), json!(null)),
             ],
         ),
@@ -145,7 +148,7 @@ fn a_comment_fits_and_no_value_leaves_its_fence() {
         }
         let text = comment(&large);
         assert!((50_000..65_000).contains(&text.len()), "{}", text.len());
-        assert!(text.contains("left out") && text.contains("spec.minReadySeconds"));
+        assert!(text.contains("left out") && text.contains("! adopt Service/blog/web"));
         assert_eq!(text.matches("<details>").count(), text.matches("\n\n</details>").count());
     }
 }

@@ -213,7 +213,8 @@ fn many_edits_cost_no_commit_each(cluster: &'static Cluster) {
 fn lists_and_documents_keep_what_is_theirs(cluster: &'static Cluster) {
     let site = Site::on(cluster).with_namespace();
     let text = json!({"type": "string"});
-    let item = json!({"type": "object", "properties": {"name": text, "method": {"type": "string", "default": "claim"}}});
+    let item =
+        json!({"type": "object", "properties": {"name": text, "method": {"type": "string", "default": "claim"}}});
     let lists = json!({"providers": {"type": "array", "items": item}, "args": {"type": "array", "items": text}});
     site.install(&[crd_in("@ID@.example", lists), config_map("ours", json!({"a": "1"}))]);
     let theirs = json!({"providers": [{"name": "company", "method": "add"}], "args": ["a"]});

@@ -65,7 +65,10 @@ fn a_saved_plan_is_installed_only_if_it_would_do_the_same() {
     site.run_idle("install --plan plan.json").succeeds();
 
     declare(&site, "hunter2-second", "2");
-    site.run_idle("plan --out plan.json --prune").succeeds().says("given: changes password").says("Restarts");
+    site.run_idle("plan --out plan.json --prune")
+        .succeeds()
+        .says("given: changes password")
+        .says("web: ConfigMap settings");
     let made = BASE64_STANDARD.decode(site.get("secrets/made")["data"]["password"].as_str().unwrap()).unwrap();
     assert_holds_no_secret(&site, &["hunter2-first", "hunter2-second", str::from_utf8(&made).unwrap()]);
     site.patch("configmaps/settings", json!({"data": {"value": "by hand"}}));
@@ -164,4 +167,48 @@ fn the_example_pipeline_installs_the_plan_that_it_posted() {
     run_step(include_str!("../../../examples/ci/install.yaml"), "install", "Install");
     assert_eq!(site.value("settings").unwrap(), "1");
     site.run("history").succeeds().says("--Tune $(it)").never_says("A body");
+}
+
+#[test]
+fn what_is_known_only_after_a_step_is_allowed_only_within_its_task() {
+    let site = keyed(Site::new(support::kubernetes()), "one key");
+    let read = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "first", "namespace": "@NS@"});
+    let tasks = json!({
+        "first": {"apply": "objects.yaml"},
+        "found": {"needs": ["first"], "read": read},
+        "then": {"apply": "then.yaml.j2"},
+    });
+    site.write("app/component.yaml", json!({"tasks": tasks}).to_string());
+    site.file("app/then.yaml.j2", &[config("then", "{{ tasks.found.object.metadata.uid }}")]);
+    site.declare("app", &[config("first", "1")]).run("plan --out plan.json").succeeds().says("known after app/found");
+
+    site.declare("app", &[config("first", "1"), config("unreviewed", "1")]);
+    site.run_idle("install --plan plan.json").exits(1).says("unreviewed");
+    site.declare("app", &[config("first", "1")]).run("install --plan plan.json").succeeds();
+    assert_eq!(site.value("then").unwrap(), site.get("configmaps/first")["metadata"]["uid"]);
+    site.run_idle("install --plan plan.json").succeeds();
+}
+
+#[test]
+fn a_chart_may_make_up_other_passwords_certificates_and_names() {
+    let site = Site::new(support::kubernetes());
+    let site = Site { project: site.project.with_tool("helm").env(KEY, "one key"), ..site };
+    site.write("app/Chart.yaml", "{apiVersion: v2, name: app, version: 1.0.0}");
+    let templates = r#"{{ $password := randAlphaNum 20 }}
+{apiVersion: v1, kind: Secret, metadata: {name: made}, stringData: {url: "db://{{ .Values.given }}:{{ $password }}@db"}}
+---
+{apiVersion: v1, kind: Secret, metadata: {name: key}, data: {key: {{ genPrivateKey "ecdsa" | b64enc }}}}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: hook-{{ randAlpha 8 | lower }}
+  annotations: {helm.sh/hook: post-install, checksum/secret: "{{ sha256sum $password }}"}
+"#;
+    site.write("app/templates/all.yaml", templates);
+    site.inventory(&["app, vars: {given: {$secret: hunter2-first}}"]).run("plan --out plan.json").succeeds();
+    assert_holds_no_secret(&site, &["hunter2-first", "PRIVATE KEY"]);
+    site.inventory(&["app, vars: {given: {$secret: hunter2-other}}"]).run_idle("install --plan plan.json").exits(1);
+    site.inventory(&["app, vars: {given: {$secret: hunter2-first}}"]).run("install --plan plan.json").succeeds();
+    site.assert_has(&["secrets/made"]);
 }
