@@ -314,6 +314,8 @@ pub struct Call {
     pub always: bool,
     /// What it prints is a secret.
     pub prints_secret: bool,
+    /// Without it, the first failure is final.
+    pub patience: Option<Patience>,
 }
 
 #[derive(Clone, Debug)]

@@ -219,6 +219,7 @@ impl<'a> Declarations<'a> {
         for component in &target.components {
             for intent in component.intents() {
                 if let Intent::Absent(absent) = intent
+                    && *absent.is_asked
                     && let Some(declaration) = self.by_key(&absent.key)
                 {
                     let (key, declarer) = (&absent.key, declaration.component);

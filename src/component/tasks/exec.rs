@@ -40,17 +40,28 @@ struct ExecArguments {
     #[serde(default)]
     #[schemars(with = "TextOr<bool>")]
     secret: bool,
+    /// How often to try again if it fails. With neither this nor `delay`, it is tried once.
+    #[schemars(with = "Option<TextOr<u32>>")]
+    retries: Option<u32>,
+    /// The time between tries, such as `30s`.
+    #[schemars(with = "Option<TextOr<u32>>")]
+    delay: Option<String>,
 }
 
 fn lower(job: &Job, arguments: &Node) -> Result<Output, InputError> {
     let expanded = job.scope.expand(arguments)?;
     program::check_command(&expanded)?;
-    let ExecArguments { namespace, pod, selector, container, command, stdin, always, secret } = expanded.typed()?;
+    let ExecArguments { namespace, pod, selector, container, command, stdin, always, secret, retries, delay } =
+        expanded.typed()?;
     let namespace = namespace.as_deref().unwrap_or(job.default_namespace());
     let pods = query::lookup(job, ("v1", "Pod"), Some(namespace), pod.as_deref(), selector)?;
     // An empty selector would choose any pod at all.
     if pods.is_list() && (pods.selector.trim().is_empty() || pods.key.namespace.is_empty()) {
         return Err(InputError::new("`exec` takes either `pod` or a `selector`, in one namespace"));
     }
-    program::output(job, Call { command, stdin, site: Site::Pod { pods, container }, always, prints_secret: secret })
+    let patience = query::patience(retries, delay.as_deref())?;
+    program::output(
+        job,
+        Call { command, stdin, site: Site::Pod { pods, container }, always, prints_secret: secret, patience },
+    )
 }

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::action::{Action, schema_of};
 use super::job::{Job, Output};
-use super::program;
+use super::{program, query};
 use crate::model::{Call, InputError, Site};
 use crate::yaml::{Node, TextOr};
 
@@ -39,6 +39,12 @@ struct RunArguments {
     #[serde(default)]
     #[schemars(with = "TextOr<bool>")]
     secret: bool,
+    /// How often to try again if it fails. With neither this nor `delay`, it is tried once.
+    #[schemars(with = "Option<TextOr<u32>>")]
+    retries: Option<u32>,
+    /// The time between tries, such as `30s`.
+    #[schemars(with = "Option<TextOr<u32>>")]
+    delay: Option<String>,
 }
 
 fn lower(job: &Job, arguments: &Node) -> Result<Output, InputError> {
@@ -48,7 +54,7 @@ fn lower(job: &Job, arguments: &Node) -> Result<Output, InputError> {
     }
     let expanded = job.scope.expand(arguments)?;
     program::check_command(&expanded)?;
-    let RunArguments { command, env, stdin, always, secret } = expanded.typed()?;
+    let RunArguments { command, env, stdin, always, secret, retries, delay } = expanded.typed()?;
     let is_unfit = |name: &str, value: &str| name.is_empty() || name.contains(['=', '\0']) || value.contains('\0');
     if let Some((name, _)) = env.iter().find(|(name, value)| is_unfit(name, value)) {
         return Err(
@@ -59,5 +65,6 @@ fn lower(job: &Job, arguments: &Node) -> Result<Output, InputError> {
     let folder = folder.map_err(|error| InputError::new(format!("cannot tell the component's folder: {error}")))?;
     let access = job.context.cluster.map(|cluster| cluster.access.clone()).unwrap_or_default();
     let site = Site::Local { folder, environment: env, access };
-    program::output(job, Call { command, stdin, site, always, prints_secret: secret })
+    let patience = query::patience(retries, delay.as_deref())?;
+    program::output(job, Call { command, stdin, site, always, prints_secret: secret, patience })
 }

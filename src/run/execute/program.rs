@@ -31,22 +31,17 @@ pub async fn run(step: Running<'_>, task: &str, program: &Program) -> Result<Out
     if session.is_throwaway || (session.facts.sandbox && matches!(call.site, Site::Pod { .. })) {
         return Err(Stop::Unverified("no command is run in a sandbox".into()));
     }
-    let printed = Mutex::new(Printed::default());
-    let print = |stream, bytes: &[u8]| printed.lock().push(stream, bytes);
-    let ending = match &call.site {
-        Site::Local { folder, environment, access } => {
-            limited(step, locally(call, folder, environment, access, &print)).await
-        }
-        Site::Pod { pods, container } => {
-            let (pod, container) = await_container(step, pods, container.as_deref()).await?;
-            let exec = session.client.exec(&pod, &container, &call.command, call.stdin.as_deref(), &print);
-            limited(step, async { Ok(exec.await?) }).await
-        }
+    let mut failures = 0;
+    let printed = loop {
+        let (exit, printed) = attempt(step, call).await?;
+        let Exit::Failure(cause) = exit else { break printed };
+        failures += 1;
+        let Some(patience) = call.patience.filter(|patience| failures <= patience.retries) else {
+            return Err(Stop::failed(cause + &printed.last_lines(&session.reporter.mask(), call.prints_secret), HELP));
+        };
+        step.waits_for(format!("{cause}; trying again"));
+        step.pause(patience.delay()).await?;
     };
-    let printed = printed.into_inner();
-    if let Exit::Failure(cause) = ending? {
-        return Err(Stop::failed(cause + &printed.last_lines(&session.reporter.mask(), call.prints_secret), HELP));
-    }
 
     let files = tokio::task::block_in_place(|| named_files::digest(call));
     let completion = Completion { digest: program.digest.clone(), files, stdout: printed.into_stdout() };
@@ -57,10 +52,33 @@ pub async fn run(step: Running<'_>, task: &str, program: &Program) -> Result<Out
     Ok(Outcome::Updated)
 }
 
-/// Drops `work` at the timeout or an interrupt. Another step's failure leaves it to end.
+async fn attempt(step: Running<'_>, call: &Call) -> Result<(Exit, Printed), Stop> {
+    let printed = Mutex::new(Printed::default());
+    let print = |stream, bytes: &[u8]| printed.lock().push(stream, bytes);
+    let exit = match &call.site {
+        Site::Local { folder, environment, access } => {
+            limited(step, locally(call, folder, environment, access, &print)).await?
+        }
+        Site::Pod { pods, container } => {
+            let (pod, container) = await_container(step, pods, container.as_deref()).await?;
+            let exec = step.run.session.client.exec(&pod, &container, &call.command, call.stdin.as_deref(), &print);
+            let answered = async {
+                match exec.await {
+                    // As when the container has just ended, or its node does not answer.
+                    Err(error) if !error.is_fatal() && !error.is_forbidden() => Ok(Exit::Failure(error.to_string())),
+                    result => Ok(result?),
+                }
+            };
+            limited(step, answered).await?
+        }
+    };
+    Ok((exit, printed.into_inner()))
+}
+
+/// Drops `work` at the timeout or an interrupt. Another step's failure leaves it to end. It keeps its slot
+/// meanwhile, so `--concurrency` bounds the number of processes.
 async fn limited(step: Running<'_>, work: impl Future<Output = Result<Exit, Stop>>) -> Result<Exit, Stop> {
     step.run.session.client.may_write().await?;
-    step.waits_for("running");
     let timed = tokio::time::timeout(step.timeout(), work);
     match step.run.session.interrupt.asked.run_until_cancelled(timed).await {
         None => Err(Stop::Interrupted),

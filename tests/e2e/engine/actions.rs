@@ -95,6 +95,9 @@ tasks:
         site.run("install -e app.word=two").exits(1).says("exit status: 3").says("bad login (secret)");
         assert_eq!(runs(), count);
     }
+    site.write("app/component.yaml", "tasks: {seed: {run: {command: [./seed], retries: 2, delay: 10ms}}}");
+    site.run("install").exits(1);
+    assert_eq!(runs(), 8);
     std::fs::remove_file(site.path("app/seed")).unwrap();
     site.run_without_writing("install").exits(1).says("there is no program ./seed");
 }

@@ -169,3 +169,23 @@ fn a_failure_blocks_only_what_follows_it_in_any_stage() {
     mentions(&event(&output, "finished", "/failing wait")["reason"], "`object.data.state == 'broken'` is true");
     assert_eq!((output.count("failed"), value(&site, "portal")), (1, json!("http://10.0.0.1")));
 }
+
+#[test]
+fn a_generated_value_lasts_as_long_as_the_data_that_it_opens() {
+    let site = Site::on(crate::support::kubernetes()).with_namespace();
+    let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
+    site.save("db/claim.yaml", &[object("v1", "PersistentVolumeClaim", "data", json!({"spec": spec}))]);
+    site.write("inventory.yaml", "components: {db: {source: db, namespace: @NS@}}").run("install").succeeds();
+    site.write("db/login.yaml.j2", template("Secret", "login", "{{ password }}"));
+    site.write(
+        "inventory.yaml",
+        "components: {db: {source: db, namespace: @NS@, vars: {password: {$generate: {length: 24}}}}}",
+    );
+    site.run("install").succeeds();
+    let made = site.get("secrets/login")["data"].clone();
+    for undoing in ["rollback --yes", "uninstall --yes"] {
+        site.run(undoing).succeeds();
+        site.run("install").succeeds();
+        assert_eq!(site.get("secrets/login")["data"], made, "{undoing}");
+    }
+}
