@@ -81,6 +81,12 @@ pub enum Subcommands {
         /// What to remove [default: everything, or what --tags selects]
         #[arg(value_name = "COMPONENT")]
         components: Vec<String>,
+        /// Run the charts' delete hooks, which no guard on data can see into
+        #[arg(long)]
+        run_hooks: bool,
+        /// Forget the components and delete nothing, so that another tool can take them over
+        #[arg(long, conflicts_with_all = ["run_hooks", "delete_data"])]
+        orphan: bool,
         #[command(flatten)]
         removal: Removal,
         #[command(flatten)]
@@ -162,9 +168,12 @@ pub enum Subcommands {
     },
     /// Write a starter inventory; never overwrites a file
     Init {
-        /// Translate this openshift-ansible inventory
-        #[arg(long, value_name = "INVENTORY")]
+        /// Translate this helmfile or openshift-ansible inventory
+        #[arg(long, value_name = "FILE")]
         from: Option<PathBuf>,
+        /// Write a component for each Helm release in the cluster
+        #[arg(long, conflicts_with = "from")]
+        from_cluster: bool,
         #[command(flatten)]
         shared: Shared,
     },

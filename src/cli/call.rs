@@ -8,6 +8,7 @@ use futures::FutureExt;
 
 use super::args::{Cli, RollbackScope, Subcommands};
 use crate::command::install::OnFailure;
+use crate::command::uninstall::Manner;
 use crate::command::{self, Failure, Flags, Invocation};
 use crate::inventory::Settings;
 use crate::model::{Ending, InputError, Place, Summary};
@@ -85,8 +86,13 @@ pub async fn dispatch(subcommand: &Subcommands, invocation: &Invocation, ui: &Ui
             return Ok(checked(command::plan::run(invocation, (*consent).into()).await?, *check));
         }
         Subcommands::Status { check, .. } => return Ok(checked(command::status::run(invocation).await?, *check)),
-        Subcommands::Uninstall { components, removal, .. } => {
-            return command::uninstall::run(invocation, components, (*removal).into()).await;
+        Subcommands::Uninstall { components, run_hooks, orphan, removal, .. } => {
+            let manner = match (orphan, run_hooks) {
+                (true, _) => Manner::Orphan,
+                (false, true) => Manner::DeleteWithHooks,
+                (false, false) => Manner::Delete,
+            };
+            return command::uninstall::run(invocation, components, (*removal).into(), manner).await;
         }
         Subcommands::History { revision, .. } => return command::history::run(invocation, *revision).await,
         Subcommands::Rollback { revision, removal, .. } => {
@@ -123,6 +129,10 @@ pub async fn dispatch(subcommand: &Subcommands, invocation: &Invocation, ui: &Ui
             let vendored = command::sources::vendor(invocation).await?;
             print(ui, shared.json, &ui::sources::vendored(&vendored, shared.json));
             return Ok(Summary::default());
+        }
+        Subcommands::Init { from_cluster: true, .. } => command::import::cluster::run(invocation).await?,
+        Subcommands::Init { from: Some(from), .. } if command::import::helmfile::is_helmfile(from) => {
+            command::import::helmfile::run(from, &flags.inventory, &flags.over(&Settings::default())?)?
         }
         Subcommands::Init { from, .. } => {
             command::init::init(from.as_deref(), &flags.inventory, &flags.over(&Settings::default())?)?

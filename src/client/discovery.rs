@@ -36,6 +36,7 @@ pub async fn facts(client: &Client, platform: Option<Platform>) -> Result<Facts,
         Platform::Kubernetes
     };
     let platform = platform.unwrap_or(detected);
+    apis.server_version = Some(version.text("/gitVersion").to_owned());
     let version = version.text("/gitVersion").parse().map_err(|error| ApiError::Transport(format!("{error}")))?;
     Ok(Facts { platform, version, multitenant: is_multitenant(client, &apis).await?, sandbox: mark.is_ok(), apis })
 }

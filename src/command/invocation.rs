@@ -78,18 +78,26 @@ pub(super) async fn blocking<T: Send + 'static>(
 
 /// The same question gets the same answer throughout one render.
 fn blocking_look_up(client: &Client, facts: &Arc<Facts>, runtime: &tokio::runtime::Handle) -> LookUp {
-    type Answer = OnceLock<Result<Vec<serde_json::Value>, String>>;
+    type Answer = OnceLock<Result<Vec<serde_json::Value>, render::Refusal>>;
     let (client, facts, runtime) = (client.clone(), facts.clone(), runtime.clone());
     let answers: Mutex<HashMap<_, Arc<Answer>>> = Mutex::default();
     Arc::new(move |lookup: &Lookup| {
         let Some(resource) = facts.apis.nearest(&lookup.api_version, &lookup.key.kind) else {
             let is_down = facts.apis.unavailable.contains(&lookup.api_version);
-            return if is_down { Err(format!("{} does not answer", lookup.api_version)) } else { Ok(Vec::new()) };
+            return if is_down {
+                Err(render::Refusal { code: None, message: format!("{} does not answer", lookup.api_version) })
+            } else {
+                Ok(Vec::new())
+            };
         };
         let question = (resource.clone(), lookup.key.clone(), lookup.selector.clone());
         let answer = answers.lock().entry(question).or_default().clone();
         answer
-            .get_or_init(|| runtime.block_on(client.look_up(resource, lookup)).map_err(|error| error.to_string()))
+            .get_or_init(|| {
+                runtime
+                    .block_on(client.look_up(resource, lookup))
+                    .map_err(|error| render::Refusal { code: error.code(), message: error.to_string() })
+            })
             .clone()
     })
 }
@@ -174,7 +182,8 @@ impl Invocation {
         let access = self.access.get().cloned();
         let store = self.flags.store();
         let runtime = tokio::runtime::Handle::current();
-        self.reporter.progress("Rendering");
+        let reporter = self.reporter.clone();
+        reporter.progress("Rendering");
         let rendered = blocking(move || {
             let previous = record.as_ref().map(|record| &record.current);
             let ledger = record.as_ref().map(|record| &record.ledger);
@@ -186,7 +195,9 @@ impl Invocation {
             let cluster = access.as_ref().zip(look_up.as_ref());
             let cluster =
                 cluster.map(|((access, _), look_up)| render::Cluster { access, read: &read, look_up, values: &values });
-            let context = render::Context { facts: &facts, previous, ledger, store: &store, cluster };
+            let progress = |message: &str| reporter.progress(message);
+            let context =
+                render::Context { facts: &facts, previous, ledger, store: &store, progress: &progress, cluster };
             render::render(selection, &context)
         });
         let rendered = rendered.await?;
@@ -269,7 +280,7 @@ impl Invocation {
 
     /// Connects, and reads the cluster's facts and the record. It shows no progress, so that the first line
     /// names the cluster and a credential plugin has the terminal to itself.
-    async fn reach(&self, settings: &Settings) -> Result<Reached, Failure> {
+    pub(super) async fn reach(&self, settings: &Settings) -> Result<Reached, Failure> {
         let Self { flags, reporter, .. } = self;
         let link = self.link(settings).await?;
         let Link { access, client, server, installation, .. } = link;

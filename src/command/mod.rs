@@ -12,6 +12,7 @@ mod goal;
 pub mod graph;
 pub mod history;
 pub mod images;
+pub mod import;
 pub mod init;
 pub mod install;
 mod invocation;

@@ -7,9 +7,9 @@ use super::invocation::Invocation;
 use crate::component::{self, Declared};
 use crate::inventory::{self, Request};
 use crate::model::{Event, InputError};
-use crate::source::Store;
-use crate::source::helm::Remote;
+use crate::source::location::relative_path;
 use crate::source::remote::{Ask, Fetcher, LockFile, Moved, Outdated, Update};
+use crate::source::{Store, helm};
 
 pub struct Locked {
     pub file: PathBuf,
@@ -64,7 +64,10 @@ fn vendor_charts_of(declared: &Declared, store: &Store, warn: impl Fn(String)) -
     }
     let mut copies = Vec::new();
     for chart in charts {
-        copies.extend(Remote::of(&chart)?.map(|remote| remote.vendor(store)).transpose()?);
+        let bounds = declared.entry.fetched.as_ref().map(|fetched| fetched.root.as_path());
+        for remote in helm::Chart::locate(&chart)?.remotes(bounds)? {
+            copies.push(remote.vendor(store)?);
+        }
     }
     Ok(copies)
 }
@@ -86,7 +89,7 @@ fn lock_layers(request: &Request, fetcher: &Fetcher, update: &Update) -> Result<
     }
     let default = [PathBuf::from(inventory::DEFAULT_FILE)];
     let files = if request.files.is_empty() { &default[..] } else { &request.files };
-    let layers = files.iter().map(|file| Ask::layer_name(file, home)).collect();
+    let layers = files.iter().map(|file| relative_path(file, home)).collect();
     let moved = fetcher.lock(&asks, &layers, update)?;
     Ok((Locked { file: LockFile::path(home), moved }, asks))
 }

@@ -6,12 +6,26 @@ use super::failure::Failure;
 use super::flags::Removal;
 use super::invocation::Invocation;
 use super::tags::{self, has_any};
-use crate::model::{Command, InputError, Purpose, Record, Summary};
-use crate::plan::Goal;
+use crate::model::{Command, Ending, HookPhase, InputError, Purpose, Record, Summary};
+use crate::plan::{Goal, Options};
+use crate::record::Stored;
 use crate::render::Tags;
-use crate::run::{self, Job, RecordUse};
+use crate::run::{self, Ask, Job, Reconciled, RecordUse, Session};
 
-pub async fn run(invocation: &Invocation, names: &[String], removal: Removal) -> Result<Summary, Failure> {
+#[derive(Clone, Copy, PartialEq)]
+pub enum Manner {
+    Delete,
+    DeleteWithHooks,
+    /// The objects stay, and leave the installation.
+    Orphan,
+}
+
+pub async fn run(
+    invocation: &Invocation,
+    names: &[String],
+    removal: Removal,
+    manner: Manner,
+) -> Result<Summary, Failure> {
     let ask = invocation.ask_first(removal)?;
     let (settings, session, stored) = invocation.open_record(RecordUse::Write).await?;
     if !stored.exists() {
@@ -23,14 +37,66 @@ pub async fn run(invocation: &Invocation, names: &[String], removal: Removal) ->
     let job = Job {
         command: Command::Uninstall,
         purpose: Purpose::Uninstall { components: chosen.iter().flatten().cloned().collect() },
-        options: removal.options(&invocation.flags),
+        options: Options {
+            prune: manner != Manner::Orphan,
+            orphan: manner == Manner::Orphan,
+            ..removal.options(&invocation.flags)
+        },
         ask,
         revisions: settings.revisions,
         follows: None,
     };
+    let goal = Goal::uninstall(&stored.record, chosen.clone());
+    let hooks: Vec<String> =
+        goal.delete_hooks(&stored.record).iter().map(|(name, hook)| format!("{} of {name}", hook.key())).collect();
+    if !hooks.is_empty() && manner == Manner::DeleteWithHooks {
+        session.reporter.note(format!("these delete hooks run, and no guard sees what they do: {}", hooks.join(", ")));
+        return with_hooks(&session, stored, job, chosen).await;
+    }
+    if !hooks.is_empty() && manner == Manner::Delete {
+        session.reporter.note(format!("these delete hooks are left out; --run-hooks runs them: {}", hooks.join(", ")));
+    }
     let reconciling =
         run::reconcile(&session, stored, &job, async |_, stored| Ok(Goal::uninstall(&stored.record, chosen.clone())));
     Ok(reconciling.await?.summary)
+}
+
+/// The whole uninstall is checked and asked about first, since a hook cannot be undone. It then goes in three runs, and
+/// stops if any other run comes between.
+async fn with_hooks(
+    session: &Session,
+    stored: Stored,
+    mut job: Job,
+    chosen: Option<BTreeSet<String>>,
+) -> Result<Summary, Failure> {
+    let whole = Goal::uninstall(&stored.record, chosen.clone());
+    job.follows = Some(stored.writer().to_owned());
+    let foreseen = run::foresee(session, stored, whole, job.options).await?;
+    let is_declined = match std::mem::replace(&mut job.ask, Ask::Never) {
+        _ if foreseen.result == Ending::Refused => true,
+        Ask::BeforeAnything(question) => !question("Go ahead?".into()).await,
+        _ => false,
+    };
+    if is_declined {
+        return Ok(Summary { result: Ending::Refused, ..Summary::default() });
+    }
+    let mut total = Summary::default();
+    for phase in [Some(HookPhase::Pre), Some(HookPhase::Post), None] {
+        let stored = session.store().load().await.map_err(run::Error::from)?;
+        let reconciling = run::reconcile(session, stored, &job, async |_, stored| {
+            let goal = Goal::uninstall(&stored.record, chosen.clone());
+            Ok(phase.into_iter().fold(goal, |goal, phase| goal.with_delete_hooks(&stored.record, phase)))
+        });
+        let Reconciled { mut summary, writer, .. } = reconciling.await?;
+        summary.counts.deleted += total.counts.deleted;
+        summary.counts.created += total.counts.created;
+        total = summary;
+        if total.result != Ending::Done {
+            break;
+        }
+        job.follows = Some(writer);
+    }
+    Ok(total)
 }
 
 /// The components to uninstall; None for all. Names are taken as names, and not as tags that others may have.

@@ -81,7 +81,7 @@ pub fn board(context: &Context) -> Board {
             let cause = match look_up(&lookup).map(|found| found.first().map(|live| live.at(pointer).clone())) {
                 Ok(Some(value)) if !value.is_null() => return Ok(Some(value)),
                 Ok(_) => "the cluster does not have it".to_owned(),
-                Err(cause) => cause,
+                Err(refusal) => refusal.message,
             };
             let error = InputError::new(format!("cannot read cluster.{name} from {lookup}: {cause}"));
             Err(error.help(format!("the account must be allowed to get that {kind} of config.openshift.io")))

@@ -32,7 +32,6 @@ pub struct Entry {
     /// Each a path, in a node that knows what it is relative to.
     pub vars_files: Vec<Node>,
     /// Where the `vars` of any layer had a null, which the merge may since have used up.
-    #[expect(dead_code, reason = "the warning about a chart's default is to come")]
     pub nulls: Vec<Null>,
     pub timeout: Option<Duration>,
     pub roll_on_config: bool,
@@ -51,7 +50,6 @@ pub struct Fetched {
 #[derive(Clone, Debug)]
 pub struct Null {
     pub path: Vec<String>,
-    #[expect(dead_code, reason = "the warning about a chart's default is to come")]
     pub place: Place,
 }
 

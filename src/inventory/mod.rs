@@ -29,12 +29,13 @@ use crate::yaml::{self, Node};
 
 pub use assignment::Assignment;
 pub use dotted::split as split_dotted;
-pub use entry::{Entry, Fetched, Override};
+pub use entry::{Entry, Fetched, Null, Override};
 pub use file::{Chart, EntryFile, InventoryFile, Match, Namespace};
 pub use layers::Nulls;
 pub use mirrors::{Mirrors, registry_of};
 pub use operator::Operator;
 pub use reference::{Reference, Resolver};
+pub use sops::decrypted_values;
 pub use source::{Origin, Source, has_credentials};
 pub use supplier::{
     CLUSTER, GENERATE, OUTPUT, SHARED_NAME, Supplier, TEMPLATE, arguments_of, name_generated, offering_components,

@@ -4,8 +4,10 @@ use std::io::ErrorKind;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
+use serde_json::Value;
+
 use crate::model::InputError;
-use crate::yaml::Node;
+use crate::yaml::{self, Node};
 
 pub fn is_encrypted(document: &Node) -> bool {
     document.get("sops").is_some_and(|metadata| metadata.get("mac").is_some())
@@ -26,6 +28,25 @@ pub fn secrets_in<'a>(plain: &'a Node, stored: Option<&Node>, found: &mut Vec<&'
     if plain.text().is_some_and(|text| !text.trim().is_empty()) && !is_clear {
         found.push(plain);
     }
+}
+
+/// Each scalar of a file, with its key as `$sops` takes it.
+pub fn decrypted_values(path: &Path) -> Result<Vec<(String, Value)>, InputError> {
+    let mut pending = vec![(String::new(), yaml::parse(&decrypt(path, &["--output-type", "json"])?)?)];
+    let mut scalars = Vec::new();
+    while let Some((key, value)) = pending.pop() {
+        let below = |part: String| if key.is_empty() { part } else { format!("{key}.{part}") };
+        match value {
+            Value::Object(map) => {
+                pending.extend(map.into_iter().map(|(name, item)| (below(name.replace('.', "\\.")), item)))
+            }
+            Value::Array(items) => {
+                pending.extend(items.into_iter().enumerate().map(|(index, item)| (below(index.to_string()), item)))
+            }
+            scalar => scalars.push((key, scalar)),
+        }
+    }
+    Ok(scalars)
 }
 
 /// The plain text comes through a pipe, and is never on disk.

@@ -150,7 +150,7 @@ pub fn assume(platform: Platform, version: KubeVersion) -> Apis {
         Platform::OpenShift4 => &[KUBERNETES, OPENSHIFT, OPENSHIFT_4],
     };
     let resources = tables.iter().copied().flatten().flat_map(|family| family.resources(version.minor)).collect();
-    Apis { resources, unavailable: Vec::new() }
+    Apis { resources, ..Apis::default() }
 }
 
 /// The version to render for when there is no cluster and none was named.

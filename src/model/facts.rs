@@ -118,6 +118,8 @@ pub struct Apis {
     pub resources: Vec<Resource>,
     /// API versions that are registered but do not answer, such as those of a dead APIService.
     pub unavailable: Vec<String>,
+    /// The whole version of the server that told of them, such as `v1.34.3-eks-1`. `None` if they are assumed.
+    pub server_version: Option<String>,
 }
 
 impl Apis {

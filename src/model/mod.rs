@@ -2,6 +2,7 @@
 
 mod access;
 mod attestation;
+mod chart;
 mod diagnosis;
 mod digest;
 mod edited;
@@ -29,6 +30,7 @@ mod values;
 
 pub use access::*;
 pub use attestation::*;
+pub use chart::*;
 pub use diagnosis::*;
 pub use digest::*;
 pub use edited::*;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Intent, Object, Output, Unknown, Unrecorded};
+use super::{AdoptedRelease, Intent, Object, Observed, Output, Unknown, Unrecorded};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Target {
@@ -45,6 +45,12 @@ pub struct Component {
     pub generated: BTreeMap<String, String>,
     /// What Helm rendered, by task, to be used again while the inputs stay the same.
     pub charts: BTreeMap<String, ChartRender>,
+    /// In order. They are no part of an install, and run only under `uninstall --run-hooks`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub delete_hooks: Vec<Object>,
+    /// Why its render must not be installed: adopting a Helm release would change a Secret.
+    #[serde(skip)]
+    pub refusals: Unrecorded<Vec<String>>,
     /// The limit on each of its waits, in place of the run's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timeout: Option<Duration>,
@@ -87,6 +93,23 @@ pub struct ChartRender {
     /// Whether its Secrets have their [`Object::generated`]. Older records hold renders that do not.
     #[serde(default)]
     pub marks_generated: bool,
+    /// As Helm would count it. Older records have 0.
+    #[serde(default)]
+    pub revision: u64,
+    /// `None` in older records.
+    #[serde(default)]
+    pub observed: Option<Observed>,
+    /// The digest of the chart's archive, if the lock file pinned it.
+    #[serde(default)]
+    pub archive: Option<String>,
+    /// What its `NOTES.txt` gave.
+    #[serde(default)]
+    pub notes: String,
+    /// What it has copied from the Secrets that it looked up.
+    #[serde(default)]
+    pub secrets: BTreeSet<String>,
+    #[serde(default)]
+    pub adopted: Option<AdoptedRelease>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -36,6 +36,15 @@ impl TaskId {
     pub fn new(component: &str, task: &str) -> Self {
         Self { component: component.to_owned(), task: task.to_owned() }
     }
+
+    /// Stands for all of a component. It has no value but to have ended.
+    pub fn whole(component: &str) -> Self {
+        Self::new(component, "*")
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.task == "*"
+    }
 }
 
 impl fmt::Display for TaskId {

@@ -18,6 +18,8 @@ pub struct Options {
     pub no_wait: bool,
     /// A rollback must not run an old migration again.
     pub no_hooks: bool,
+    /// What is no longer declared is let go of, and nothing is deleted or reverted.
+    pub orphan: bool,
 }
 
 #[derive(Clone, Copy)]

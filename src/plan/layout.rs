@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::compose::{Declaration, Declarations, slot};
 use crate::kube::readiness;
-use crate::model::{Absent, Component, Edit, HookPhase, Intent, Key, Object, Operation, Read, TaskId, Wait};
+use crate::model::{Absent, Component, Edit, HookPhase, Intent, Key, Object, Operation, Read, Task, TaskId, Wait};
 use crate::scheduler::{Edge, Graph, StepId, numbered};
 
 pub struct Node<'a> {
@@ -110,10 +110,17 @@ impl<'a> Layout<'a> {
         let start = self.add(name, Part::Gate, needed_components.clone());
         let first_object = self.objects.len();
         let mut done: BTreeMap<&str, StepId> = BTreeMap::new();
+        // A workload may become ready only through a post-hook, so those follow the writes before them, as under Helm.
+        let mut written: BTreeMap<&str, StepId> = BTreeMap::new();
+        let has_post_hooks = component.tasks.iter().any(is_post_hook);
         let mut ends = vec![start];
         let own = component.tasks.iter().filter(|task| !component.unknown.carried.contains(&task.name));
         for task in needs_first(own.collect(), |task| (&task.name, &task.needs)) {
-            let needed: Vec<_> = task.needs.iter().filter_map(|need| done.get(need.as_str()).copied()).collect();
+            let needs_in = |gates: &BTreeMap<&str, StepId>| -> Vec<StepId> {
+                task.needs.iter().filter_map(|need| gates.get(need.as_str()).copied()).collect()
+            };
+            let (finished, first_of_task) = (needs_in(&done), self.objects.len());
+            let needed = if is_post_hook(task) { needs_in(&written) } else { finished.clone() };
             let stage = self.stage_after([needed.as_slice(), &needed_components].concat());
             let begun = Start { gate: self.add(name, Part::Gate, needed.into_iter().chain([start])), stage };
             let work: Vec<_> = match component.unknown.deferred.get(&task.name) {
@@ -123,7 +130,14 @@ impl<'a> Layout<'a> {
                     task.intents.iter().map(add).collect()
                 }
             };
-            let end = self.add(name, Part::Gate, work.into_iter().chain([begun.gate]));
+            let mut end = self.add(name, Part::Gate, work.into_iter().chain([begun.gate]));
+            if is_post_hook(task) {
+                written.insert(&task.name, end);
+                end = self.add(name, Part::Gate, finished.into_iter().chain([end]));
+            } else if has_post_hooks {
+                let writes: Vec<StepId> = self.objects[first_of_task..].iter().map(|placed| placed.write).collect();
+                written.insert(&task.name, self.add(name, Part::Gate, writes.into_iter().chain([begun.gate])));
+            }
             done.insert(&task.name, end);
             ends.push(end);
         }
@@ -205,6 +219,11 @@ impl<'a> Layout<'a> {
         }
         cleanups
     }
+}
+
+fn is_post_hook(task: &Task) -> bool {
+    let first = task.intents.first().and_then(Intent::as_object);
+    first.and_then(|object| object.hook.as_ref()).is_some_and(|hook| hook.phase == HookPhase::Post)
 }
 
 /// Sorts items so that each comes after those that it needs.

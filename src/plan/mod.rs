@@ -7,6 +7,7 @@
 mod compose;
 mod draft;
 mod edits;
+mod farewell;
 mod fold;
 mod infer;
 mod inputs;

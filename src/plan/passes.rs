@@ -7,14 +7,18 @@ use super::layout::{Layout, Part};
 use super::step::{Action, Await, Step};
 use super::{olm, recreate, tasks};
 use crate::kube::{crd, readiness};
-use crate::model::{InputError, Object, Wait};
+use crate::model::{Finding, InputError, Object, Severity, Wait};
 use crate::scheduler::{Graph, StepId, numbered};
 
 pub fn plan(inputs: Inputs) -> Result<Plan, InputError> {
     let declarations = Declarations::of(&inputs.goal.target)?;
     let mut layout = Layout::new(inputs.goal.components(), &declarations, &inputs.facts.apis);
     olm::add_live_edges(&mut layout, inputs);
-    let mut planner = Planner { inputs, ledger: inputs.record.ledger.clone(), findings: olm::findings(inputs) };
+    let mut planner = Planner {
+        inputs,
+        ledger: inputs.record.ledger.clone(),
+        findings: [olm::findings(inputs), refusals(inputs)].concat(),
+    };
 
     let mut steps: Vec<Step> = layout.nodes.iter().map(|node| Step::gate(node.component)).collect();
     planner.follow_moves(&declarations);
@@ -34,7 +38,11 @@ pub fn plan(inputs: Inputs) -> Result<Plan, InputError> {
     planner.update_memory();
     super::edits::await_edited(inputs, &layout, &mut steps, &mut edges);
     let first_removal = StepId::next(&steps);
-    planner.plan_removals(&layout, &declarations, &mut steps, &mut edges);
+    if inputs.options.orphan {
+        planner.plan_orphans(&mut steps);
+    } else {
+        planner.plan_removals(&layout, &declarations, &mut steps, &mut edges);
+    }
     tasks::hold_removals(first_removal, &mut steps, &mut edges);
     planner.plan_late_rolls(&layout, reconfigured, &mut steps, &mut edges);
 
@@ -49,6 +57,22 @@ pub fn plan(inputs: Inputs) -> Result<Plan, InputError> {
     plan.guard_scaling(inputs);
     plan.check_prerequisites(inputs);
     Ok(plan)
+}
+
+fn refusals(inputs: Inputs) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for component in inputs.goal.components() {
+        findings.extend(component.refusals.iter().map(|message| Finding {
+            severity: Severity::Refused,
+            component: Some(component.name.clone()),
+            object: None,
+            message: message.clone(),
+            help: Some(
+                "give it those values, as `helm get values` shows them; or others, to change it on purpose".into(),
+            ),
+        }));
+    }
+    findings
 }
 
 impl Planner<'_> {

@@ -51,6 +51,8 @@ pub enum Reason {
     /// The claims whose data a Secret may open.
     Opens(Vec<String>),
     ProtectsNamespace,
+    /// It is left for another tool to take over.
+    Orphaned,
     /// The Subscriptions that stay, and that need this OperatorGroup or CSV.
     Subscribed(Vec<String>),
     /// `--delete-data` would delete it. With a component, only an uninstall of that still can.

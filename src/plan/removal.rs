@@ -82,6 +82,16 @@ impl<'a> Planner<'a> {
         }
     }
 
+    /// Appends the steps that let go of every leftover. Edits are forgotten as they stand.
+    pub(super) fn plan_orphans(&mut self, steps: &mut Vec<Step>) {
+        for Leftover { component, object, terms, .. } in self.find_leftovers().into_values() {
+            let removal = Removal { api_version: object.api_version().into(), terms };
+            steps.push(Step::new(&component, Action::Keep { removal, release: true }).because(Reason::Orphaned));
+        }
+        let goal = self.inputs.goal;
+        self.ledger.edits.retain(|field| !goal.selected.contains(&field.component));
+    }
+
     /// Also forgets what is confirmed gone, or has passed to another installation.
     fn find_leftovers(&mut self) -> Leftovers<'a> {
         let Inputs { installation, snapshot, goal, options, .. } = self.inputs;

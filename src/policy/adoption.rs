@@ -133,6 +133,18 @@ pub fn taken_over(live: &Value, is_adoption: bool) -> Value {
     result
 }
 
+/// The `managedFields` with which nobody meets a conflict over what fitout has applied.
+pub fn disowned(live: &Value) -> Vec<Value> {
+    let mut entries: Vec<Value> =
+        live.items(MANAGED_FIELDS).iter().filter(|entry| !is_our_apply(entry) && !is_interim(entry)).cloned().collect();
+    // With no entry at all, the server would credit every field to `before-first-apply`.
+    let nothing = json!({"f:metadata": {"f:annotations": {"f:fitout.dev/orphaned": {}}}});
+    entries.push(json!({
+        "manager": MANAGER, "operation": "Apply", "apiVersion": live["apiVersion"], "fieldsType": "FieldsV1", "fieldsV1": nothing,
+    }));
+    entries
+}
+
 /// What the earlier installers declared, as far as the object tells.
 pub fn inherited_manifests(live: &Value) -> Vec<Value> {
     let mut manifests = vec![json!({"metadata": {"annotations": {LAST_APPLIED: ""}}})];

@@ -255,7 +255,7 @@ mod tests {
     #[test]
     fn only_others_objects_and_claims_are_losses() {
         let apis =
-            Apis { resources: vec![Resource::new("apps/v1", "ReplicaSet", "replicasets", true)], unavailable: vec![] };
+            Apis { resources: vec![Resource::new("apps/v1", "ReplicaSet", "replicasets", true)], ..Apis::default() };
         let owned =
             |kind: &str, uid: &str| json!({"ownerReferences": [{"apiVersion": "apps/v1", "kind": kind, "uid": uid}]});
         let cases = [

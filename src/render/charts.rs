@@ -1,7 +1,7 @@
 //! Renders the charts of all components side by side, and puts their tasks in place.
 //!
-//! This comes after everything else is rendered, since a chart may ask which APIs the cluster has,
-//! and the answer should include the CRDs of the same run.
+//! This comes after everything else is rendered, since a chart sees the CRDs of the whole run, and the objects of what
+//! it needs.
 
 use std::sync::Arc;
 
@@ -9,29 +9,13 @@ use rayon::prelude::*;
 
 use super::draft::Draft;
 use super::namespaces::Scopes;
-use super::recorded::{self, RecordedChart};
+use super::recorded;
+use super::rounds::{self, Outcome, Wanted};
 use crate::model::{InputError, Intent, Object, Task};
-use crate::source::helm::{self, Attempt, Release, Rendering};
+use crate::source::helm::{self, Release, Renderer, Rendering};
+use crate::source::{Context, Tally, all_or_errors, normalise};
 
-use crate::source::{Context, Tally, in_namespace, in_order, normalise, without_parts_of_secrets};
-
-/// A release, and where among the drafts its tasks go.
-struct Wanted<'a> {
-    index: usize,
-    draft: &'a Draft,
-    task: &'a str,
-    release: &'a Release,
-}
-
-impl Wanted<'_> {
-    fn is(&self, recorded: &RecordedChart) -> bool {
-        recorded.component.name == self.draft.entry.name && recorded.task == self.task
-    }
-
-    fn blame(&self, error: InputError) -> InputError {
-        self.draft.blame(without_parts_of_secrets(error, &self.draft.component.secrets))
-    }
-}
+const FAILED: &str = "charts cannot be rendered";
 
 pub fn render(drafts: &mut [Draft], context: &Context, tally: &Tally) -> Result<(), InputError> {
     let mut charts = Vec::new();
@@ -43,66 +27,83 @@ pub fn render(drafts: &mut [Draft], context: &Context, tally: &Tally) -> Result<
     }
     let (claimed, unclaimed): (Vec<_>, Vec<_>) =
         recorded::charts(context).partition(|recorded| charts.iter().any(|chart| chart.is(recorded)));
-    let attempts = in_order(charts.par_iter().map(|chart| {
-        let attempt = match claimed.iter().find(|recorded| chart.is(recorded)) {
-            Some(own) => Attempt::start(chart.release, Some(own.past(context)), context),
-            None => start_under_new_name(chart.release, &unclaimed, context),
-        };
-        attempt.map_err(|error| chart.blame(error))
-    }))?;
-    let objects =
-        || drafts.iter().flat_map(|draft| draft.component.objects()).chain(attempts.iter().flat_map(Attempt::objects));
-    let coming = helm::new_apis(objects(), context.facts);
-    let scopes = Scopes::new(context.facts, objects());
+    let renderers = charts.par_iter().map(|chart| {
+        let past = claimed.iter().find(|recorded| chart.is(recorded)).map(|own| own.past(context));
+        Renderer::new(chart.release, past, context).map_err(|error| chart.blame(error))
+    });
+    let mut renderers = all_or_errors(renderers.collect(), FAILED)?;
+    let outcomes = rounds::run(drafts, &charts, &mut renderers, &unclaimed, context)?;
 
-    let renderings = in_order(attempts.into_par_iter().zip(&charts).map(|(attempt, chart)| {
-        let rendering = attempt.finish(&coming).map_err(|error| chart.blame(error))?;
-        Ok((chart.index, chart.task.to_owned(), chart.release.namespace.clone(), rendering))
-    }))?;
-    for (index, task, namespace, rendering) in renderings {
+    let (mut ready, mut results, mut deferred) = (Vec::new(), Vec::new(), Vec::new());
+    for ((outcome, chart), renderer) in outcomes.into_iter().zip(&charts).zip(&renderers) {
+        match outcome {
+            Outcome::Deferred(after) => deferred.push((chart.index, chart.task.to_owned(), after)),
+            Outcome::Rendered(mut result) => {
+                if let Ok(rendering) = &mut *result
+                    && rendering.is_new
+                    && chart.draft.releases.len() == 1
+                {
+                    rendering.warnings.extend(renderer.returned_defaults(&chart.draft.entry.nulls));
+                }
+                results.push(result.map_err(|error| chart.blame(error)));
+                ready.push(chart);
+            }
+        }
+    }
+    let mut renderings = all_or_errors(results, FAILED)?;
+    settle_shared_crds(drafts, &ready, &mut renderings);
+    let rendered = renderings.iter().flat_map(|Rendering { render, .. }| render.crds.iter().chain(&render.objects));
+    let scopes = Scopes::new(context.facts, drafts.iter().flat_map(|draft| draft.component.objects()).chain(rendered));
+    let places: Vec<_> =
+        ready.iter().map(|chart| (chart.index, chart.task.to_owned(), chart.release.clone())).collect();
+    for ((index, task, release), rendering) in places.into_iter().zip(renderings) {
         let draft = &mut drafts[index];
-        let placing = Placing { task: &task, namespace: &namespace, scopes: &scopes, context, tally };
+        let placing = Placing { task: &task, release: &release, scopes: &scopes, context, tally };
         placing.put(rendering, draft).map_err(|error| draft.blame(error))?;
+    }
+    for (index, task, after) in deferred {
+        drafts[index].component.unknown.0.deferred.insert(task, after);
     }
     Ok(())
 }
 
-/// Nothing is recorded under this name, but the component or task may have been renamed. A release is known by its
-/// objects: one that makes most of a recorded one's is that release, and one that makes a few keeps their values.
-fn start_under_new_name<'a>(
-    release: &'a Release,
-    unclaimed: &[RecordedChart<'a>],
-    context: &'a Context<'a>,
-) -> Result<Attempt<'a>, InputError> {
-    let mut attempt = Attempt::start(release, None, context)?;
-    let keys = attempt.objects().map(|object| in_namespace(object.key(), &release.namespace)).collect();
-    let overlaps = unclaimed.iter().map(|recorded| (recorded.overlap(&keys), recorded));
-    match overlaps.max_by_key(|(overlap, _)| overlap.shared) {
-        Some((overlap, recorded)) if 2 * overlap.shared > overlap.of => {
-            return Attempt::start(release, Some(recorded.past(context)), context);
-        }
-        Some((overlap, recorded)) if overlap.shared > 0 => attempt.inherit(recorded.render),
-        _ => {}
+fn settle_shared_crds(drafts: &[Draft], charts: &[&Wanted], renderings: &mut [Rendering]) {
+    let is_news = renderings.iter().any(|rendering| rendering.is_new);
+    let mut ordinary: Vec<(&str, &Object)> = Vec::new();
+    for draft in drafts {
+        ordinary.extend(draft.component.objects().map(|object| (draft.entry.name.as_str(), object)));
     }
-    Ok(attempt)
+    let mut folders = Vec::new();
+    for (chart, Rendering { render, .. }) in charts.iter().zip(renderings.iter_mut()) {
+        let name = chart.draft.entry.name.as_str();
+        ordinary.extend(render.objects.iter().map(|object| (name, object)));
+        folders.push((name, &mut render.crds));
+    }
+    let warnings = helm::settle_shared_crds(ordinary.into_iter(), &mut folders);
+    if is_news {
+        warnings.into_iter().for_each(|(chart, warning)| renderings[chart].warnings.push(warning));
+    }
 }
 
 struct Placing<'a> {
     task: &'a str,
-    /// The release's, which need not be the component's.
-    namespace: &'a str,
+    /// Its namespace need not be the component's.
+    release: &'a Release,
     scopes: &'a Scopes,
     context: &'a Context<'a>,
     tally: &'a Tally,
 }
 
 impl Placing<'_> {
-    fn put(&self, Rendering { render, notes, warnings }: Rendering, draft: &mut Draft) -> Result<(), InputError> {
+    fn put(&self, rendering: Rendering, draft: &mut Draft) -> Result<(), InputError> {
+        let Rendering { render, notes, warnings, refusal, .. } = rendering;
         self.tally.add(render.crds.iter().chain(&render.objects).map(|object| &*object.manifest))?;
         draft.notes.extend(notes);
         draft.warnings.extend(warnings);
-        for object in helm::dormant(&render) {
-            let mut intent = Intent::Object(object.clone());
+        draft.component.secrets.extend(render.secrets.iter().cloned());
+        draft.component.refusals.0.extend(refusal);
+        for object in helm::dormant(&render).cloned().chain(helm::on_delete(&render)) {
+            let mut intent = Intent::Object(object);
             self.normalise(&mut intent)?;
             draft.dormant.push(intent);
         }
@@ -112,13 +113,16 @@ impl Placing<'_> {
                 tasks.push(task);
                 continue;
             }
-            for mut task in helm::tasks(&render, self.namespace, &task.name, &task.needs) {
+            for mut task in helm::tasks(&render, &self.release.namespace, &task.name, &task.needs) {
                 for intent in &mut task.intents {
                     draft.notes.extend(self.normalise(intent)?);
                 }
                 tasks.push(task);
             }
         }
+        tasks.extend(
+            render.adopted.iter().map(|adopted| helm::forget_release(adopted, self.release, self.task, self.context)),
+        );
         draft.component.tasks = tasks;
         draft.component.charts.insert(self.task.to_owned(), render);
         Ok(())
@@ -128,7 +132,7 @@ impl Placing<'_> {
         let Intent::Object(Object { manifest, place, .. }) = intent else { return Ok(None) };
         let note =
             normalise::object(Arc::make_mut(manifest), self.context.facts).map_err(|error| error.at(place.clone()))?;
-        self.scopes.settle(intent, Some(self.namespace));
+        self.scopes.settle(intent, Some(&self.release.namespace));
         Ok(note)
     }
 }

@@ -14,7 +14,8 @@ pub struct Draft {
     pub images: Vec<String>,
     /// Its charts, each with the name of the empty task that holds its place.
     pub releases: Vec<(String, Release)>,
-    /// Hooks that do not run this time. Overrides and the list of images take them in.
+    /// Hooks that do not run this time. Overrides and the list of images take them in. Only the delete hooks
+    /// among them are marked as hooks.
     pub dormant: Vec<Intent>,
     /// About the rendering, unlike the component's own notes.
     pub notes: Vec<String>,

@@ -21,11 +21,14 @@ mod namespaces;
 mod overrides;
 mod pool;
 mod recorded;
+mod rounds;
 mod selection;
 mod tags;
 #[cfg(test)]
 mod tests;
 mod translate;
+mod upcoming;
+mod waves;
 mod words;
 
 pub use self::assemble::{Rendered, render};
@@ -33,4 +36,4 @@ pub use self::fingerprints::{Outline, outline};
 pub use self::selection::{Selection, load};
 pub use self::tags::Tags;
 pub use self::translate::{Setting, translate};
-pub use crate::source::{Cluster, Context, LookUp};
+pub use crate::source::{Cluster, Context, LookUp, Refusal};

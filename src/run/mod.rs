@@ -5,6 +5,7 @@
 //! through all three under the record's lock; [`foresee`] and [`status`] stop before the first write.
 
 mod assess;
+mod chart_notes;
 mod diagnose;
 mod error;
 mod execute;

@@ -23,7 +23,8 @@ use super::saved::Pinning;
 use super::survey::snapshot;
 use super::{Error, Session, log, outputs, preview, saved};
 use crate::model::{
-    ClusterPlan, Command, Ending, Event, Finding, Outcome, Provenance, Record, RevisionState, Snapshot, Summary,
+    ClusterPlan, Command, Ending, Event, Finding, Outcome, Provenance, Purpose, Record, RevisionState, Snapshot,
+    Summary,
 };
 use crate::plan::{self, Action, Declarations, Goal, Inputs, Options, Plan, Step, revisions};
 use crate::record::{Journal, Stored, await_turn};
@@ -347,6 +348,9 @@ async fn carry_out(
     let mut summary = summary_of(&goal, job.command, result);
     if result == Ending::Done {
         summary.outputs = outputs::shown(goal.components(), Some(&session.reporter.mask()));
+    }
+    if result == Ending::Done && job.purpose == Purpose::Install {
+        summary.notes.extend(super::chart_notes::of_changed(&stored.record, &goal));
     }
     let summary = Summary { counts: timeline.counts, critical_path: timeline.critical_path, revision, ..summary };
     Ok(Some(Reconciled { summary, writer, failed: timeline.failed }))

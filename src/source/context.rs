@@ -16,6 +16,8 @@ pub struct Context<'a> {
     pub ledger: Option<&'a Ledger>,
     /// Where charts are fetched to.
     pub store: &'a Store,
+    /// Tells the user what the render is waiting for.
+    pub progress: &'a (dyn Fn(&str) + Sync),
     /// `None` when the render is for a platform, and there is no cluster.
     pub cluster: Option<Cluster<'a>>,
 }
@@ -31,7 +33,14 @@ pub struct Cluster<'a> {
 }
 
 /// Finds a lookup's objects, blocking. There are none of a kind that is not served.
-pub type LookUp = Arc<dyn Fn(&Lookup) -> Result<Vec<Value>, String> + Send + Sync>;
+pub type LookUp = Arc<dyn Fn(&Lookup) -> Result<Vec<Value>, Refusal> + Send + Sync>;
+
+#[derive(Clone, Debug)]
+pub struct Refusal {
+    /// The status of the server's reply; `None` if there was none.
+    pub code: Option<u16>,
+    pub message: String,
+}
 
 impl Context<'_> {
     /// A live Secret with its text under `stringData` too, so that it compares with a manifest of either form.

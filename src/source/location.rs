@@ -193,6 +193,19 @@ fn files_on_disk(folder: &Path) -> Result<Vec<Location>, InputError> {
     Ok(files)
 }
 
+/// How a file in `folder` names `path`.
+pub fn relative_path(path: &Path, folder: &Path) -> String {
+    let whole = |path: &Path| {
+        let path = Path::new(".").join(path);
+        path.canonicalize().or_else(|_| std::path::absolute(&path)).unwrap_or(path)
+    };
+    let (path, folder) = (whole(path), whole(folder));
+    let shared = path.iter().zip(folder.iter()).take_while(|(one, other)| one == other).count();
+    let up = std::iter::repeat_n("..".as_ref(), folder.iter().count() - shared);
+    let relative = up.chain(path.iter().skip(shared)).collect::<PathBuf>().display().to_string();
+    if relative.is_empty() { ".".to_owned() } else { relative }
+}
+
 /// The path and the cause, which the error's own text leaves out.
 pub fn walk_fault(error: &walkdir::Error) -> String {
     match error.path().zip(error.io_error()) {

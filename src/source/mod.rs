@@ -16,6 +16,7 @@
 mod contents;
 mod context;
 mod format;
+pub mod generate_name;
 pub mod helm;
 pub mod kustomize;
 mod limits;
@@ -25,16 +26,16 @@ pub mod named_files;
 pub mod normalise;
 pub mod openshift;
 mod parallel;
-mod program;
+pub mod program;
 mod redact;
 pub mod remote;
 mod store;
 mod tally;
 
 pub use self::contents::Contents;
-pub use self::context::{Cluster, Context, LookUp, in_namespace};
+pub use self::context::{Cluster, Context, LookUp, Refusal, in_namespace};
 pub use self::format::Format;
-pub use self::parallel::in_order;
+pub use self::parallel::{all_or_errors, in_order};
 pub use self::redact::{without_parts_of_secrets, without_secrets};
 pub use self::store::Store;
 pub use self::tally::Tally;

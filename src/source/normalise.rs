@@ -103,7 +103,9 @@ fn missing(field: &str, parent: &Value) -> InputError {
     let keys: Vec<&String> = parent.as_object().into_iter().flat_map(Map::keys).filter(|key| *key != field).collect();
     let error = InputError::new(format!("it has no `{field}`"));
     match nearest(field, &keys) {
-        _ if parent.get("generateName").is_some() => error.help("with `generateName`, a later run could not find it"),
+        _ if parent.get("generateName").is_some() => {
+            error.help("only a Job, a Pod or a hook may have just a `generateName`")
+        }
         Some(near) if strsim::osa_distance(near, field) <= 2 => {
             error.help(format!("is `{near}` meant to be `{field}`?"))
         }

@@ -47,6 +47,7 @@ impl fmt::Display for Reason {
             Self::Holds(names) => write!(f, "it holds {}", some_of(names)),
             Self::Owns(names) => write!(f, "it owns {}", some_of(names)),
             Self::Opens(claims) => write!(f, "it may be needed to open the data in {}", some_of(claims)),
+            Self::Orphaned => write!(f, "fitout forgets it, and another tool may take it over"),
             Self::ProtectsNamespace => write!(f, "it protects a Namespace that is kept"),
             Self::Subscribed(names) => write!(f, "it is still needed by {}", some_of(names)),
             Self::NeedsDeleteData(Some(component)) => write!(f, "`uninstall {component} --delete-data` deletes it"),

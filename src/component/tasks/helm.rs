@@ -55,6 +55,7 @@ pub fn release(job: &Job, chart: &Chart, namespace: Option<&str>, values: Value)
     let namespace = namespace.unwrap_or(job.default_namespace()).to_owned();
     names::check_label("namespace", &namespace)?;
     let name = chart.release.clone().unwrap_or_else(|| job.entry.name.clone());
-    let release = Release { name, namespace, chart: helm::Chart::locate(chart)?, values };
+    let bounds = job.entry.fetched.as_ref().map(|fetched| fetched.root.clone());
+    let release = Release { name, namespace, chart: helm::Chart::locate(chart)?, values, bounds };
     Ok(Output { release: Some(release), ..job.output(Vec::new()) })
 }

@@ -11,7 +11,7 @@ use crate::model::{Call, InputError, Intent, Object, Task, UnknownFields};
 use crate::source::helm::Release;
 use crate::source::location::Location;
 use crate::source::manifests::{self, Documents};
-use crate::source::{Context, Tally, in_order, normalise};
+use crate::source::{Context, Tally, generate_name, in_order, normalise};
 use crate::template::scope::Scope;
 use crate::yaml::{Node, TextOr};
 
@@ -68,7 +68,8 @@ impl Job<'_> {
     }
 
     /// The task, with these objects.
-    pub fn objects(&self, documents: Documents, unknown_fields: UnknownFields) -> Result<Output, InputError> {
+    pub fn objects(&self, mut documents: Documents, unknown_fields: UnknownFields) -> Result<Output, InputError> {
+        generate_name::assign(&mut documents, &format!("{}/{}", self.entry.name, self.name));
         let normalised = in_order(documents.into_par_iter().map(|(mut manifest, place)| {
             let note = normalise::object(&mut manifest, self.context.facts).map_err(|error| error.at(place.clone()))?;
             Ok((Object { place: Some(place), unknown_fields, ..Object::new(manifest) }, note))

@@ -82,6 +82,7 @@ impl Project {
                 previous: self.previous.as_ref(),
                 ledger: None,
                 store: &Default::default(),
+                progress: &|_| (),
                 cluster: self.live.is_some().then_some(cluster),
             },
         )

@@ -253,7 +253,9 @@ impl<'a> Driver<'a> {
     }
 
     fn have_come(&self, tasks: &[TaskId]) -> bool {
-        let values = self.run.values.lock();
+        let mut values = self.run.values.lock();
+        // What awaits a whole component needs it, so it has ended if this step is reached.
+        values.extend(tasks.iter().filter(|task| task.is_whole()).map(|task| (task.clone(), Arc::default())));
         tasks.iter().all(|task| values.contains_key(task))
     }
 

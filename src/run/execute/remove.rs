@@ -7,7 +7,8 @@ use super::gate::{self, Passage};
 use super::step::{Patience, Running, Stop};
 use crate::client::Patch;
 use crate::model::{Fields, Key, Object, Outcome, Resource, STAMP};
-use crate::plan::Removal;
+use crate::plan::{Reason, Removal};
+use crate::policy::adoption;
 use crate::policy::deletion::{Purpose, Terms};
 
 pub async fn delete(step: Running<'_>, Removal { api_version, terms }: &Removal) -> Result<Outcome, Stop> {
@@ -69,7 +70,13 @@ pub async fn delete_emptied(
 /// Takes our stamp off an object that stays, so that any tool may take it over.
 pub async fn release(step: Running<'_>, Removal { api_version, terms }: &Removal) -> Result<Outcome, Stop> {
     let resource = step.resource(api_version, &terms.key).await?;
-    let patch = json!({"metadata": {"uid": terms.uid, "labels": {STAMP: null}}});
+    let mut patch = json!({"metadata": {"uid": terms.uid, "labels": {STAMP: null}}});
+    if step.run.plan.steps[step.id].reasons.contains(&Reason::Orphaned)
+        && step.run.session.facts.applies_server_side()
+        && let Some(live) = step.run.session.client.get(&resource, &terms.key).await?
+    {
+        patch["metadata"]["managedFields"] = adoption::disowned(&live).into();
+    }
     let mut patience = Patience::new(step);
     while let Err(error) = step.run.session.client.patch(&resource, &terms.key, Patch::Merge, &patch, false).await
         && !error.is_not_found()

@@ -1,10 +1,11 @@
-//! Finds a chart, tells when its content has changed, and fetches it into the cache.
+//! Finds a chart, tells when its content has changed, and fetches what it needs.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use walkdir::WalkDir;
 
+use super::dependencies::{self, Complete, Dependency};
 use super::release::Chart;
 use super::remote::Remote;
 use crate::inventory;
@@ -53,20 +54,44 @@ impl Chart {
         }
     }
 
-    /// Changes when the chart does. A published version is taken never to change, so this fetches nothing.
-    pub fn digest(&self) -> Result<String, InputError> {
-        match self {
-            Self::Local(path) => digest_files(path).map_err(|error| unreadable(path, error)),
-            Self::Remote(remote) => Ok(remote.identity()),
+    /// Changes when the chart does. It fetches nothing.
+    pub fn digest(&self, bounds: Option<&Path>) -> Result<String, InputError> {
+        let path = match self {
+            Self::Local(path) => path,
+            Self::Remote(remote) => return Ok(remote.identity()),
+        };
+        let of_files = |path: &Path| digest_files(path).map_err(|error| unreadable(path, error));
+        let mut combined = of_files(path)?;
+        if dependencies::names_a_folder(path)? {
+            for dependency in dependencies::missing(path, bounds)?.iter().flat_map(Dependency::flatten) {
+                if let Dependency::Folder(folder, _) = dependency {
+                    combined = digest(&(combined, of_files(folder)?));
+                }
+            }
         }
+        Ok(combined)
     }
 
-    /// An absolute path that Helm can render without the network, fetching the chart if need be.
-    pub fn fetch(&self, store: &Store) -> Result<PathBuf, InputError> {
-        match self {
-            Self::Local(path) => std::path::absolute(path).map_err(|error| unreadable(path, error)),
-            Self::Remote(remote) => remote.fetch(store),
-        }
+    /// Fetches the chart, or the dependencies that its folder lacks.
+    pub fn complete(&self, bounds: Option<&Path>, store: &Store) -> Result<Complete, InputError> {
+        let (path, missing) = match self {
+            Self::Local(path) => (path.clone(), dependencies::missing(path, bounds)?),
+            Self::Remote(remote) => (remote.fetch(store)?, Vec::new()),
+        };
+        dependencies::complete(std::path::absolute(&path).map_err(|error| unreadable(&path, error))?, &missing, store)
+    }
+
+    /// What [`Self::complete`] would fetch.
+    pub fn remotes(&self, bounds: Option<&Path>) -> Result<Vec<Remote>, InputError> {
+        let missing = match self {
+            Self::Local(path) => dependencies::missing(path, bounds)?,
+            Self::Remote(remote) => return Ok(vec![remote.clone()]),
+        };
+        let remotes = missing.iter().flat_map(Dependency::flatten).filter_map(|dependency| match dependency {
+            Dependency::Remote(remote) => Some(remote.clone()),
+            Dependency::Folder(..) => None,
+        });
+        Ok(remotes.collect())
     }
 }
 

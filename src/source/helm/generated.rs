@@ -21,6 +21,21 @@ pub struct Outcome {
     pub kept: Vec<String>,
     /// Fields that were kept whole although the chart has changed something else in them.
     pub frozen: Vec<String>,
+    /// By each value that the chart has just made up, the one that is kept in its place.
+    renewals: BTreeMap<String, String>,
+}
+
+impl Outcome {
+    /// Puts the kept values into a text from the same render, such as its notes.
+    pub fn renew(&self, text: &str) -> String {
+        let telling = self.renewals.iter().filter(|(new, _)| new.len() >= MEANINGFUL);
+        telling.fold(text.to_owned(), |text, (new, old)| text.replace(new, old))
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        let advice = "is left as it was, since it mixes a change with generated text: give that text as a value";
+        self.frozen.iter().map(|field| format!("{field} {advice}")).collect()
+    }
 }
 
 /// One generated field. Secret data is decoded.
@@ -37,7 +52,8 @@ struct Field {
 pub fn keep(objects: &mut [Object], again: &[Object], before: &[Object]) -> Outcome {
     let fields = generated_fields(objects, again, before);
     let known: BTreeMap<&str, &str> = fields.iter().flat_map(Field::renewals).collect();
-    let mut outcome = Outcome::default();
+    let renewals = known.iter().map(|(new, old)| (new.to_string(), old.to_string())).collect();
+    let mut outcome = Outcome { renewals, ..Outcome::default() };
     for field in &fields {
         let object = &mut objects[field.object];
         let (text, frozen) = field.settle(&known);

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::model::{ChartRender, Fields, Hook, HookPhase, Intent, Key, Object, Task};
+use crate::model::{ChartRender, Fields, Hook, HookPhase, Intent, Key, Object, Task, digest};
 use crate::source::context::in_namespace;
 
 const EVENTS: &str = "helm.sh/hook";
@@ -14,7 +14,7 @@ fn lists(object: &Object, annotation: &str, word: &str) -> bool {
     list.split(',').any(|item| item.trim().eq_ignore_ascii_case(word))
 }
 
-fn is_hook(object: &Object) -> bool {
+pub fn is_hook(object: &Object) -> bool {
     object.manifest.annotation(EVENTS).is_some()
 }
 
@@ -31,7 +31,7 @@ fn runs_on(object: &Object, upgrade: bool) -> bool {
     [HookPhase::Pre, HookPhase::Post].into_iter().any(|phase| lists(object, EVENTS, event(phase, upgrade)))
 }
 
-/// Whether an install or an upgrade ever makes this object: test, delete and rollback hooks never run.
+/// Whether an install or an upgrade ever makes this object: test and rollback hooks never run, and delete hooks only later.
 pub fn is_ever_made(object: &Object) -> bool {
     !is_hook(object) || runs_on(object, false) || runs_on(object, true)
 }
@@ -39,16 +39,33 @@ pub fn is_ever_made(object: &Object) -> bool {
 /// The hooks of an upgrade during an install, and the reverse. They are in no task, but their images
 /// will be needed and an override may name them.
 pub fn dormant(render: &ChartRender) -> impl Iterator<Item = &Object> {
-    render.objects.iter().filter(|object| is_hook(object) && !runs_on(object, render.upgrade))
+    render.objects.iter().filter(|object| is_hook(object) && is_ever_made(object) && !runs_on(object, render.upgrade))
 }
 
 pub fn runs_on_delete(object: &Object) -> bool {
     lists(object, EVENTS, "pre-delete") || lists(object, EVENTS, "post-delete")
 }
 
-/// The hooks of one phase: by weight, then by name, then by kind as Helm printed them.
+/// What is in the cluster once it is installed.
+pub fn lasting(render: &ChartRender, namespace: &str) -> Vec<Object> {
+    let intents = tasks(render, namespace, "", &[]).into_iter().flat_map(|task| task.intents);
+    let objects = intents.filter_map(|intent| intent.as_object().cloned());
+    objects.filter(|object| object.hook.as_ref().is_none_or(|hook| !hook.delete_on_success)).collect()
+}
+
+/// Its delete hooks, in order.
+pub fn on_delete(render: &ChartRender) -> Vec<Object> {
+    [hooks_of(render, HookPhase::Pre, "pre-delete"), hooks_of(render, HookPhase::Post, "post-delete")].concat()
+}
+
 fn hooks(render: &ChartRender, phase: HookPhase) -> Vec<Object> {
-    let event = event(phase, render.upgrade);
+    hooks_of(render, phase, event(phase, render.upgrade))
+}
+
+/// The hooks of one event: by weight, then by name, then by kind as Helm printed them.
+fn hooks_of(render: &ChartRender, phase: HookPhase, event: &str) -> Vec<Object> {
+    // The objects may change while the chart and its values do not. Older records know no revision.
+    let inputs = if render.revision == 0 { render.inputs.clone() } else { digest(&(&render.inputs, render.revision)) };
     let mut hooks: Vec<Object> = render.objects.iter().filter(|object| lists(object, EVENTS, event)).cloned().collect();
     hooks.sort_by_cached_key(|object| {
         let weight = object.manifest.annotation(WEIGHT).and_then(|weight| weight.parse::<i64>().ok());
@@ -56,7 +73,7 @@ fn hooks(render: &ChartRender, phase: HookPhase) -> Vec<Object> {
     });
     for object in &mut hooks {
         object.hook = Some(Hook {
-            inputs: render.inputs.clone(),
+            inputs: inputs.clone(),
             delete_on_success: lists(object, DELETE_POLICY, "hook-succeeded"),
             delete_on_failure: lists(object, DELETE_POLICY, "hook-failed"),
             phase,

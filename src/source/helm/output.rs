@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use crate::model::{CORE, Fields, InputError, KEEP, Key, Object, Place};
 use crate::policy::data;
-use crate::source::manifests;
 use crate::source::tally::Tally;
+use crate::source::{generate_name, manifests};
 use crate::yaml::{Dialect, Reader};
 
 /// Reads Helm's output, in which a comment names the file that each document came from.
@@ -21,7 +21,9 @@ pub fn parse(output: &str, release: &str) -> Result<Vec<Object>, InputError> {
     };
     let documents = Reader::new(output, &format!("the output of helm for {release}")).dialect(Dialect::Helm).values();
     let documents = documents.map_err(|error| InputError { place: error.place.map(source), ..error })?;
-    let objects = manifests::objects_in(documents, &Tally::default())?.into_iter().map(|(mut manifest, place)| {
+    let mut documents = manifests::objects_in(documents, &Tally::default())?;
+    generate_name::assign(&mut documents, release);
+    let objects = documents.into_iter().map(|(mut manifest, place)| {
         fill_empty_data(&mut manifest);
         let mut object = Object { place: Some(source(place)), ..Object::new(manifest) };
         if data::is_kept_by_helm(&object.manifest) {

@@ -12,6 +12,8 @@ pub struct Release {
     pub namespace: String,
     pub chart: Chart,
     pub values: Value,
+    /// The folder that a fetched chart's dependencies must stay within.
+    pub bounds: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

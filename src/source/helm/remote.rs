@@ -7,10 +7,11 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use regex::Regex;
+use serde_json::Value;
 
 use super::program::{complaint, helm, not_installed};
 use crate::inventory::{self, has_credentials};
-use crate::model::{InputError, digest};
+use crate::model::{Fields, InputError, digest};
 use crate::source::limits::MAX_SOURCE_BYTES;
 use crate::source::program;
 use crate::source::store::{Found, Name, Shape, Store, check_locked, check_vendored, sha256_of_file};
@@ -54,9 +55,7 @@ impl Remote {
     }
 
     pub fn is_exact(&self) -> bool {
-        static EXACT: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r"^v?\d+\.\d+\.\d+([-+][\w.+-]+)?$").expect("the pattern is valid"));
-        self.version.as_ref().is_none_or(|version| EXACT.is_match(version))
+        self.version.as_deref().is_none_or(is_exact)
     }
 
     /// A published version is taken never to change, so this tells the chart without fetching it.
@@ -161,6 +160,33 @@ impl Remote {
     fn title(&self) -> String {
         format!("`{}`", self.reference)
     }
+}
+
+/// Whether it is one version, and not a range.
+pub fn is_exact(version: &str) -> bool {
+    static EXACT: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"^v?\d+\.\d+\.\d+([-+][\w.+-]+)?$").expect("the pattern is valid"));
+    EXACT.is_match(version)
+}
+
+/// The repositories of `helm repo add` that have this version of a chart: each one's alias and URL.
+pub fn repositories_with(chart: &str, version: &str) -> Vec<(String, String)> {
+    let list = |command: &mut Command| -> Vec<Value> {
+        let output = program::run(command, "").ok().flatten();
+        output.and_then(|output| serde_json::from_str(&output.stdout).ok()).unwrap_or_default()
+    };
+    let found = list(helm("search").args(["repo", "--output=json", &format!("--version={version}"), "--", chart]));
+    if found.is_empty() {
+        return Vec::new();
+    }
+    let has_it =
+        |repository: &&Value| found.iter().any(|hit| hit["name"] == format!("{}/{chart}", repository.text("/name")));
+    let repositories = list(helm("repo").args(["list", "--output=json"]));
+    repositories
+        .iter()
+        .filter(has_it)
+        .map(|repository| (repository.text("/name").into(), repository.text("/url").into()))
+        .collect()
 }
 
 /// Reads what `helm show chart` prints. For a registry, some versions of Helm put lines of their own first.

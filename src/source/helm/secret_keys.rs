@@ -4,7 +4,7 @@
 //! cluster. A key that is marked in error still follows the chart; the only cost is that an edit by hand stands. A key
 //! that is missed has a rotated password put back. So a doubtful key is marked.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
@@ -15,7 +15,7 @@ use crate::model::{Key, Object};
 const SHORTEST_GENERATED: usize = 8;
 
 /// A Secret's values by key, decoded. Any other object has none.
-fn data(object: &Object) -> BTreeMap<String, Vec<u8>> {
+pub fn data(object: &Object) -> BTreeMap<String, Vec<u8>> {
     let mut data = BTreeMap::new();
     if !object.key().is_secret() {
         return data;
@@ -28,6 +28,29 @@ fn data(object: &Object) -> BTreeMap<String, Vec<u8>> {
         data.insert(name.clone(), value.as_str().unwrap_or_default().into());
     }
     data
+}
+
+/// The values of a Secret, or of a list of them, that could be passwords.
+pub fn texts_in(answer: &Value) -> Vec<String> {
+    let secrets =
+        answer["items"].as_array().into_iter().flatten().chain([answer]).filter(|item| Key::of(item).is_secret());
+    let values = secrets.flat_map(|secret| data(&Object::new(secret.clone())).into_values());
+    values.filter_map(|bytes| String::from_utf8(bytes).ok()).filter(|text| text.len() >= SHORTEST_GENERATED).collect()
+}
+
+/// Those of the `found` secrets that a render has put outside its Secrets, where only their values can mask them.
+pub fn used_in(found: &BTreeSet<String>, objects: &[Object], notes: &str) -> BTreeSet<String> {
+    if found.is_empty() {
+        return BTreeSet::new();
+    }
+    let public = objects.iter().filter(|object| !object.key().is_secret());
+    let text: String =
+        public.map(|object| object.manifest.to_string()).chain([Value::from(notes).to_string()]).collect();
+    let is_used = |secret: &&String| {
+        let quoted = Value::from(secret.as_str()).to_string();
+        text.contains(&quoted[1..quoted.len() - 1]) || text.contains(&BASE64_STANDARD.encode(secret))
+    };
+    found.iter().filter(is_used).cloned().collect()
 }
 
 pub fn has_unmarked(objects: &[Object]) -> bool {

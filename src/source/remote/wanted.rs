@@ -12,6 +12,7 @@ use super::{tree, url, version};
 use crate::inventory::{Entry, Inventory, Origin, Source};
 use crate::model::{InputError, Place};
 use crate::source::helm::Remote;
+use crate::source::location::relative_path;
 use crate::source::store::{Found, Name, Shape, Store, check_locked, check_vendored};
 
 #[derive(Clone)]
@@ -51,17 +52,9 @@ impl Ask {
             component: entry.name.clone(),
             wanted,
             is_enabled: entry.enabled != Some(false),
-            layers: files.map(|file| Self::layer_name(file, home)).collect(),
+            layers: files.map(|file| relative_path(file, home)).collect(),
             place: node.place(),
         })
-    }
-
-    pub fn layer_name(file: &Path, home: &Path) -> String {
-        let whole = |path: &Path| Path::new(".").join(path).canonicalize().unwrap_or_else(|_| path.to_owned());
-        let (file, home) = (whole(file), whole(home));
-        let shared = file.iter().zip(home.iter()).take_while(|(one, other)| one == other).count();
-        let up = home.iter().skip(shared).map(|_| Path::new("..").as_os_str());
-        up.chain(file.iter().skip(shared)).collect::<PathBuf>().display().to_string()
     }
 
     pub(super) fn key(&self) -> String {

@@ -85,7 +85,7 @@ fn hooks_run_in_order_and_only_when_the_inputs_change() {
     assert_eq!(jobs_run(&project, ""), ["b-first", "a-second", "after"]);
     let web = last_written(&cluster.get(&project.expand("/apis/apps/v1/namespaces/@NS@/deployments/web")));
     let order: Vec<bool> = jobs(&project).iter().map(|job| last_written(job) < web).collect();
-    assert_eq!(order, [true, true, false]);
+    assert_eq!(order[..2], [true, true]);
     let seed = || cluster.get(&project.expand("/api/v1/namespaces/@NS@/secrets/seed"));
     let first_seed = seed();
 
@@ -152,4 +152,65 @@ metadata:
     project.run("plan --check").succeeds();
     project.run("install -e app.tag=2").succeeds();
     assert_eq!(live(&project, "serviceaccounts/app"), first);
+}
+
+fn job(metadata: &str) -> String {
+    let spec = "{template: {spec: {restartPolicy: Never, containers: [{name: a, image: a}]}}}";
+    format!("---\n{{apiVersion: batch/v1, kind: Job, metadata: {metadata}, spec: {spec}}}\n")
+}
+
+#[test]
+fn a_post_hook_waits_for_no_readiness_and_delete_hooks_run_only_when_asked() {
+    let cluster = support::kubernetes();
+    let hook =
+        |name: &str, event: &str| job(&format!("{{generateName: {name}-, annotations: {{helm.sh/hook: {event}}}}}"));
+    let waiting = "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: web, annotations: {fitout.dev/ready-when: object.data}}}\n";
+    let trace = "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: trace, annotations: {helm.sh/hook: post-delete, helm.sh/resource-policy: keep}}}";
+    let templates = [waiting, &hook("after", "post-install"), &hook("farewell", "pre-delete"), trace].concat();
+    let project = with_chart(Project::on(cluster), &templates);
+    cluster.create_namespace(&project.namespace());
+    let path = |name: &str| project.expand(&format!("/api/v1/namespaces/@NS@/configmaps/{name}"));
+    let install = || {
+        let running = project.spawn("install");
+        support::eventually("the hook has run", || jobs(&project).iter().any(|job| job["status"]["succeeded"] == 1));
+        cluster.merge_patch(&path("web"), serde_json::json!({"data": {"by": "the hook"}}));
+        running.wait().succeeds();
+    };
+    install();
+    project.run("plan --check").succeeds();
+    project.run("uninstall --yes").succeeds().says("--run-hooks").says("Job/").says("farewell-");
+    assert_eq!(cluster.try_get(&path("trace")), None);
+
+    install();
+    let removed = project.run("uninstall --yes --run-hooks --json").succeeds();
+    let position = |name: &str| removed.events_of("finished").iter().position(|event| event.to_string().contains(name));
+    assert!(position("farewell-").is_some() && position("farewell-") < position("/web"), "{removed}");
+    assert_eq!((cluster.try_get(&path("web")), jobs(&project).len()), (None, 0));
+    cluster.get(&path("trace"));
+}
+
+#[test]
+fn argo_cds_waves_and_hooks_order_plain_manifests() {
+    let project = Project::on(support::kubernetes());
+    let annotated = |name: &str, annotations: &str| {
+        job(&format!("{{generateName: {name}-, annotations: {{{}}}}}", annotations.replace('@', "argocd.argoproj.io/")))
+    };
+    let write = |text: &str| {
+        let manifests = [
+            annotated("last", "@hook: PostSync"),
+            annotated("third", "@sync-wave: '10'"),
+            annotated("second", "@sync-wave: '-2'"),
+            annotated("first", "@hook: PreSync, @sync-wave: '5'"),
+            annotated("never", "@hook: SyncFail"),
+            format!("---\n{{apiVersion: v1, kind: ConfigMap, metadata: {{name: a}}, data: {{a: {text}}}}}"),
+        ];
+        project.write("app.yaml", manifests.concat());
+    };
+    project.write("inventory.yaml", "components: {app: {source: app.yaml, namespace: @NS@}}");
+    let run =
+        || jobs_run(&project, "").iter().map(|name| name.split('-').next().unwrap()).collect::<Vec<_>>().join(" ");
+    write("one");
+    assert_eq!([run(), run()], ["first second third last", ""]);
+    write("two");
+    assert_eq!(run(), "first last");
 }

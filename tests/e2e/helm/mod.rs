@@ -1,6 +1,9 @@
 //! Charts, rendered by the real Helm.
 
+mod adoption;
 mod hooks;
+mod inputs;
+mod moving_in;
 mod passwords;
 mod repository;
 
@@ -12,6 +15,8 @@ use serde_json::{Value, json};
 use crate::support::{self, Project, documents};
 
 const CHART: &str = r#"{"apiVersion": "v2", "name": "app", "version": "1.0.0"}"#;
+
+const HELM_INSTALL: [&str; 6] = ["install", "app", "./chart", "--namespace", "@NS@", "--create-namespace"];
 
 /// Generates a password on every render, and never looks for an earlier one.
 const DATABASE: &str = r#"
@@ -84,12 +89,12 @@ fn a_helm_release_is_adopted_with_its_password() {
     let hook = "\n---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: EVENT, annotations: {helm.sh/hook: EVENT}}}";
     let hooks = hook.replace("EVENT", "pre-install") + &hook.replace("EVENT", "pre-upgrade");
     let project = with_chart(Project::on(support::kubernetes()), &format!("{DATABASE}{hooks}"));
-    project.run_tool("helm", &["install", "app", "./chart", "--namespace", "@NS@", "--create-namespace"]).succeeds();
+    project.run_tool("helm", &HELM_INSTALL).succeeds();
     let (password, before) = (secret(&project, "password"), live(&project, "secrets/db"));
     let install_hook = live(&project, "configmaps/pre-install");
 
     project.run("install").exits(1).says("Helm").says("--adopt");
-    project.run("install --adopt -e app.host=two").succeeds().says("owner=helm,name=app").never_says(&password);
+    project.run("install --adopt -e app.host=two").succeeds().never_says(&password);
     assert_eq!(live(&project, "secrets/db")["metadata"]["uid"], before["metadata"]["uid"]);
     assert_eq!(secret(&project, "password"), password);
     assert_eq!(secret(&project, "url"), format!("db://app:{password}@two"));
@@ -115,8 +120,7 @@ data:
     ours.write("inventory.yaml", format!("components: {{app: {{source: chart, namespace: @NS@, vars: {values}}}}}"));
     ours.run("install").succeeds();
     helms.write("chart/values.yaml", values);
-    let install = ["install", "app", "./chart", "--namespace", "@NS@", "--create-namespace"];
-    helms.run_tool("helm", &install).succeeds();
+    helms.run_tool("helm", &HELM_INSTALL).succeeds();
 
     assert_eq!(live(&ours, "secrets/db")["data"], live(&helms, "secrets/db")["data"]);
     assert_eq!(["twice", "empty", "odd"].map(|key| secret(&ours, key)), ["last", "", "a\u{85}b\u{7f}c\u{2028}"]);
@@ -150,7 +154,7 @@ data: {facts: '{{ .Capabilities.KubeVersion.Minor }} {{ .Capabilities.APIVersion
 "#;
     for helm in ["helm", "helm3"] {
         let project = with_chart_for(helm, Project::on(support::kubernetes()), DATABASE);
-        project.run_tool(helm, &["install", "app", "./chart", "--namespace", "@NS@", "--create-namespace"]).succeeds();
+        project.run_tool(helm, &HELM_INSTALL).succeeds();
         let password = secret(&project, "password");
         add_to_release(&project, "{apiVersion: policy/v1beta1, kind: PodDisruptionBudget, metadata: {name: a}}");
 
@@ -182,7 +186,7 @@ fn a_chart_brings_its_own_crds_and_removed_versions() {
 ";
     let project = with_chart(Project::on(cluster), templates);
     project.write("chart/crds/pump.yaml", format!("---\n# Source: app/templates/copied.yaml{CRD}"));
-    assert_eq!(project.run("install --json").succeeds().says("without `lookup`").count("created"), 4);
+    assert_eq!(project.run("install --json").succeeds().count("created"), 4);
 
     // The Pump leaves the chart, and the CRD stays as Helm would leave it.
     project.write("chart/templates/all.yaml", "");
@@ -203,7 +207,7 @@ fn a_chart_is_told_of_crds_that_arrive_in_the_same_run() {
 
     project.write("pumps/Chart.yaml", CHART).write("pumps/templates/crd.yaml", CRD);
     project.write("inventory.yaml", "components: {app: {source: chart, namespace: @NS@}, pumps: {source: pumps}}");
-    project.run("install").succeeds().says("without `lookup`");
+    project.run("install").succeeds();
     cluster.get(&project.expand("/apis/@ID@.example/v1/namespaces/@NS@/pumps/a"));
 }
 
