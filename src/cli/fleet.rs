@@ -35,6 +35,7 @@ fn work(subcommand: &Subcommands) -> Result<Work, InputError> {
                 .help("choose those that got the change with --clusters, and pass --yes"));
         }
         Subcommands::Render { .. } | Subcommands::Images { .. } => Work::Render,
+        Subcommands::Lock { .. } | Subcommands::Vendor { .. } | Subcommands::Outdated { .. } => Work::Sources,
         _ => {
             return Err(InputError::new("this command does not take --fleet")
                 .help("run it for one cluster, with its inventories and --context"));

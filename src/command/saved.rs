@@ -34,7 +34,8 @@ pub fn begin(path: &Path, flags: &mut Flags, consent: Consent, reporter: &Report
 pub fn finish(file: &PlanFile, summary: &Summary, reporter: &Reporter) -> Result<(), Failure> {
     if let (PlanFile::Write(draft), Ending::Done | Ending::Differs) = (file, summary.result) {
         let path = draft.write()?.display();
-        reporter.note(format!("`fitout install --plan {path}` carries out this plan"));
+        let fleet = if summary.clusters.is_some() { ", with the same --fleet" } else { "" };
+        reporter.note(format!("`fitout install --plan {path}` carries out this plan{fleet}"));
     }
     Ok(())
 }

@@ -25,7 +25,12 @@ impl Selected {
         if generates || is_late(&declared.entry, inventory) {
             return Ok(Self::Late(Box::new(declared)));
         }
-        Ok(Self::Loaded(Box::new(Loaded::read(declared, inventory, tally, Resolver::default())?)))
+        Ok(Self::Loaded(Box::new(Loaded::read(
+            declared,
+            inventory,
+            tally,
+            Resolver::default().with_memo(inventory.memo()),
+        )?)))
     }
 
     pub fn name(&self) -> &str {
@@ -57,7 +62,8 @@ impl Selected {
         };
         let entry = declared.entry.clone();
         let supply = Supply::new(&entry, context, generator, generated_names(&declared), offers);
-        let resolver = Resolver::new(inventory.shared.clone(), supply.names(inventory), &supply);
+        let resolver =
+            Resolver::new(inventory.shared.clone(), supply.names(inventory), &supply).with_memo(inventory.memo());
         let loaded = Loaded::read(declared, inventory, tally, resolver).and_then(|mut loaded| {
             generate_variables(&mut loaded.body, &supply)
                 .map_err(|error| error.within(&entry.name).at(entry.node.place()))?;

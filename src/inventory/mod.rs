@@ -24,7 +24,7 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use crate::kube::names;
-use crate::model::{InputError, Place, Platform};
+use crate::model::{InputError, Memo, Place, Platform};
 use crate::yaml::{self, Node};
 
 pub use assignment::Assignment;
@@ -108,6 +108,10 @@ pub struct Inventory {
 }
 
 impl Inventory {
+    pub fn memo(&self) -> Memo {
+        fleet::Member::memo_of(self.member.as_ref())
+    }
+
     /// The texts that have come out of Ansible's vaults so far.
     pub fn vault_secrets(&self) -> Vec<String> {
         self.ansible.as_ref().map(|ansible| ansible.variables.secrets()).unwrap_or_default()
@@ -180,13 +184,12 @@ fn read_layers(request: &Request) -> Result<Layers, InputError> {
     let paths = &request.paths();
     let mut root = Node::of(&Place::file(paths[0].display()), json!({}));
     let (mut native, mut ansible_files) = (Vec::new(), Vec::new());
+    let memo = fleet::Member::memo_of(request.member.as_ref());
     for path in paths {
-        let text = if path.is_dir() { String::new() } else { yaml::read(path)? };
-        if ansible::is_ansible(path, &text) {
+        let Some(layer) = memo.once(&path.to_string_lossy(), || read_native(path))? else {
             ansible_files.push(path.clone());
             continue;
-        }
-        let layer = Node::parse(&text, &path.display().to_string())?;
+        };
         // A fault of shape is reported in its own file, even if a later one would hide it.
         if !layer.is_null() && !layer.is_map() {
             return Err(InputError::new(format!("an inventory is a map, not {}", layer.sort())).at(layer.place()));
@@ -195,6 +198,15 @@ fn read_layers(request: &Request) -> Result<Layers, InputError> {
         native.push(layer);
     }
     Ok(Layers { root, native, ansible_files })
+}
+
+/// None if it is an Ansible inventory.
+fn read_native(path: &Path) -> Result<Option<Node>, InputError> {
+    let text = if path.is_dir() { String::new() } else { yaml::read(path)? };
+    if ansible::is_ansible(path, &text) {
+        return Ok(None);
+    }
+    Node::parse(&text, &path.display().to_string()).map(Some)
 }
 
 fn read_entry(name: &str, node: &Node, layers: &[Node]) -> Result<Entry, InputError> {

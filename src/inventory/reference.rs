@@ -14,7 +14,7 @@ use serde_json::Value;
 use super::dotted::split;
 use super::sops::decrypt;
 use super::supplier::{self, CLUSTER, GENERATE, OUTPUT, SHARED_NAME, Supplier, TEMPLATE};
-use crate::model::InputError;
+use crate::model::{InputError, Memo};
 use crate::template::scope::{Names, Scope};
 use crate::template::{jinja, manifest};
 use crate::yaml::{self, Content, Node};
@@ -70,6 +70,7 @@ pub(super) fn is_reference(node: &Node) -> bool {
 pub struct Resolver<'a> {
     pub secrets: BTreeSet<String>,
     decrypted: HashMap<PathBuf, Value>,
+    memo: Memo,
     /// Each is resolved when a template first reads it, so a component needs no key to the secrets of others.
     shared: Option<Node>,
     /// What templates see: the names that were given, and the shared variables that have been resolved.
@@ -83,6 +84,14 @@ impl<'a> Resolver<'a> {
     /// One whose templates see the `shared` variables and `names`, such as `cluster`.
     pub fn new(shared: Option<Node>, names: BTreeMap<String, Jinja>, supplier: &'a dyn Supplier) -> Self {
         Self { shared, names, supplier: Some(supplier), ..Self::default() }
+    }
+
+    pub fn with_memo(self, memo: Memo) -> Self {
+        Self { memo, ..self }
+    }
+
+    pub(super) fn decrypt(&self, path: &Path, options: &[&str]) -> Result<String, InputError> {
+        self.memo.once(&format!("sops {options:?} {}", path.display()), || decrypt(path, options))
     }
 
     /// Whether a null stands in for a value that is not known yet. The result is then only good for finding faults.
@@ -205,9 +214,9 @@ impl<'a> Resolver<'a> {
     }
 
     fn sops(&mut self, path: &Path, key: Option<&str>) -> Result<Value, InputError> {
-        let Some(key) = key else { return decrypt(path, &[]).map(Value::String) };
+        let Some(key) = key else { return self.decrypt(path, &[]).map(Value::String) };
         if !self.decrypted.contains_key(path) {
-            let document = yaml::parse(&decrypt(path, &["--output-type", "json"])?)?;
+            let document = yaml::parse(&self.decrypt(path, &["--output-type", "json"])?)?;
             self.decrypted.insert(path.to_owned(), document);
         }
         let mut value = &self.decrypted[path];

@@ -57,7 +57,7 @@ fn documents(path: &Path, resolver: &mut Resolver) -> Result<Vec<Node>, InputErr
 }
 
 fn decrypted(path: &Path, stored: &Node, resolver: &mut Resolver) -> Result<Node, InputError> {
-    let plain: Value = yaml::parse(&sops::decrypt(path, &["--output-type", "json"])?)?;
+    let plain: Value = yaml::parse(&resolver.decrypt(path, &["--output-type", "json"])?)?;
     let plain = Node::of(&Place::file(path.display()), plain);
     let mut secrets = Vec::new();
     sops::secrets_in(&plain, Some(stored), &mut secrets);

@@ -151,12 +151,13 @@ impl Journal {
 /// What a head is to refer to.
 struct Contents {
     ledger: Vec<String>,
+    ledger_format: u64,
     revisions: Vec<StoredRevision>,
 }
 
 impl Contents {
     fn onto(self, head: &Head) -> Head {
-        let format = self.revisions.iter().map(|revision| revision.format).fold(version::oldest(), u64::max);
+        let format = self.revisions.iter().map(|revision| revision.format).fold(self.ledger_format, u64::max);
         Head { format, ledger: self.ledger, revisions: self.revisions, ..head.clone() }
     }
 }
@@ -170,7 +171,7 @@ impl Shared {
         }
         let stored_as = |number| known.iter().find(|stored| stored.info.revision == number);
         let Some(newest) = record.revisions.last() else {
-            return Ok(Contents { ledger: Vec::new(), revisions: Vec::new() });
+            return Ok(Contents { ledger: Vec::new(), ledger_format: version::oldest(), revisions: Vec::new() });
         };
         let is_new = stored_as(newest.revision).is_none();
         let (ledger, target) = tokio::task::block_in_place(|| {
@@ -184,7 +185,11 @@ impl Shared {
             Some(stored) => StoredRevision { info: info.clone(), ..stored.clone() },
             None => StoredRevision { info: info.clone(), chunks: target.clone(), format: version::of(&record.current) },
         };
-        Ok(Contents { ledger, revisions: record.revisions.iter().map(stored).collect() })
+        Ok(Contents {
+            ledger,
+            ledger_format: version::of_ledger(&record.ledger),
+            revisions: record.revisions.iter().map(stored).collect(),
+        })
     }
 
     async fn write_bytes(&self, bytes: Vec<u8>) -> Result<Vec<String>, ApiError> {

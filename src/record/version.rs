@@ -3,7 +3,7 @@
 //! A reader of format 1 takes an intent that it does not know for damage, and advises deleting the head. So a head
 //! says 2 for as long as it names a revision with such an intent, and that reader then only asks for a newer fitout.
 
-use crate::model::{Intent, Operation, Read, Target};
+use crate::model::{Intent, Ledger, Operation, Read, Target};
 
 /// The newest that can be read.
 pub const FORMAT: u64 = 2;
@@ -15,6 +15,11 @@ pub fn oldest() -> u64 {
 pub fn of(target: &Target) -> u64 {
     let mut intents = target.components.iter().flat_map(|component| component.intents());
     if intents.any(needs_format_2) { 2 } else { oldest() }
+}
+
+/// A reader of format 1 would change the cluster, and leave its attestation to say otherwise.
+pub fn of_ledger(ledger: &Ledger) -> u64 {
+    if ledger.is_attested { 2 } else { oldest() }
 }
 
 fn needs_format_2(intent: &Intent) -> bool {

@@ -45,7 +45,7 @@ fn select_and_read(inventory: &Inventory, tags: &Tags) -> Result<Selection, Inpu
     if declared.is_empty() {
         warnings.push("the inventory enables no component".to_owned());
     }
-    let tally = Tally::default();
+    let tally = Tally::new(inventory.memo());
     let selected = all.into_par_iter().filter(|component| chosen.contains(&component.entry.name));
     let components = in_order(selected.map(|component| Selected::of(component, inventory, &tally)))?;
     Ok(Selection { notes, warnings, declared, disabled, gone, components, inventory: inventory.clone(), tally })

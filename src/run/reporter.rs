@@ -33,9 +33,9 @@ impl Reporter {
         reporter
     }
 
-    /// One that passes on only the lines of `-v`.
-    pub fn muted(self) -> Self {
-        Self { sink: Arc::new(LogOnly(self.sink)), ..self }
+    /// One that passes on the lines of `-v`, and of the events only those that `passes` picks.
+    pub fn only(self, passes: fn(&Event) -> bool) -> Self {
+        Self { sink: Arc::new(Filter { sink: self.sink, passes }), ..self }
     }
 
     /// From now on, hides the secrets of these targets and live objects.
@@ -94,13 +94,20 @@ impl Reporter {
     }
 }
 
-struct LogOnly(Arc<dyn Sink>);
+struct Filter {
+    sink: Arc<dyn Sink>,
+    passes: fn(&Event) -> bool,
+}
 
-impl Sink for LogOnly {
-    fn event(&self, _: Envelope<Event>) {}
+impl Sink for Filter {
+    fn event(&self, event: Envelope<Event>) {
+        if (self.passes)(&event.content) {
+            self.sink.event(event);
+        }
+    }
 
     fn log(&self, line: Envelope<LogLine>) {
-        self.0.log(line);
+        self.sink.log(line);
     }
 }
 

@@ -59,7 +59,8 @@ pub fn build(folder: &Location, tally: &Tally) -> Result<Documents, InputError> 
     }
     let folder = folder.path();
     let place = Place::file(folder.display());
-    let documents = yaml::documents(&run(folder)?, &format!("the output of kustomize for {place}"))?;
+    let name = format!("the output of kustomize for {place}");
+    let documents = tally.memo.once(&name, || yaml::documents(&run(folder)?, &name))?;
     manifests::objects_in(documents.into_iter().map(|(manifest, _)| (manifest, place.clone())).collect(), tally)
 }
 

@@ -33,7 +33,7 @@ pub fn read(location: &Location, tally: &Tally) -> Result<Vec<ManifestFile>, Inp
         if file.is_template() {
             return Ok(ManifestFile::Template { name, text });
         }
-        objects_in(yaml::documents(&text, &name)?, tally).map(ManifestFile::Parsed)
+        objects_in(tally.memo.once(&name, || yaml::documents(&text, &name))?, tally).map(ManifestFile::Parsed)
     }))
 }
 

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::Value;
 
-use crate::model::InputError;
+use crate::model::{InputError, Memo};
 use crate::yaml;
 
 /// Room for the greatest number of objects, each the size of a usual Deployment.
@@ -18,9 +18,15 @@ pub struct Tally {
     objects: AtomicUsize,
     /// As [`yaml::weight`] gives it.
     weight: AtomicUsize,
+    /// A tally goes wherever files are read, and so it carries those that have been read before.
+    pub(super) memo: Memo,
 }
 
 impl Tally {
+    pub fn new(memo: Memo) -> Self {
+        Self { memo, ..Self::default() }
+    }
+
     pub fn add<'a>(&self, manifests: impl Iterator<Item = &'a Value>) -> Result<(), InputError> {
         for manifest in manifests {
             self.objects.fetch_add(1, Ordering::Relaxed);

@@ -25,6 +25,7 @@ use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
+use self::check::Checked;
 pub use self::request::{Request, Work};
 use self::roster::Roster;
 use super::failure::Failure;
@@ -49,6 +50,8 @@ pub async fn run(
     let roster = Arc::new(roster?);
     let clusters = roster.chosen().map(|cluster| cluster.name().to_owned()).collect();
     reporter.emit(Event::Fleet(FleetEvent::Fleet { clusters, parallel: roster.parallel }));
-    let silent = check::all(&roster).await?;
-    Ok(turns::take(&roster, &silent, perform).await)
+    Ok(match check::all(&roster).await? {
+        Checked::Passed { silent } => turns::take(&roster, &silent, perform).await,
+        Checked::Refused(cluster) => turns::call_off(&roster, &cluster),
+    })
 }

@@ -32,6 +32,8 @@ pub enum Work {
     Record(Command),
     /// It prints what the inventory renders to, and may need no cluster.
     Render,
+    /// It is about remote sources, and runs once for each set of inventories.
+    Sources,
 }
 
 impl Work {
@@ -42,13 +44,13 @@ impl Work {
             Self::Plan => Command::Plan,
             Self::Status { .. } => Command::Status,
             Self::Record(command) => command,
-            Self::Render => Command::Other,
+            Self::Render | Self::Sources => Command::Other,
         }
     }
 
     /// Whether it takes the inventories' components, and not only their settings.
     pub fn reads_components(self) -> bool {
-        !matches!(self, Self::Rollback { .. } | Self::Record(_))
+        !matches!(self, Self::Rollback { .. } | Self::Record(_) | Self::Sources)
     }
 
     pub fn writes(self) -> bool {

@@ -18,7 +18,7 @@ use crate::inventory::fleet::{Fleet, FleetEntry};
 use crate::inventory::{self, DEFAULT_FILE, Settings};
 use crate::model::{InputError, Place, RunId};
 use crate::render::{self, Outline};
-use crate::run::Reporter;
+use crate::run::{Admission, Reporter, Rollout};
 use crate::source::Contents;
 
 /// Each takes half a gigabyte, and most of a core while it starts.
@@ -87,6 +87,10 @@ impl Roster {
         for cluster in &mut clusters {
             cluster.narrow_tags(request.work);
         }
+        if let Work::Sources = request.work {
+            let mut seen = HashSet::new();
+            clusters.retain(|cluster| seen.insert(cluster.flags.inventory.files.clone()));
+        }
         let chosen = clusters.iter().filter(|cluster| cluster.standing == Standing::Chosen).count();
         if matches!(request.work, Work::Rollback { revision: Some(_) }) && chosen > 1 {
             return Err(InputError::new("each cluster numbers its revisions by itself")
@@ -94,7 +98,7 @@ impl Roster {
         }
         let parallel = match request.work {
             // So that the output has the order of the file. One render already takes every core.
-            Work::Render => 1,
+            Work::Render | Work::Sources => 1,
             _ if flags.sandbox.is_some() => fleet.parallel.min(MOST_SANDBOXES),
             _ => fleet.parallel.min(chosen.max(1)),
         };
@@ -122,7 +126,7 @@ impl Roster {
 
     /// One for work that the user need not hear of.
     pub fn quiet_invocation(&self, cluster: &Cluster, flags: Flags) -> Invocation {
-        Invocation::new(flags, self.reporter_for(cluster).muted(), self.stop.clone(), None)
+        Invocation::new(flags, self.reporter_for(cluster).only(|_| false), self.stop.clone(), None)
     }
 }
 
@@ -184,6 +188,11 @@ impl Cluster {
 
     pub fn name(&self) -> &str {
         &self.entry.member.name
+    }
+
+    pub fn rollout(&self, admission: Arc<dyn Admission>) -> Arc<Rollout> {
+        let fingerprints = self.outline.fingerprints.clone();
+        Arc::new(Rollout { cluster: self.name().to_owned(), fingerprints, admission })
     }
 
     /// Not every cluster has every component. One that has none of those asked for is left out.

@@ -19,7 +19,7 @@ use super::slots::{Slot, Slots};
 use crate::command::failure::Failure;
 use crate::command::invocation::Invocation;
 use crate::model::{Attestation, ClusterOutcome, ClusterResult, Ending, Event, FleetEvent, Hold, Summary, Unmet};
-use crate::run::{self, Reporter, Rollout};
+use crate::run::{self, Reporter};
 use crate::scheduler::{Graph, Scheduler, StepId, numbered};
 
 /// `silent` are the clusters that are known not to answer.
@@ -57,12 +57,27 @@ pub async fn take(
         for follower in scheduler.fail(id) {
             let result = follow(clusters[id].name(), result.outcome);
             outcomes[follower] = result.outcome;
-            roster.reporter_for(clusters[follower]).emit(Event::Fleet(FleetEvent::ClusterFinished(Box::new(result))));
+            announce(&roster.reporter_for(clusters[follower]), result);
         }
     }
     let result = if roster.stop.is_cancelled() { Ending::Interrupted } else { ending(&outcomes, roster.work) };
     let clusters = ids.keys().map(|name| name.to_string()).zip(outcomes).collect();
     Summary { result, counts: counts.into_iter().sum(), clusters: Some(clusters), ..Summary::default() }
+}
+
+/// Ends a run in which no cluster has a turn, because of the one that is `refused`.
+pub fn call_off(roster: &Roster, refused: &str) -> Summary {
+    let mut clusters = IndexMap::new();
+    for cluster in roster.chosen() {
+        let outcome = if cluster.name() == refused { ClusterOutcome::Refused } else { ClusterOutcome::Skipped };
+        announce(&roster.reporter_for(cluster), ClusterResult::of(outcome));
+        clusters.insert(cluster.name().to_owned(), outcome);
+    }
+    Summary { result: Ending::Refused, clusters: Some(clusters), ..Summary::default() }
+}
+
+fn announce(reporter: &Reporter, result: ClusterResult) {
+    reporter.emit(Event::Fleet(FleetEvent::ClusterFinished(Box::new(result))));
 }
 
 /// What becomes of a cluster that needs, however remotely, one that did not succeed.
@@ -110,7 +125,7 @@ impl<Perform: AsyncFn(&Invocation) -> Result<Summary, Failure>> Turns<'_, Perfor
         if result.outcome.is_failure() {
             self.slots.note_failure();
         }
-        reporter.emit(Event::Fleet(FleetEvent::ClusterFinished(Box::new(result.clone()))));
+        announce(&reporter, result.clone());
         result
     }
 
@@ -166,10 +181,9 @@ impl<Perform: AsyncFn(&Invocation) -> Result<Summary, Failure>> Turns<'_, Perfor
         let work = self.roster.work;
         let mut invocation = Invocation::new(cluster.flags.clone(), reporter.clone(), self.roster.stop.clone(), None);
         // A sandbox is gone when its turn is over, so there the needs are only an order.
-        let is_real = cluster.flags.sandbox.is_none() && !matches!(work, Work::Render);
+        let is_real = cluster.flags.sandbox.is_none() && !matches!(work, Work::Render | Work::Sources);
         if is_real && matches!(work, Work::Install(_)) {
-            let (name, fingerprints) = (cluster.name().to_owned(), cluster.outline.fingerprints.clone());
-            invocation.rollout = Some(Arc::new(Rollout { cluster: name, fingerprints, admission: checkpoint.clone() }));
+            invocation.rollout = Some(cluster.rollout(checkpoint.clone()));
         }
         let mut attestation = None;
         let performing = async {

@@ -9,7 +9,7 @@ use super::choice::select;
 use super::file::{ClusterFile, FleetFile};
 use super::member::Member;
 use crate::kube::names;
-use crate::model::{InputError, Place, parse_duration};
+use crate::model::{InputError, Memo, Place, parse_duration};
 use crate::yaml::{self, Node, TextOr};
 
 const DEFAULT_PARALLEL: usize = 10;
@@ -63,9 +63,10 @@ impl Fleet {
             return Err(InputError::new("`parallel` must be at least 1").at(root.place_of(&["parallel"])));
         }
         let shared = inventories(file.inventory, root)?;
+        let memo = Memo::keeping();
         let mut entries = IndexMap::new();
         for ((name, cluster), (_, node)) in file.clusters.into_iter().zip(listed) {
-            let entry = FleetEntry::read(&name, cluster.unwrap_or_default(), node, &shared)?;
+            let entry = FleetEntry::read(&name, cluster.unwrap_or_default(), node, &shared, &memo)?;
             entries.insert(name, entry);
         }
         let parallel = file.parallel.unwrap_or(DEFAULT_PARALLEL);
@@ -115,7 +116,7 @@ impl Fleet {
 }
 
 impl FleetEntry {
-    fn read(name: &str, file: ClusterFile, node: &Node, shared: &[PathBuf]) -> Result<Self, InputError> {
+    fn read(name: &str, file: ClusterFile, node: &Node, shared: &[PathBuf], memo: &Memo) -> Result<Self, InputError> {
         names::check_cluster(name).map_err(|error| error.at(node.place()))?;
         for (key, text) in [("context", &file.context), ("kubeconfig", &file.kubeconfig), ("uid", &file.uid)] {
             // Such as a template's variable that was not set. It must not fall back to some other cluster.
@@ -133,7 +134,7 @@ impl FleetEntry {
         let soak = file.soak.as_deref().map(parse_duration).transpose();
         let vars = node.get("vars").filter(|vars| !vars.is_null()).cloned();
         Ok(Self {
-            member: Member { name: name.to_owned(), labels, vars },
+            member: Member { name: name.to_owned(), labels, vars, memo: memo.clone() },
             context: file.context,
             kubeconfig: file.kubeconfig.map(|written| kubeconfig_path(node, &written)),
             uid: file.uid,

@@ -11,13 +11,14 @@ use serde_json::Value;
 
 use crate::client::{ApiError, Listing, rediscover};
 use crate::kube::readiness::{self, Verdict};
-use crate::kube::{conditions, workload};
+use crate::kube::{conditions, related, workload};
 use crate::model::{
     Attestation, Attested, CORE, Fields, Fingerprint, Fingerprints, Key, Object, Resource, RevisionState, Unmet, Until,
-    Watched,
+    Wait, Watched,
 };
 use crate::run::diagnose::Diagnoser;
 use crate::run::session::Session;
+use crate::run::survey;
 
 const MOST_AT_ONCE: usize = 8;
 
@@ -128,7 +129,19 @@ impl Reader<'_> {
             Err(error) => return Err(error),
         };
         let until = readiness::goal(&Object::new(live.clone())).unwrap_or(Until::Ready);
-        let is_well = match readiness::judge(&key, &until, &live) {
+        let api_version = watched.api_version().to_owned();
+        let wait = Wait { api_version, key: key.clone(), until: until.clone(), fail_when: None, patience: None };
+        let mut verdict = readiness::judge_wait(&wait, &live);
+        // Such as an operator, whose state is its ClusterServiceVersion's.
+        if related::applies(&wait) {
+            let served = |key: Key| Some((self.session.facts.apis.preferred(&key.group, &key.kind)?.clone(), key));
+            let others = related::of(&key, &live).into_iter().filter_map(served).collect();
+            let found = survey::related::read(self.session, others).await?;
+            if related::unreadable(&key, &live, &found).is_none() {
+                verdict = related::judge(&wait, &live, &found);
+            }
+        }
+        let is_well = match verdict {
             Verdict::Ready => true,
             Verdict::Waiting(_) if until == Until::Ready => {
                 !self.diagnoser.excused_nodes(self.session, &key, &live).await.is_empty()

@@ -158,6 +158,8 @@ fn advice(clusters: &Clusters, summary: &Summary) -> Option<&'static str> {
     }
     if summary.result == Ending::Interrupted {
         Some("Run the command again to finish.")
+    } else if summary.result == Ending::Refused {
+        Some("Nothing was written to any cluster.")
     } else if outcomes(clusters).any(|outcome| outcome == ClusterOutcome::Skipped) {
         Some("More clusters failed than `max_failures` allows. Put that right and run the command again.")
     } else if outcomes(clusters).any(ClusterOutcome::is_failure) {

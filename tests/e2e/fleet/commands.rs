@@ -1,5 +1,7 @@
 //! What each command makes of a fleet, and what is refused before any write.
 
+use std::os::unix::fs::PermissionsExt;
+
 use super::*;
 use crate::support::documents;
 
@@ -86,6 +88,62 @@ fn plan_status_events_and_the_report_cover_the_fleet() {
     let rendered = documents(&fleet.fleet("render --platform kubernetes --clusters env=prod").succeeds().stdout);
     assert_eq!(rendered.iter().map(|object| &object["data"]["value"]).collect::<Vec<_>>(), ["two", "own"]);
     assert!(fleet.sites.values().all(|site| site.proxy.requests().is_empty()));
+}
+
+#[test]
+fn one_saved_plan_covers_the_clusters_that_it_was_made_for() {
+    let fleet = Fleet::new(&["staging", "prod", "other"]);
+    let describe = |prod: &str| fleet.describe("", &[("staging", ""), ("prod", prod), ("other", "")]);
+    fleet.write("more.yaml", "components: {shop: {outputs: {site: 'at {{ cluster.name }}'}}}");
+    describe("needs: staging");
+    let comment =
+        fleet.fleet("plan -i more.yaml --clusters staging,prod --out plan.json --format markdown").succeeds().stdout;
+    assert!(comment.starts_with("### 2 clusters") && comment.contains("on prod</summary>"), "{comment}");
+
+    describe("needs: staging, vars: {shop: {value: unreviewed}}");
+    fleet.fleet("install --plan plan.json").exits(1).says("[prod] ").says("this is not the saved plan");
+    assert_eq!(fleet.written(), [""; 0]);
+
+    describe("needs: staging");
+    assert_outcomes(
+        &fleet.fleet("install --plan plan.json --json").succeeds(),
+        json!({"staging": "done", "prod": "done"}),
+    );
+    fleet.fleet("outputs --clusters staging,prod").succeeds().says("# Cluster prod\nshop.site: at prod\n");
+}
+
+#[test]
+fn sources_are_fetched_built_and_decrypted_once_for_all_clusters() {
+    let (project, site) = (Project::new(), support::Site::start());
+    let config_map = |name: &str| json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}});
+    site.put("/a.yaml", config_map("fetched").to_string());
+    // Each stand-in notes that it has been run.
+    for (program, output) in [("kustomize", config_map("built").to_string()), ("sops", "correct-horse".into())] {
+        let path = format!("../bin/{program}");
+        project.write(&path, format!("#!/bin/sh\necho {program} >> runs\necho '{output}'"));
+        std::fs::set_permissions(project.path(&path), PermissionsExt::from_mode(0o755)).unwrap();
+    }
+    let components = json!({
+        "fetched": {"source": {"url": format!("http://{}/a.yaml", site.address)}},
+        "built": {"source": "overlay"},
+        "secret": {"source": "secret.yaml.j2", "vars": {"key": {"$sops": "key.enc"}}},
+    });
+    project.write("inventory.yaml", json!({"platform": "kubernetes", "components": components}).to_string());
+    project.write("overlay/kustomization.yaml", "{}").write("key.enc", "ciphertext");
+    project
+        .write("secret.yaml.j2", "{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {a: '{{ key }}'}}");
+    project.write("fleet.yaml", "clusters: {a: , b: , c: }");
+
+    let rendered = project.run("render --fleet fleet.yaml").succeeds().never_says("correct-horse").stdout;
+    assert_eq!(documents(&rendered).len(), 9);
+    let mut runs: Vec<_> = project.read("runs").lines().map(String::from).collect();
+    runs.sort();
+    assert_eq!((runs.join(" ").as_str(), site.take_requests()), ("kustomize sops", 1));
+
+    site.put("/a.yaml", config_map("newer").to_string());
+    project.run("lock --update --fleet fleet.yaml").succeeds();
+    assert_eq!(site.take_requests(), 1);
+    project.run("render --locked --fleet fleet.yaml").succeeds().says("name: newer");
 }
 
 #[test]

@@ -7,6 +7,8 @@ mod turns;
 use std::collections::BTreeMap;
 use std::ops::Deref;
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
 use crate::support::{self, Cluster, Output, Project, Proxy};
@@ -106,6 +108,11 @@ impl Fleet {
     fn value(&self, name: &str) -> String {
         let live = self.server(name).try_get(&self.config_map(name)).unwrap_or_default();
         live["data"]["value"].as_str().unwrap_or_default().to_owned()
+    }
+
+    fn head(&self, name: &str) -> Value {
+        let secret = self.server(name).get(&self.of_record(name, "secrets"));
+        serde_json::from_slice(&BASE64_STANDARD.decode(secret["data"]["head"].as_str().unwrap()).unwrap()).unwrap()
     }
 
     /// The record's head among `secrets`, or the attestation among `configmaps`.

@@ -6,6 +6,18 @@ const GOOD: &str = "registry.example/shop:1";
 const BAD: &str = "registry.invalid/shop:2";
 
 impl Fleet {
+    fn of_two() -> Self {
+        let fleet = Self::new(&["staging", "prod"]);
+        let binding = json!({
+            "metadata": {"name": fleet.id()},
+            "roleRef": {"kind": "ClusterRole", "name": "view"},
+            "subjects": [{"kind": "User", "name": fleet.id()}],
+        });
+        fleet.server("staging").create("/apis/rbac.authorization.k8s.io/v1/clusterrolebindings", binding);
+        fleet.write("staging.key", "correct-horse");
+        fleet
+    }
+
     fn with_soak(&self, soak: &str) {
         let staging = format!(
             "soak: {soak}, labels: {{env: staging}}, vars: {{shop: {{key: {{$secret: {{$file: staging.key}}}}}}}}"
@@ -13,12 +25,18 @@ impl Fleet {
         self.describe("max_failures: 1", &[("staging", &staging), ("prod", "needs: [env=staging]")]);
     }
 
-    /// Production is chosen alone, by a job that has neither staging's key nor its Secrets.
+    /// Production is chosen alone, by a job that lacks staging's key, and may only `view` there.
     #[track_caller]
     fn install_prod(&self) -> Output {
         let key = self.read("staging.key");
         std::fs::remove_file(self.path("staging.key")).unwrap();
+        let kubeconfig = self.proxy("staging").kubeconfig();
+        let of_admin = std::fs::read_to_string(kubeconfig).unwrap();
+        let mut of_viewer: Value = serde_json::from_str(&of_admin).unwrap();
+        of_viewer["users"][0]["user"]["as"] = self.id().into();
+        std::fs::write(kubeconfig, of_viewer.to_string()).unwrap();
         let output = self.fleet("install --json --clusters prod");
+        std::fs::write(kubeconfig, of_admin).unwrap();
         self.write("staging.key", key);
         let requests = self.proxy("staging").requests();
         assert!(
@@ -40,9 +58,8 @@ impl Fleet {
 
 #[test]
 fn production_waits_while_staging_is_behind_failed_soaking_or_unhealthy() {
-    let fleet = Fleet::new(&["staging", "prod"]);
+    let fleet = Fleet::of_two();
     let staging = fleet.server("staging");
-    fleet.write("staging.key", "correct-horse");
     fleet.with_soak("1h");
     fleet.declare("one", BAD);
     fleet.assert_prod_is_held("behind");
@@ -87,9 +104,8 @@ fn production_waits_while_staging_is_behind_failed_soaking_or_unhealthy() {
 
 #[test]
 fn a_rollout_sits_out_the_soak_and_no_other_command_leaves_a_stale_claim() {
-    let fleet = Fleet::new(&["staging", "prod"]);
+    let fleet = Fleet::of_two();
     let staging = fleet.server("staging");
-    fleet.write("staging.key", "correct-horse");
     fleet.with_soak("1s");
     fleet.fleet("install").succeeds().says("2 clusters in").never_says("correct-horse");
     let attested = |name: &str| -> jiff::Timestamp {
@@ -119,6 +135,14 @@ fn a_rollout_sits_out_the_soak_and_no_other_command_leaves_a_stale_claim() {
     fleet.fleet("rollback --yes").succeeds().says("[staging] note: it is rolled back already");
     assert_eq!((fleet.written(), fleet.value("prod").as_str()), (vec!["prod"], "one"));
 
+    // A removal is a change like any other.
+    fleet.write("platform.yaml", "components: {shop: {source: shop.yaml.j2, installed: false}}");
+    fleet.fleet("install --prune --clusters prod").exits(1).says("staging is behind on shop");
+    fleet.fleet("install --prune").succeeds();
+    assert_eq!([fleet.value("staging"), fleet.value("prod")], ["", ""]);
+
+    // A fitout that would not withdraw the attestation must not change the installation.
+    assert_eq!(fleet.head("staging")["format"], 2);
     fleet.run(&format!("uninstall --yes {alone}")).succeeds();
     assert_eq!(staging.try_get(&fleet.of_record("staging", "configmaps")), None);
 }
@@ -137,4 +161,19 @@ fn what_is_edited_during_a_rollout_reaches_no_further_cluster() {
     });
     fleet.fleet("install").exits(1).says("[prod] error: the inputs of shop have changed since the run began");
     assert_eq!((fleet.written(), fleet.value("staging").as_str()), (vec!["staging"], "one"));
+}
+
+#[test]
+fn an_operator_is_as_healthy_as_what_its_subscription_has_installed() {
+    let fleet = Fleet::new(&["prod", "staging"]);
+    let staging = fleet.server("staging");
+    fleet.describe("", &[("staging", ""), ("prod", "needs: staging")]);
+    fleet.write("op/component.yaml", "{vars: {value: {}, image: {}}, tasks: {operator: {operator: {name: any}}}}");
+    fleet.write("staging.yaml", "record_namespace: @ID@-staging\ncomponents: {shop: {source: op, namespace: @NS@}}");
+    fleet.fleet("install --clusters staging").succeeds();
+    let csvs = fleet.expand("/apis/operators.coreos.com/v1alpha1/namespaces/@NS@/clusterserviceversions");
+    let csv = format!("{csvs}/{}", staging.list(&csvs)[0]["metadata"]["name"].as_str().unwrap());
+    staging.merge_patch(&csv, json!({"metadata": {"annotations": {"sandbox.fitout.dev/stage": "fail"}}}));
+    staging.wait_for(&csv, |live| live["status"]["phase"] == "Failed");
+    fleet.fleet("install --clusters prod").exits(1).says("shop is unhealthy on staging: Subscription/");
 }

@@ -4,9 +4,6 @@ use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
-
 use super::*;
 use crate::support::{Action, eventually};
 
@@ -119,8 +116,7 @@ impl Fleet {
     /// Spares the next run the wait for a silent holder, which `recovery` tests.
     fn expire_lock(&self, name: &str) {
         let url = self.of_record(name, "secrets");
-        let encoded = self.server(name).get(&url)["data"]["head"].as_str().unwrap().to_owned();
-        let mut head: Value = serde_json::from_slice(&BASE64_STANDARD.decode(encoded).unwrap()).unwrap();
+        let mut head = self.head(name);
         head["lock"] = Value::Null;
         self.server(name).merge_patch(&url, json!({"data": {"head": BASE64_STANDARD.encode(head.to_string())}}));
     }
