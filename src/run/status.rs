@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::diagnose::{self, Case, Depth, Diagnoser, Explanation, Subject};
 use super::execute::ready;
+use super::execute::related::has_no_stand_in;
 use super::reconcile::Survey;
 use super::{Error, Session, assess, preview};
 use crate::kube::readiness::{self, Verdict};
@@ -174,6 +175,7 @@ impl Assessor<'_> {
         let live = self.inputs.live(key).map(AsRef::as_ref);
         if let Some(live) = live
             && related::applies(wait)
+            && !has_no_stand_in(&session.facts)
         {
             return self.by_related(wait, live);
         }

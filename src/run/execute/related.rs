@@ -12,7 +12,7 @@ use crate::client::Patch;
 use crate::kube::olm::{self, Approval};
 use crate::kube::readiness::Verdict;
 use crate::kube::{conditions, related};
-use crate::model::{Fields, Key, Outcome, Related, Wait};
+use crate::model::{Facts, Fields, Key, Outcome, Platform, Related, Wait};
 use crate::plan::{Action, Await};
 use crate::run::survey;
 
@@ -54,6 +54,9 @@ pub async fn wait(step: Running<'_>, planned: &Await) -> Result<Outcome, Stop> {
                 }
                 reason
             }
+            Verdict::Waiting(reason) if has_no_stand_in(&session.facts) => {
+                return Err(Stop::Unverified(format!("{reason}; no operator runs in a sandbox")));
+            }
             Verdict::Waiting(reason) if is_overdue => return Err(Stop::failed(gave_up(limit, &reason), advice(key))),
             Verdict::Waiting(reason) => {
                 (failing_since, has_moved) = (None, true);
@@ -64,6 +67,11 @@ pub async fn wait(step: Running<'_>, planned: &Await) -> Result<Outcome, Stop> {
         step.pause(interval.min(limit.saturating_sub(started.elapsed()))).await?;
         interval = (interval * 5 / 4).min(LONGEST_INTERVAL);
     }
+}
+
+/// Whether it is a sandbox in which nothing plays OLM or the machine config operator.
+pub fn has_no_stand_in(facts: &Facts) -> bool {
+    facts.sandbox && facts.platform != Platform::OpenShift4
 }
 
 fn settling_time(step: Running<'_>, live: &Value) -> Duration {
