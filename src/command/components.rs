@@ -1,5 +1,6 @@
 //! `fitout components`: what can be installed, and what can be set.
 
+use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -19,6 +20,8 @@ pub struct Description {
     pub tags: Vec<String>,
     pub needs: Vec<String>,
     pub description: String,
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub upstream: IndexMap<String, String>,
     pub variables: Vec<Variable>,
     pub tasks: Vec<Task>,
 }
@@ -77,6 +80,7 @@ fn descriptions(inventory: &Inventory) -> Result<Vec<Description>, InputError> {
             None => BUILT_IN.to_owned(),
             Some(Source::Path(path)) => path.display().to_string(),
             Some(Source::Chart(chart)) => format!("chart {}", chart.chart),
+            Some(Source::Operator(operator)) => format!("operator {}", operator.name),
             Some(Source::Remote(remote)) => remote.origin.address().to_owned(),
         };
         let state = if declared.enabled { State::Enabled } else { State::Disabled };
@@ -102,6 +106,7 @@ impl Description {
             tags: definition.map(|definition| definition.file.tags.clone()).unwrap_or_default(),
             needs: Vec::new(),
             description: definition.map(|definition| one_line(&definition.file.description)).unwrap_or_default(),
+            upstream: definition.map(|definition| definition.file.upstream.clone()).unwrap_or_default(),
             variables: definition.map(variables).unwrap_or_default(),
             tasks: definition.map(tasks).unwrap_or_default(),
         })

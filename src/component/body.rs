@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::definition::{Definition, RESERVED};
 use super::kind::Kind;
 use super::variables;
-use crate::inventory::{Assignment, Chart, Entry, Resolver};
+use crate::inventory::{Assignment, Chart, Entry, Operator, Resolver};
 use crate::model::{Fields, InputError, Place};
 use crate::source::Format;
 use crate::source::location::Location;
@@ -34,6 +34,10 @@ pub enum Body {
         chart: Chart,
         values: Value,
     },
+    Operator {
+        operator: Box<Operator>,
+        place: Place,
+    },
 }
 
 impl Body {
@@ -47,6 +51,13 @@ impl Body {
             Format::Chart(chart) => {
                 let vars = variables::written(entry, flags, |_| false)?;
                 Ok(Self::Chart { chart, values: resolver.resolve(&vars)?.into_value() })
+            }
+            Format::Operator(operator) => {
+                if !variables::written(entry, flags, |_| false)?.entries().is_empty() {
+                    let error = InputError::new("an operator has no variables");
+                    return Err(error.at(entry.place("vars")).help("put its settings under `config` in its `source`"));
+                }
+                Ok(Self::Operator { operator, place: entry.place("source") })
             }
             Format::Template { template, place } => {
                 let vars = variables::written(entry, flags, |_| true)?;
@@ -78,7 +89,9 @@ impl Body {
                 definition.folder.clone().admitting(given.map(Into::into))
             }
             Self::Manifests { folder, .. } => folder.clone(),
-            Self::Template { place, .. } => Location::Disk(place.file.as_str().into()).parent(),
+            Self::Template { place, .. } | Self::Operator { place, .. } => {
+                Location::Disk(place.file.as_str().into()).parent()
+            }
             Self::Chart { chart, .. } => Location::Disk(chart.folder.clone()),
         }
     }

@@ -107,7 +107,7 @@ fn declare_one(entry: Entry, listed: bool, inventory: &Inventory) -> Result<Decl
         Some(Source::Path(path)) if entry.enabled == Some(false) && !path.exists() => None,
         Some(Source::Path(path)) => from_path(Location::of_source(path, entry.fetched.as_ref()))
             .map_err(|error| error.at(entry.place("source")).within(&name))?,
-        Some(Source::Chart(_) | Source::Remote(_)) => None,
+        Some(Source::Chart(_) | Source::Remote(_) | Source::Operator(_)) => None,
     };
     let enabled = match definition.as_ref().zip(inventory.ansible.as_ref()) {
         Some((definition, variables)) => ansible::is_enabled(&entry, listed, definition, variables)?,

@@ -37,6 +37,9 @@ pub struct DefinitionFile {
     /// For `--tags` and `--skip-tags`, besides the component's name.
     #[serde(default)]
     pub tags: Vec<String>,
+    /// The programs that it installs, each with its version.
+    #[serde(default)]
+    pub upstream: IndexMap<String, String>,
     /// An expression over `ansible`: whether an Ansible inventory asks for this component.
     #[schemars(with = "Option<TextOr<bool>>")]
     pub ansible_enabled: Option<String>,

@@ -59,6 +59,7 @@ fn read_body(
     let format = match &entry.source {
         Some(Source::Chart(chart)) => Ok(Format::Chart(chart.clone())),
         Some(Source::Path(path)) => Format::read(Location::of_source(path, entry.fetched.as_ref()), tally),
+        Some(Source::Operator(operator)) => Ok(Format::Operator(operator.clone())),
         Some(Source::Remote(remote)) => Err(InputError::new(format!("{} is not fetched", remote.origin.address()))),
         None => Err(InputError::new("it has no `source`")),
     };

@@ -247,5 +247,6 @@ fn lower_source(job: &Job, body: &Body, files: &Mutex<Vec<ManifestFile>>) -> Res
             tasks::openshift_template::instantiate(job, template, place, params.clone())
         }
         Body::Chart { chart, values } => tasks::helm::release(job, chart, None, values.clone()),
+        Body::Operator { operator, place } => tasks::operator::subscribe(job, (**operator).clone(), place.clone()),
     }
 }

@@ -9,6 +9,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
+use super::operator::OperatorSource;
 use crate::model::Platform;
 use crate::yaml::TextOr;
 
@@ -93,6 +94,7 @@ enum SourceFile {
     Url(Url),
     Git(Git),
     Oci(Oci),
+    Operator(OperatorSource),
 }
 
 /// A file of manifests, or a tar archive, to download.

@@ -1,8 +1,9 @@
 //! An operator from one of OLM's catalogs, as a `source` or a task names it.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -13,6 +14,7 @@ use crate::yaml::TextOr;
 #[serde(deny_unknown_fields)]
 pub struct Operator {
     /// Its package in the catalog.
+    #[serde(alias = "operator")]
     pub name: String,
     /// Unset, the package's default.
     pub channel: Option<String>,
@@ -32,4 +34,24 @@ pub struct Operator {
     #[serde(default)]
     #[schemars(with = "TextOr<BTreeMap<String, Value>>")]
     pub config: BTreeMap<String, Value>,
+}
+
+/// The schema of an operator as a `source`, where the key `operator` tells the kind and stands for `name`.
+pub(super) struct OperatorSource;
+
+impl JsonSchema for OperatorSource {
+    fn schema_name() -> Cow<'static, str> {
+        "OperatorSource".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        let mut schema = Operator::json_schema(generator);
+        if let Some(Value::Object(properties)) = schema.get_mut("properties")
+            && let Some(name) = properties.remove("name")
+        {
+            properties.insert("operator".into(), name);
+        }
+        schema.insert("required".into(), ["operator"].into());
+        schema
+    }
 }

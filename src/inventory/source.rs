@@ -1,18 +1,20 @@
-//! A component's `source`: a path, a chart, or a place to fetch from.
+//! A component's `source`: a path, a chart, an operator, or a place to fetch from.
 
 use std::path::{Component, Path, PathBuf};
 
 use super::file::{Chart, Git, Oci, Url};
+use super::operator::Operator;
 use crate::model::InputError;
 use crate::yaml::Node;
 
 /// The keys that tell the kind of a `source` that is a map.
-pub(super) const KINDS: [&str; 4] = ["chart", "url", "git", "oci"];
+pub(super) const KINDS: [&str; 5] = ["chart", "url", "git", "oci", "operator"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Source {
     Path(PathBuf),
     Chart(Chart),
+    Operator(Box<Operator>),
     /// It becomes a [`Source::Path`] once it is fetched.
     Remote(Remote),
 }
@@ -83,6 +85,7 @@ impl Source {
                 checked(format!("https://{reference}"))?;
                 (Origin::Oci { reference, plain_http }, path)
             }
+            "operator" => return Ok(Self::Operator(node.typed()?)),
             _ => return Ok(Self::Chart(Chart { folder, ..node.typed()? })),
         };
         let path = inner_path(&path.unwrap_or_default()).map_err(|error| error.at(node.place_of(&["path"])))?;

@@ -21,7 +21,7 @@ fn source_texts(entry: &Entry) -> Vec<String> {
         None => Location::BuiltIn(entry.name.as_str().into()),
         Some(Source::Path(path)) => Location::Disk(path.clone()),
         Some(Source::Chart(chart)) => Location::Disk(chart.folder.join(&chart.chart)),
-        Some(Source::Remote(_)) => return Vec::new(),
+        Some(Source::Remote(_) | Source::Operator(_)) => return Vec::new(),
     };
     let files = if location.is_folder() { location.files().unwrap_or_default() } else { vec![location] };
     files.iter().filter_map(|file| file.read().ok()).map(String::from).collect()

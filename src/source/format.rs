@@ -6,7 +6,7 @@ use super::location::Location;
 use super::manifests::{self, ManifestFile};
 use super::tally::Tally;
 use super::{helm, kustomize, openshift};
-use crate::inventory::Chart;
+use crate::inventory::{Chart, Operator};
 use crate::model::{InputError, Place};
 
 /// A source that has no `component.yaml`.
@@ -21,6 +21,7 @@ pub enum Format {
         place: Place,
     },
     Chart(Chart),
+    Operator(Box<Operator>),
 }
 
 impl Format {

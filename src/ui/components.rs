@@ -43,6 +43,10 @@ fn details(component: &Description) -> String {
     facts.extend(labelled("tags:", &component.tags).into_iter().chain(labelled("needs:", &component.needs)));
     let mut lines = vec![format!("{} ({})", component.name, facts.join("; "))];
     lines.extend(Some(component.description.clone()).filter(|text| !text.is_empty()));
+    if !component.upstream.is_empty() {
+        let rows = component.upstream.iter().map(|(program, version)| [format!("  {program}"), version.clone()]);
+        lines.push(format!("\nUpstream\n{}", in_columns(rows).trim_end()));
+    }
     if !component.variables.is_empty() {
         lines.push("\nVariables".to_owned());
         lines.extend(component.variables.iter().flat_map(variable_lines));
@@ -91,6 +95,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let definition = "
 description: A shop
+upstream: {till: 1.10}
 vars:
   code: {default: 004, description: Its code., ansible: shop_code}
   size: {type: string, choices: [s, m], default: '{{ cluster.platform }}'}
@@ -114,6 +119,9 @@ tasks:
     fn one_component_shows_its_variables_and_tasks_but_not_the_values_given() {
         let expected = r#"shop (enabled; DIR; tags: web)
 A shop
+
+Upstream
+  till  1.10
 
 Variables
   code: string = "004"

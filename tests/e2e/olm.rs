@@ -39,9 +39,8 @@ fn names(cluster: &Cluster, project: &Project, collection: &str) -> Vec<Value> {
 
 /// Makes the inventory one of an operator alone.
 fn configure(project: &Project, name: &str, more: &str) {
-    let task = format!("{{name: {name}, catalog: own, catalog_namespace: @NS@, {more}}}");
-    project.write("op/component.yaml", format!("tasks: {{operator: {{operator: {task}}}}}"));
-    project.write("inventory.yaml", "components: {op: {source: ./op, namespace: @NS@}}");
+    let source = format!("{{operator: {name}, catalog: own, catalog_namespace: @NS@, {more}}}");
+    project.write("inventory.yaml", format!("components: {{op: {{source: {source}, namespace: @NS@}}}}"));
 }
 
 #[test]

@@ -95,7 +95,7 @@ impl Fetcher<'_> {
                     entry.source = Some(Source::Path(path));
                     entry.fetched = Some(Fetched { root: root.clone(), version: ask.wanted.describe(pin) });
                 }
-                Some(Source::Path(_)) | None => {}
+                Some(Source::Path(_) | Source::Operator(_)) | None => {}
             }
         }
         Ok(())

@@ -44,7 +44,7 @@ impl Ask {
             Source::Remote(remote) => Wanted::Files(remote.origin.clone()),
             // A fault in it is reported if the component is selected.
             Source::Chart(chart) => Wanted::Chart(Remote::of(chart).ok()??),
-            Source::Path(_) => return None,
+            Source::Path(_) | Source::Operator(_) => return None,
         };
         let node = entry.node.get("source")?;
         let files = node.entries().iter().map(|(_, part)| part).chain([node]).map(|part| Path::new(&*part.file));
