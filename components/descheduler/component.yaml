@@ -1,5 +1,7 @@
 description: Evicts badly placed pods on a schedule, so that the scheduler places them again
 tags: [scheduling]
+upstream:
+  descheduler: v0.36.0 (or the earlier one that pairs with the cluster)
 
 ansible_enabled: >-
   (ansible.openshift_descheduler_install | default(false) | bool)
@@ -421,3 +423,7 @@ tasks:
     needs: [profiles]
     wait:
       object: {apiVersion: apps/v1, kind: Deployment, name: descheduler, namespace: "{{ namespace }}"}
+
+outputs:
+  namespace: "{{ namespace }}"
+  dry_run: "{{ dry_run }}"

@@ -1,5 +1,14 @@
-description: Prometheus, Alertmanager and the exporters that watch a cluster
+description: Prometheus, Alertmanager, Grafana and the exporters that watch a cluster
 tags: [observability]
+# On Kubernetes. OpenShift's own operator chooses them there.
+upstream:
+  prometheus-operator: v0.89.0
+  prometheus: v3.10.0
+  alertmanager: v0.31.1
+  node-exporter: v1.10.2
+  kube-state-metrics: v2.18.0
+  grafana: 12.4.1
+  nginx-unprivileged: 1.28-alpine
 
 ansible_enabled: ansible.openshift_cluster_monitoring_operator_install | default(true) | bool
 ansible_prefixes: [openshift_cluster_monitoring_operator_]
@@ -121,6 +130,39 @@ vars:
     type: list
     default: []
     description: On Kubernetes, more alerting and recording rules, as Prometheus writes them.
+  grafana_enabled:
+    type: bool
+    default: true
+    description: On Kubernetes, run Grafana.
+  grafana_resources:
+    type: map
+    default: {requests: {cpu: 50m, memory: 200Mi}}
+    description: On Kubernetes, the requests and limits of Grafana.
+  grafana_dashboards:
+    type: map
+    default: {}
+    description: On Kubernetes, more dashboards by name, each as JSON text or as a map.
+  admin_password:
+    type: string
+    secret: true
+    generate: {length: 24}
+    description: On Kubernetes, the password of the user admin, in Grafana and behind each Ingress.
+  ingress_domain:
+    type: string
+    default: null
+    description: On Kubernetes, the domain of the hosts grafana, prometheus and alertmanager. Unset, there is no Ingress.
+  ingress_class:
+    type: string
+    default: null
+    description: The class of the Ingresses. Unset, the cluster's default.
+  ingress_tls_secret:
+    type: string
+    default: null
+    description: A Secret with one certificate for all three hosts. Unset, each has its own, monitoring-HOST-tls.
+  ingress_annotations:
+    type: labels
+    default: {}
+    description: Annotations of the Ingresses, such as cert-manager.io/cluster-issuer.
 
   # OpenShift 4 only
 
@@ -296,10 +338,15 @@ vars:
   grafana_image:
     type: string
     default: >-
-      {{ 'grafana/grafana' if origin
+      {{ 'docker.io/grafana/grafana:12.4.1' if not openshift_3
+         else 'grafana/grafana' if origin
          else bare_repository | replace('${component}', 'grafana') }}
     ansible: openshift_cluster_monitoring_operator_grafana_image
-    description: On OpenShift 3, Grafana's image.
+    description: Grafana's image.
+  login_image:
+    type: string
+    default: docker.io/nginxinc/nginx-unprivileged:1.28-alpine
+    description: On Kubernetes, the image of the proxy that asks for the password.
   kube_rbac_proxy_image:
     type: string
     default: >-
@@ -368,6 +415,19 @@ let:
   alertmanager_yaml: "{{ alertmanager_config or silent_alertmanager | to_yaml }}"
   alertmanager_faults: "{% filter trim %}{% include '_alertmanager-faults.j2' %}{% endfilter %}"
 
+  urls:
+    prometheus: "{{ 'https://prometheus.' ~ ingress_domain if ingress_domain else 'http://prometheus-k8s.%s.svc:9090' | format(namespace) }}"
+    alertmanager: "{{ 'https://alertmanager.' ~ ingress_domain if ingress_domain else 'http://alertmanager-main.%s.svc:9093' | format(namespace) }}"
+    grafana: "{{ 'https://grafana.' ~ ingress_domain if ingress_domain else 'http://grafana-main.%s.svc:3000' | format(namespace) }}"
+  has_login: "{{ cluster.platform == 'kubernetes' and (grafana_enabled or ingress_domain) }}"
+
+  has_storage: "{{ prometheus_storage_enabled or alertmanager_storage_enabled }}"
+  claims_yaml: "{% include '_claims.yaml.j2' %}"
+  claims: "{{ (claims_yaml | from_yaml if has_storage else none) or [] }}"
+  growing_claims: "{{ claims | selectattr('grows') | list }}"
+  stuck_claims: "{{ claims | selectattr('is_small') | rejectattr('grows') | map(attribute='name') | join(', ') }}"
+  misplaced_claims: "{{ claims | selectattr('is_of_other_class') | map(attribute='name') | join(', ') }}"
+
   alerts_yaml: "{% include 'kubernetes/_alerts.yaml.j2' %}"
   alerts: "{{ alerts_yaml | from_yaml }}"
   alert_names: "{% for rules in alerts.values() %}{% for rule in rules %}{{ rule.alert }} {% endfor %}{% endfor %}"
@@ -402,6 +462,14 @@ let:
   openshift_4_config: >-
     {{ openshift_4_sections | dict2items | selectattr('value') | items2dict
        | combine({} if user_workload_enabled is none else {'enableUserWorkload': user_workload_enabled}) }}
+
+  # OpenShift's operator reports no progress for a change of its configuration, but passes these on unchanged.
+  passed_on: >-
+    {{ {'retention': prometheus_retention, 'retentionSize': prometheus_retention_size, 'externalLabels': external_labels,
+        'nodeSelector': node_selector} | dict2items | selectattr('value') | items2dict }}
+  passed_on_for_users: "{{ {'retention': user_workload_retention, 'nodeSelector': node_selector} | dict2items | selectattr('value') | items2dict }}"
+  # A sandbox has no such Prometheus.
+  has_operands: "{{ cluster.platform == 'openshift-4' and tasks.operand.object is not none }}"
 
   user_prometheus_settings:
     retention: "{{ user_workload_retention }}"
@@ -465,6 +533,15 @@ checks:
   - when: alertmanager_config and not openshift_3
     that: not alertmanager_faults
     message: "Alertmanager would refuse alertmanager_config: {{ alertmanager_faults }}"
+  - when: ingress_domain
+    that: cluster.platform == 'kubernetes'
+    message: OpenShift has Routes of its own for monitoring, so leave ingress_domain out
+  - when: ingress_domain
+    that: ingress_domain | regex_search('^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$')
+    message: ingress_domain must be a domain such as monitoring.example.com
+  - when: ingress_domain
+    that: not admin_password | regex_search('[:\r\n]')
+    message: behind an Ingress, admin_password can hold neither a colon nor a line break
   - when: disabled_alerts
     that: not unknown_alerts
     message: "disabled_alerts names {{ unknown_alerts }}, but the alerts are {{ alert_names.split() | join(', ') }}"
@@ -493,6 +570,12 @@ checks:
     message: service_network must be a network such as 172.30.0.0/16
 
 notes:
+  - when: stuck_claims
+    message: >-
+      Still smaller than the storage capacity: {{ stuck_claims }}. Only a bound claim whose StorageClass has
+      allowVolumeExpansion can grow. To replace one, delete it and its pod, which loses that replica's data.
+  - when: misplaced_claims
+    message: "A claim cannot change its StorageClass, so these keep theirs: {{ misplaced_claims }}."
   - when: openshift_3 and alertmanager_config and alertmanager_faults
     message: "Alertmanager will refuse monitoring.alertmanager_config: {{ alertmanager_faults }}"
   - when: cluster.platform == 'openshift-4' and cluster_id and not labels_cluster
@@ -512,6 +595,18 @@ tasks:
   namespace:
     when: cluster.platform != 'openshift-4'
     apply: namespace.yaml.j2
+
+  # A StatefulSet's template sizes only the claims that it has yet to make.
+
+  claims:
+    when: has_storage
+    read: {apiVersion: v1, kind: PersistentVolumeClaim, namespace: "{{ namespace }}", optional: true}
+  classes:
+    when: has_storage
+    read: {apiVersion: storage.k8s.io/v1, kind: StorageClass, optional: true}
+  grow-claims:
+    when: growing_claims
+    patch: grow-claims.yaml.j2
 
   # Kubernetes: the whole stack is ours.
 
@@ -557,6 +652,18 @@ tasks:
     needs: [servers]
     wait:
       object: {apiVersion: apps/v1, kind: StatefulSet, name: alertmanager-main, namespace: "{{ namespace }}"}
+  grafana:
+    when: cluster.platform == 'kubernetes' and grafana_enabled
+    needs: [nodes]
+    apply: [kubernetes/grafana.yaml.j2, kubernetes/dashboards.yaml.j2]
+  login:
+    when: ingress_domain
+    # nginx looks up the servers' Services once, as it starts.
+    needs: [servers]
+    apply: kubernetes/login.yaml.j2
+  ingresses:
+    when: ingress_domain
+    apply: kubernetes/ingresses.yaml.j2
 
   # OpenShift 3: we install the cluster monitoring operator, and it installs the stack.
 
@@ -629,8 +736,14 @@ tasks:
       namespace: "{{ namespace }}"
       key: config.yaml
       values: "{{ openshift_4_config }}"
+  secret:
+    when: cluster.platform == 'openshift-4' and not alertmanager_config
+    read: {apiVersion: v1, kind: Secret, name: alertmanager-main, namespace: "{{ namespace }}", optional: true}
+  # To drop the patch would put back the stock configuration, which notifies nobody.
   alertmanager-config:
-    when: cluster.platform == 'openshift-4' and alertmanager_config
+    when: >-
+      cluster.platform == 'openshift-4' and (alertmanager_config or
+      (tasks.secret.object and 'monitoring.fitout.dev/configured' in tasks.secret.object.metadata.get('annotations', {})))
     patch: openshift-4/alertmanager-secret.yaml.j2
   user-workload-settings:
     when: cluster.platform == 'openshift-4' and user_workload_enabled and user_workload_config
@@ -640,11 +753,50 @@ tasks:
       namespace: openshift-user-workload-monitoring
       key: config.yaml
       values: "{{ user_workload_config }}"
+  operand:
+    when: cluster.platform == 'openshift-4'
+    read: {apiVersion: monitoring.coreos.com/v1, kind: Prometheus, name: k8s, namespace: "{{ namespace }}", optional: true}
+  settings-taken:
+    when: has_operands and openshift_4_config
+    needs: [settings]
+    wait:
+      object: {apiVersion: monitoring.coreos.com/v1, kind: Prometheus, name: k8s, namespace: "{{ namespace }}"}
+      until: >-
+        object.spec | combine({{ passed_on | to_json }}, recursive=true) == object.spec
+        and (object.spec.storage or {{ (not prometheus_storage_enabled) | to_json }})
+  user-workload-settings-taken:
+    when: has_operands and user_workload_enabled
+    needs: [settings, user-workload-settings]
+    wait:
+      object: {apiVersion: monitoring.coreos.com/v1, kind: Prometheus, name: user-workload, namespace: openshift-user-workload-monitoring}
+      until: >-
+        object.spec | combine({{ passed_on_for_users | to_json }}, recursive=true) == object.spec
+        and (object.spec.storage or {{ (not user_workload_storage_capacity) | to_json }})
+  platform-pods:
+    when: has_operands and openshift_4_config
+    needs: [settings-taken]
+    wait:
+      object: {apiVersion: apps/v1, kind: StatefulSet, name: prometheus-k8s, namespace: "{{ namespace }}"}
+  user-workload-pods:
+    when: has_operands and user_workload_enabled
+    needs: [user-workload-settings-taken]
+    wait:
+      object: {apiVersion: apps/v1, kind: StatefulSet, name: prometheus-user-workload, namespace: openshift-user-workload-monitoring}
+  user-alertmanager-pods:
+    when: has_operands and user_workload_enabled and user_workload_alertmanager_enabled
+    needs: [user-workload-settings-taken]
+    wait:
+      object: {apiVersion: apps/v1, kind: StatefulSet, name: alertmanager-user-workload, namespace: openshift-user-workload-monitoring}
   cluster-operator:
     when: cluster.platform == 'openshift-4'
-    needs: [settings, alertmanager-config, user-workload-settings]
+    needs: [alertmanager-config, platform-pods, user-workload-pods, user-alertmanager-pods]
     wait:
       object: {apiVersion: config.openshift.io/v1, kind: ClusterOperator, name: monitoring}
-      until: >-
-        (object.status.conditions | default([]) | selectattr('status', 'eq', 'True') | map(attribute='type')
-         | select('in', ['Available', 'Degraded', 'Progressing']) | list) == ['Available']
+
+outputs:
+  prometheus_url: >-
+    {{ urls.prometheus if cluster.platform == 'kubernetes'
+       else 'https://%s.openshift-monitoring.svc:9091' | format('prometheus-k8s' if openshift_3 else 'thanos-querier') }}
+  alertmanager_url: "{{ urls.alertmanager if cluster.platform == 'kubernetes' else 'https://alertmanager-main.openshift-monitoring.svc:9094' }}"
+  grafana_url: "{{ urls.grafana if cluster.platform == 'kubernetes' and grafana_enabled else none }}"
+  admin_password: "{{ admin_password if has_login else none }}"

@@ -1,5 +1,7 @@
 description: An operator that keeps pools of resources ready and hands them out to claims
 tags: [provisioning]
+upstream:
+  poolboy: v1.12.0 (v0.3.7 on an old cluster, and where version 0 is installed)
 
 ansible_enabled: ansible.poolboy_install | default(false) | bool
 ansible_prefixes: [poolboy_]
@@ -12,7 +14,7 @@ vars:
     description: Where it runs, and where providers, pools and handles live.
   image:
     type: string
-    default: quay.io/redhat-cop/poolboy:v0.3.7
+    default: "{{ first_image if is_old_cluster or has_first_release else current_image }}"
     ansible: poolboy_image
     description: The operator's image.
   image_pull_policy:
@@ -39,17 +41,14 @@ vars:
   providers:
     type: map
     default: {}
-    ansible: poolboy_providers
     description: By name, the spec of each ResourceProvider.
   pools:
     type: map
     default: {}
-    ansible: poolboy_pools
     description: By name, the spec of each ResourcePool. A provider may be given by its name alone.
   provider_rules:
     type: list
     default: []
-    ansible: poolboy_provider_rules
     description: Rules to add to its ClusterRole, for whatever the providers create.
   env:
     type: map
@@ -73,6 +72,13 @@ vars:
     description: Tolerations of its pod.
 
 let:
+  first_image: quay.io/redhat-cop/poolboy:v0.3.7
+  current_image: quay.io/redhat-cop/poolboy:v1.12.0
+  is_old_cluster: "{{ cluster.platform == 'openshift-3' or cluster.version.minor < 22 }}"
+  # Handles have a status from version 1. Their CRD tells even when the Deployment is gone.
+  has_first_release: >-
+    {{ tasks.installed is defined and tasks.installed.object is not none
+       and 'status' not in (tasks.installed.object.spec.versions[0].get('subresources') or {}) }}
   # v0.7 and v0.8 stopped requiring a provider's `match` and a resource's `template`, and later releases add many fields.
   has_first_schemas: "{{ major_version == 0 and not image | regex_search(':v?0[.]([7-9]|[1-9][0-9])[.][0-9]+[^/]*$') }}"
 
@@ -86,7 +92,20 @@ checks:
   - that: "'${' not in image"
     message: "the image {{ image }} still holds a placeholder"
 
+notes:
+  - when: image == first_image and not is_old_cluster
+    message: >-
+      Poolboy stays at v0.3.7, which never refreshes its token or refills a pool. To move, set poolboy.image to
+      {{ current_image }}; claims, handles, pools and providers are kept.
+
 tasks:
+  installed:
+    when: not is_old_cluster
+    read:
+      apiVersion: apiextensions.k8s.io/v1
+      kind: CustomResourceDefinition
+      name: "resourcehandles.{{ operator_domain }}"
+      optional: true
   nodes:
     when: node_selector
     require_nodes: "{{ node_selector }}"
@@ -105,3 +124,9 @@ tasks:
     # A pool's handles are deleted with it, and the operator needs their providers for that.
     needs: [providers, operator]
     apply: pools.yaml.j2
+
+outputs:
+  namespace: "{{ namespace }}"
+  service_account: "{{ service_name }}"
+  api_version: "{{ operator_domain }}/v1"
+  image: "{{ image }}"

@@ -6,6 +6,9 @@ use super::{HOSTS, PASSWORD, hosts_with, render, vaulted};
 use crate::support::Project;
 
 const CONFIG: &str = "openshift_cluster_monitoring_operator_alertmanager_config";
+/// The least that a configuration of Alertmanager must hold.
+const ROUTE: &str = "route: {receiver: a}";
+const RECEIVERS: &str = "receivers: [{name: a}]";
 
 #[track_caller]
 fn assert_same_objects(project: &Project, ansible: &str) {
@@ -51,7 +54,10 @@ fn a_translation_renders_the_same_objects() {
     let lines = "openshift_https_proxy=http://proxy.test:3128\nopenshift_clusterid='004'\n\
                  openshift_descheduler_strategies_dict={'low_node_utilization': 'yes'}\nopenshift_descheduler_typo=1";
     project.write("hosts", hosts_with(lines));
-    project.write("group_vars/all.yml", format!("{CONFIG}: !unsafe |+\n   # a\n\n   b: '{{{{ .Go }}}}'\n\n"));
+    project.write(
+        "group_vars/all.yml",
+        format!("{CONFIG}: !unsafe |+\n   # a\n\n   b: '{{{{ .Go }}}}'\n   {ROUTE}\n   {RECEIVERS}\n\n"),
+    );
     let extra = "-e openshift_descheduler_dry_run_mode=no";
     let output = project.run(&format!("init --from hosts {extra}")).succeeds().never_says(PASSWORD);
     output.says("openshift_descheduler_typo").says("alertmanager_config, a secret, in clear");
@@ -80,7 +86,10 @@ fn a_component_that_is_off_keeps_its_variables() {
 fn a_translation_leaves_vaulted_values_to_the_environment() {
     let project = Project::new();
     let proxy = "openshift_http_proxy: 'http://me:{{ key }}@proxy.test'";
-    let vars = format!("{CONFIG}: 'key: {{{{ key }}}}'\n{proxy}\nkey: {}", vaulted(&project, PASSWORD));
+    let vars = format!(
+        "{CONFIG}: \"key: {{{{ key }}}}\\n{ROUTE}\\n{RECEIVERS}\"\n{proxy}\nkey: {}",
+        vaulted(&project, PASSWORD)
+    );
     project.write("hosts", HOSTS).write("group_vars/OSEv3.yml", vars);
     project.run("init --from hosts").exits(2).says("--vault-password-file");
     let output = project.run("init --from hosts --vault-password-file password").succeeds().never_says(PASSWORD);
@@ -89,7 +98,7 @@ fn a_translation_leaves_vaulted_values_to_the_environment() {
     render(&project, "").exits(2).says("MONITORING_ALERTMANAGER_CONFIG");
 
     let project = project
-        .env("MONITORING_ALERTMANAGER_CONFIG", format!("key: {PASSWORD}"))
+        .env("MONITORING_ALERTMANAGER_CONFIG", format!("key: {PASSWORD}\n{ROUTE}\n{RECEIVERS}"))
         .env("MONITORING_HTTP_PROXY", format!("http://me:{PASSWORD}@proxy.test"));
     assert_same_objects(&project, "-i hosts --vault-password-file password");
     render(&project, "").succeeds().never_says(PASSWORD);

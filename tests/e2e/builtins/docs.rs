@@ -17,7 +17,9 @@ struct Definition {
 struct Variable {
     #[serde(rename = "type")]
     kind: String,
+    #[serde(default)]
     default: Value,
+    generate: Option<Value>,
     description: String,
 }
 
@@ -34,6 +36,7 @@ fn the_variable_tables_match_the_definitions() {
 
         for (row, (name, variable)) in rows.iter().zip(&definition.vars) {
             let default = match &variable.default {
+                Value::Null if variable.generate.is_some() => "generated".to_owned(),
                 Value::Null => "unset".to_owned(),
                 // The page puts a computed default in words.
                 Value::String(text) if text.contains("{{") => row[2].to_owned(),

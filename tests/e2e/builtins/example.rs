@@ -51,7 +51,7 @@ fn a_mirror_leaves_no_original_registry() {
     let enterprise = "openshift-3 -e monitoring.deployment_type=openshift-enterprise \
                       -e descheduler.deployment_type=openshift-enterprise";
 
-    for (target, count) in PLATFORMS.into_iter().chain([enterprise]).zip([8, 13, 2, 13]) {
+    for (target, count) in PLATFORMS.into_iter().chain([enterprise]).zip([9, 13, 2, 13]) {
         let run = |command| project.run(&format!("{command} -i inventory.yaml -i mirror.yaml --platform {target}"));
         let (rendered, images) = (run("render").succeeds().stdout, run("images").succeeds().stdout);
         for registry in registries {
@@ -63,5 +63,18 @@ fn a_mirror_leaves_no_original_registry() {
         }
         assert_eq!(images.lines().count(), count, "on {target}:\n{images}");
         assert!(images.lines().all(|image| image.contains(':')), "an image has no tag on {target}:\n{images}");
+    }
+}
+
+#[test]
+fn the_upstream_versions_are_those_of_the_default_images() {
+    let project = example();
+    let arguments = "--platform kubernetes --kube-version 1.36 -e monitoring.ingress_domain=example.com";
+    let images = project.run(&format!("images {arguments}")).succeeds().stdout;
+    for component in project.run("components --json").succeeds().events_of("definition") {
+        for (program, version) in component["upstream"].as_object().unwrap() {
+            let image = format!("/{program}:{}", version.as_str().unwrap().split(' ').next().unwrap());
+            assert!(images.lines().any(|line| line.ends_with(&image)), "no {image} in\n{images}");
+        }
     }
 }

@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use super::{
     CRDS, Objects, alertmanager_config, assert_changed_nothing, configure, finished_as, large_alertmanager_config, may,
-    render, shared, try_render,
+    render, run_pods, shared, try_render,
 };
-use crate::support::{Cluster, Project, eventually};
+use crate::support::{self, Cluster, Project, eventually};
 
 const MONITORING: &str = "/apis/monitoring.coreos.com/v1/namespaces/monitoring";
 const SECRET: &str = "/api/v1/namespaces/monitoring/secrets/alertmanager-main";
@@ -32,15 +32,6 @@ fn report(cluster: &Cluster, available: &str, generation: i64) {
             json!({"conditions": [condition("Reconciled", "True"), condition("Available", available)]}),
         );
     }
-}
-
-/// Plays the operator: runs a server's pods.
-fn run_pods(cluster: &Cluster, name: &str, image: &str) {
-    let labels = json!({"server": name});
-    let template = json!({"metadata": {"labels": labels}, "spec": {"containers": [{"name": "main", "image": image}]}});
-    let spec = json!({"selector": {"matchLabels": labels}, "podManagementPolicy": "Parallel", "template": template});
-    let set = json!({"apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": {"name": name}, "spec": spec});
-    cluster.apply(&format!("/apis/apps/v1/namespaces/monitoring/statefulsets/{name}"), "operator", set);
 }
 
 /// Our CRDs refuse what the operator could not decode, keep what they do not know, and have columns.
@@ -76,11 +67,15 @@ fn installs_and_then_respects_what_the_user_changes() {
     configure(&project, "monitoring", "{}");
     let running = project.spawn("install");
     report(&cluster, "True", 1);
-    run_pods(&cluster, "prometheus-k8s", "prometheus:1");
-    run_pods(&cluster, "alertmanager-main", "alertmanager:1");
+    run_pods(&cluster, "monitoring", "prometheus-k8s", "prometheus:1");
+    run_pods(&cluster, "monitoring", "alertmanager-main", "alertmanager:1");
     running.wait().succeeds();
     assert_changed_nothing(project.run("install --json"));
     check_crds(&cluster);
+    assert_eq!(
+        project.run("outputs monitoring.grafana_url").succeeds().stdout.trim(),
+        "http://grafana-main.monitoring.svc:3000"
+    );
     assert!(alertmanager_config(&cluster.get(SECRET)).contains("Watchdog"));
 
     let prometheus = cluster.get(&format!("{MONITORING}/prometheuses/k8s"));
@@ -117,8 +112,25 @@ fn installs_and_then_respects_what_the_user_changes() {
     configure(&project, "monitoring", "{prometheus_image: registry.invalid/prometheus}");
     let seen = ["Reconciled", "Available"].map(|name| json!({"type": name, "status": "True", "observedGeneration": 2}));
     cluster.patch_status(&format!("{MONITORING}/prometheuses/k8s"), json!({"conditions": seen}));
-    run_pods(&cluster, "prometheus-k8s", "registry.invalid/prometheus");
+    run_pods(&cluster, "monitoring", "prometheus-k8s", "registry.invalid/prometheus");
     project.run("install --timeout 2s").exits(1).says("StatefulSet/monitoring/prometheus-k8s").says("ImagePullBackOff");
+}
+
+#[test]
+fn only_node_exporter_needs_more_than_restricted_pod_security() {
+    let cluster = support::kubernetes();
+    let namespace = Project::on(cluster).namespace();
+    let labels = json!({"pod-security.kubernetes.io/enforce": "restricted"});
+    cluster.create("/api/v1/namespaces", json!({"metadata": {"name": namespace, "labels": labels}}));
+    cluster.wait_for(&format!("/api/v1/namespaces/{namespace}/serviceaccounts/default"), |_| true);
+    let objects = render("monitoring", "{ingress_domain: example.com}", "kubernetes");
+    for workload in objects.all("Deployment").chain(objects.all("DaemonSet")) {
+        let mut pod = json!({"metadata": {"name": "trial"}, "spec": workload["spec"]["template"]["spec"]});
+        pod["spec"]["serviceAccountName"] = "default".into();
+        let path = format!("/api/v1/namespaces/{namespace}/pods?dryRun=All");
+        let code = cluster.request("POST", &path, &[("content-type", "application/json")], Some(&pod)).code;
+        assert_eq!(code, if workload["kind"] == "DaemonSet" { 403 } else { 201 }, "{}", workload["metadata"]["name"]);
+    }
 }
 
 #[test]
@@ -126,7 +138,10 @@ fn each_monitor_of_ours_finds_a_service_and_its_port() {
     let objects = render("monitoring", "{namespace: watch}", "kubernetes");
     let is_local = |monitor: &&Value| monitor["spec"]["namespaceSelector"]["matchNames"] == json!(["watch"]);
     let monitors: Vec<&Value> = objects.all("ServiceMonitor").filter(is_local).collect();
-    assert_eq!(monitors.len(), objects.all("Service").count());
+    assert_eq!(
+        monitors.len(),
+        objects.all("Service").filter(|service| service["metadata"]["name"] != "grafana-main").count()
+    );
     for spec in monitors.iter().map(|monitor| &monitor["spec"]) {
         let wanted = spec["selector"]["matchLabels"].as_object().unwrap();
         let matches = |it: &&Value| wanted.iter().all(|(key, value)| it["metadata"]["labels"][key] == *value);

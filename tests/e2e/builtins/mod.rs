@@ -2,6 +2,7 @@
 //! private cluster and go through several steps on it.
 
 mod alerts;
+mod dashboards;
 mod descheduler;
 mod docs;
 mod example;
@@ -9,6 +10,7 @@ mod kubernetes;
 mod openshift3;
 mod openshift4;
 mod poolboy;
+mod storage;
 
 use std::path::{Path, PathBuf};
 
@@ -121,4 +123,13 @@ fn finished_as(output: &Output, outcome: &str) -> Vec<String> {
 fn assert_changed_nothing(output: Output) {
     let output = output.succeeds();
     assert_eq!(["created", "updated", "deleted"].map(|name| output.count(name)), [0; 3], "{output}");
+}
+
+/// Plays the operator: runs a server's pods.
+fn run_pods(cluster: &Api, namespace: &str, name: &str, image: &str) {
+    let labels = json!({"server": name});
+    let template = json!({"metadata": {"labels": labels}, "spec": {"containers": [{"name": "main", "image": image}]}});
+    let spec = json!({"selector": {"matchLabels": labels}, "podManagementPolicy": "Parallel", "template": template});
+    let set = json!({"apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": {"name": name}, "spec": spec});
+    cluster.apply(&format!("/apis/apps/v1/namespaces/{namespace}/statefulsets/{name}"), "operator", set);
 }

@@ -3,13 +3,16 @@
 use fitout::Platform;
 use serde_json::{Value, json};
 
-use super::{CRDS, alertmanager_config, assert_changed_nothing, configure, document, large_alertmanager_config};
+use super::{
+    CRDS, alertmanager_config, assert_changed_nothing, configure, document, large_alertmanager_config, run_pods,
+};
 use crate::support::{Cluster, Project};
 
 const NAMESPACE: &str = "/api/v1/namespaces/openshift-monitoring";
 const CONFIG: &str = "/api/v1/namespaces/openshift-monitoring/configmaps/cluster-monitoring-config";
 const USER_CONFIG: &str =
     "/api/v1/namespaces/openshift-user-workload-monitoring/configmaps/user-workload-monitoring-config";
+const PROMETHEUSES: &str = "/apis/monitoring.coreos.com/v1/namespaces/openshift-monitoring/prometheuses";
 const SECRET: &str = "/api/v1/namespaces/openshift-monitoring/secrets/alertmanager-main";
 
 /// Plays the operator. Of its three conditions, those named are true.
@@ -75,6 +78,20 @@ fn merges_its_keys_and_uninstall_restores_the_others() {
     configure(&project, "monitoring", &format!("{{{vars}, alertmanager_config: {{$file: alertmanager.yaml}}}}"));
     project.run("install").succeeds().never_says("slack_configs");
     assert_eq!(alertmanager_config(&cluster.get(SECRET)), large_alertmanager_config());
+
+    configure(&project, "monitoring", &format!("{{{vars}}}"));
+    project.run("install").succeeds().never_says("slack_configs");
+    assert_eq!(alertmanager_config(&cluster.get(SECRET)), large_alertmanager_config());
+
+    // The ClusterOperator is available throughout, so only its Prometheus shows whether a change has been taken.
+    let spec = json!({"retention": "30d", "nodeSelector": placed["nodeSelector"], "replicas": 2});
+    let prometheus = json!({"apiVersion": "monitoring.coreos.com/v1", "kind": "Prometheus", "metadata": {"name": "k8s"}, "spec": spec});
+    cluster.create(PROMETHEUSES, prometheus);
+    configure(&project, "monitoring", &format!("{{{}}}", vars.replace("30d", "60d")));
+    project.run("install --timeout 1s").exits(1).says("Prometheus/openshift-monitoring/k8s");
+    cluster.merge_patch(&format!("{PROMETHEUSES}/k8s"), json!({"spec": {"retention": "60d"}}));
+    run_pods(&cluster, "openshift-monitoring", "prometheus-k8s", "prometheus:1");
+    project.run("install").succeeds();
 
     project.run("uninstall --yes").succeeds();
     let mut restored = theirs;

@@ -40,10 +40,12 @@ fn create_free_form<'a>(cluster: &'a Cluster, project: &Project) -> impl Fn() + 
 fn free_form_templates_survive() {
     for cluster in [support::kubernetes(), support::openshift3()] {
         let project = Project::on(cluster);
-        configure(&project, "poolboy", &format!("{{{VARS}}}"));
+        configure(&project, "poolboy", &format!("{{{VARS}, image: 'quay.io/redhat-cop/poolboy:v0.3.7'}}"));
         project.run("install").succeeds();
         let check = create_free_form(cluster, &project);
         check();
+        // An installation keeps its release until it is told to move.
+        configure(&project, "poolboy", &format!("{{{VARS}}}"));
         assert_changed_nothing(project.run("install --json"));
 
         let claims = project.expand("/apis/@ID@.example.com/v1/namespaces/@NS@/resourceclaims");
@@ -71,6 +73,9 @@ fn declares_pools_and_warns_of_claims_that_it_strands() {
         pools: {small: {minAvailable: 2, resources: [{provider: db, template: {kind: Db}}]}}";
     configure(&project, "poolboy", &format!("{{{VARS}, {declared}}}"));
     project.run("install").succeeds();
+    let operator = cluster.get(&project.expand("/apis/apps/v1/namespaces/@NS@/deployments/@ID@"));
+    assert_eq!(operator["spec"]["template"]["spec"]["containers"][0]["image"], "quay.io/redhat-cop/poolboy:v1.12.0");
+    project.run("plan --check").succeeds();
     let group = project.expand("/apis/@ID@.example.com/v1/namespaces/@NS@");
     let provider = &cluster.get(&format!("{group}/resourcepools/small"))["spec"]["resources"][0]["provider"];
     assert_eq!([&provider["name"], &provider["namespace"]], ["db", &project.namespace()]);
