@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use include_dir::{Dir, DirEntry, include_dir};
 use walkdir::WalkDir;
 
+use super::limits::check_walk;
 use crate::inventory::Fetched;
 use crate::model::InputError;
 use crate::yaml;
@@ -181,7 +182,9 @@ fn files_on_disk(folder: &Path) -> Result<Vec<Location>, InputError> {
     let is_hidden =
         |path: &Path| path != folder && path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
     let mut files = Vec::new();
-    for entry in WalkDir::new(folder).follow_links(true).into_iter().filter_entry(|entry| !is_hidden(entry.path())) {
+    let walk = WalkDir::new(folder).follow_links(true).into_iter().filter_entry(|entry| !is_hidden(entry.path()));
+    for (met, entry) in walk.enumerate() {
+        check_walk(met).map_err(|error| InputError::new(format!("cannot read {}: {error}", folder.display())))?;
         match entry {
             Ok(entry) if entry.file_type().is_file() => files.push(Location::Disk(entry.into_path())),
             Ok(_) => {}

@@ -104,7 +104,7 @@ fn missing(field: &str, parent: &Value) -> InputError {
     let error = InputError::new(format!("it has no `{field}`"));
     match nearest(field, &keys) {
         _ if parent.get("generateName").is_some() => {
-            error.help("only a Job, a Pod or a hook may have just a `generateName`")
+            error.help("with `generateName` and no name, it must be a Job, a Pod or a hook")
         }
         Some(near) if strsim::osa_distance(near, field) <= 2 => {
             error.help(format!("is `{near}` meant to be `{field}`?"))

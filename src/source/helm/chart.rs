@@ -10,6 +10,7 @@ use super::release::Chart;
 use super::remote::Remote;
 use crate::inventory;
 use crate::model::{InputError, digest};
+use crate::source::limits::check_walk;
 use crate::source::location::walk_fault;
 use crate::source::store::Store;
 
@@ -103,7 +104,8 @@ fn unreadable(path: &Path, error: io::Error) -> InputError {
 fn digest_files(root: &Path) -> io::Result<String> {
     let mut files = Vec::new();
     let walk = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter();
-    for entry in walk.filter_entry(|entry| entry.file_name() != ".git") {
+    for (met, entry) in walk.filter_entry(|entry| entry.file_name() != ".git").enumerate() {
+        check_walk(met)?;
         let entry = entry.map_err(|error| io::Error::other(walk_fault(&error)))?;
         if entry.file_type().is_file() {
             let content = ring::digest::digest(&ring::digest::SHA256, &fs::read(entry.path())?);

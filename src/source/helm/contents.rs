@@ -10,6 +10,7 @@ use walkdir::WalkDir;
 
 use super::ignore::Ignore;
 use crate::model::{Fields, InputError};
+use crate::source::limits::check_walk;
 use crate::source::location::walk_fault;
 use crate::yaml::{Dialect, Node};
 
@@ -164,7 +165,9 @@ fn of_folder(root: &Path) -> io::Result<Files> {
     let name_of = |path: &Path| path.strip_prefix(root).unwrap_or(path).display().to_string();
     let counts = |path: &Path| path == root || !(path.ends_with(".git") || ignore.hides(&name_of(path), path.is_dir()));
     let mut files = Files::new();
-    for entry in WalkDir::new(root).follow_links(true).into_iter().filter_entry(|entry| counts(entry.path())) {
+    let walk = WalkDir::new(root).follow_links(true).into_iter().filter_entry(|entry| counts(entry.path()));
+    for (met, entry) in walk.enumerate() {
+        check_walk(met)?;
         let entry = entry.map_err(|error| io::Error::other(walk_fault(&error)))?;
         if entry.path().is_file() {
             files.insert(name_of(entry.path()), std::fs::read(entry.path())?);

@@ -11,7 +11,7 @@ use std::time::Duration;
 use super::pin::Pin;
 use super::tree::Unpacker;
 use crate::model::InputError;
-use crate::source::program;
+use crate::source::program::{self, Output};
 use crate::source::store::unwritable;
 
 /// Outranks the source's `.gitattributes` and the user's settings, by which an export would differ from the commit.
@@ -51,27 +51,21 @@ impl<'a> Repository<'a> {
 
     fn fetch_commit(&self, reference: &str) -> Result<String, InputError> {
         let fetch = |options: &[&str], wanted: &[&str]| {
-            self.run(
-                self.git()
-                    .args(["fetch", "--quiet", "--no-tags"])
-                    .args(options)
-                    .arg("--")
-                    .arg(&self.address)
-                    .args(wanted),
-            )
+            let mut command = self.git();
+            command.args(["fetch", "--quiet", "--no-tags"]).args(options).arg("--").arg(&self.address).args(wanted);
+            self.attempt(&mut command)
         };
         let commit_of =
             |name: &str| self.run(self.git().args(["rev-parse", "--verify", &format!("{name}^{{commit}}")]));
-        let Err(refusal) = fetch(&["--depth=1"], &[reference]) else { return commit_of("FETCH_HEAD") };
+        let shallow = fetch(&["--depth=1"], &[reference])?;
         // A plain web server has no shallow fetches, and no server is asked for a commit by its first digits.
-        if refusal.message.contains("shallow") && fetch(&[], &[reference]).is_ok() {
+        if shallow.succeeded || (shallow.stderr.contains("shallow") && fetch(&[], &[reference])?.succeeded) {
             return commit_of("FETCH_HEAD");
         }
-        let may_be_commit = reference.len() >= 7 && reference.bytes().all(|byte| byte.is_ascii_hexdigit());
-        if !may_be_commit || !refusal.message.starts_with("git: ") {
-            return Err(refusal);
+        if reference.len() < 7 || !reference.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+            return printed(shallow);
         }
-        fetch(&[], &["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"])?;
+        printed(fetch(&[], &["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"])?)?;
         commit_of(reference).map_err(|_| InputError::new(format!("the repository has no commit {reference}")))
     }
 
@@ -110,13 +104,20 @@ impl<'a> Repository<'a> {
     }
 
     fn run(&self, command: &mut Command) -> Result<String, InputError> {
-        let output = program::download(command, self.work, self.timeout)?;
-        let output = output.ok_or_else(|| InputError::new("it needs `git`, which is not on PATH"))?;
-        if !output.succeeded {
-            return Err(InputError::new(format!("git: {}", output.stderr.trim())).help(
-                "check the `ref`, and that `git ls-remote` reaches the repository without asking for a password",
-            ));
-        }
-        Ok(output.stdout.trim().to_owned())
+        printed(self.attempt(command)?)
     }
+
+    /// Fails only if git is missing, or passes a limit.
+    fn attempt(&self, command: &mut Command) -> Result<Output, InputError> {
+        let output = program::download(command, self.work, self.timeout)?;
+        output.ok_or_else(|| InputError::new("it needs `git`, which is not on PATH"))
+    }
+}
+
+fn printed(output: Output) -> Result<String, InputError> {
+    if !output.succeeded {
+        return Err(InputError::new(format!("git: {}", output.stderr.trim()))
+            .help("check the `ref`, and that `git ls-remote` reaches the repository without asking for a password"));
+    }
+    Ok(output.stdout.trim().to_owned())
 }
