@@ -98,3 +98,61 @@ fn exit(status: &Value) -> Exit {
         (_, None) => Exit::Failure(status.text("/message").to_owned()),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+    use std::time::Duration;
+
+    use serde_json::json;
+    use tokio::net::TcpListener;
+    use tokio_tungstenite::tungstenite::handshake::server::{Callback, ErrorResponse, Request, Response};
+
+    use super::*;
+    use crate::client::Limits;
+
+    struct Handshake;
+
+    impl Callback for Handshake {
+        fn on_request(self, request: &Request, mut response: Response) -> Result<Response, ErrorResponse> {
+            let query = "container=main&stdout=true&stderr=true&stdin=true&command=cat&command=a%26b%20c";
+            assert_eq!(request.uri().to_string(), format!("/api/v1/namespaces/n/pods/p/exec?{query}"));
+            response.headers_mut().insert("sec-websocket-protocol", "v5.channel.k8s.io".parse().unwrap());
+            Ok(response)
+        }
+    }
+
+    /// A container that repeats its input until that is closed, and then sends `status`, if any.
+    async fn repeat(listener: TcpListener, status: Value) {
+        let (connection, _) = listener.accept().await.unwrap();
+        let mut socket = tokio_tungstenite::accept_hdr_async(connection, Handshake).await.unwrap();
+        while let [STDIN, text @ ..] = &socket.next().await.unwrap().unwrap().into_data()[..] {
+            socket.send(Message::binary([&[STDOUT], text].concat())).await.unwrap();
+        }
+        if !status.is_null() {
+            socket.send(Message::binary([&[STATUS], status.to_string().as_bytes()].concat())).await.unwrap();
+        }
+        socket.close(None).await.unwrap();
+    }
+
+    #[tokio::test]
+    async fn only_a_status_says_that_a_command_has_succeeded() {
+        let code = json!({"status": "Failure", "details": {"causes": [{"reason": "ExitCode", "message": "7"}]}});
+        for (status, expected) in [
+            (json!({"status": "Success"}), Exit::Success),
+            (code, Exit::Failure("exit status: 7".into())),
+            (Value::Null, Exit::Failure("the connection closed before the command had ended".into())),
+        ] {
+            let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+            let config = kube::Config::new(format!("http://{}", listener.local_addr().unwrap()).parse().unwrap());
+            let client =
+                Client::new(config, Limits { concurrency: 1, timeout: Duration::from_secs(300) }, Arc::new(drop));
+            let (pod, command, input) =
+                (Key::new("", "Pod", "n", "p"), ["cat".into(), "a&b c".into()], "é".repeat(50_000));
+            let mut output: Vec<u8> = Vec::new();
+            let exec = client.exec(&pod, "main", &command, Some(&input), |_, bytes| output.extend(bytes));
+            let (exit, ()) = tokio::join!(exec, repeat(listener, status));
+            assert_eq!((exit.unwrap(), output.as_slice()), (expected, input.as_bytes()));
+        }
+    }
+}

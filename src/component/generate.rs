@@ -90,13 +90,15 @@ impl<'a> Generator<'a> {
         all_names: Option<&BTreeSet<String>>,
     ) -> Result<String, InputError> {
         let key = key_of(name);
-        let is_shared = name.split('.').next() == Some(SHARED_NAME);
+        let is_shared = name.split(['.', '[']).next() == Some(SHARED_NAME);
         let kept = if is_shared {
             self.recorded_components().into_iter().find_map(|component| self.kept(component, &key))
         } else if let Some(own) = self.kept(&entry.name, &key) {
             Some(own)
         } else if self.recorded_components().contains(entry.name.as_str()) {
-            all_names.and_then(|names| self.under_former_name(entry, names, recipe))
+            // An earlier stage may have recorded the new name before this value was asked for.
+            let renamed = all_names.and_then(|names| self.under_former_name(entry, names, recipe));
+            renamed.or_else(|| self.of_former_component(entry, &key).ok().flatten())
         } else {
             self.of_former_component(entry, &key)?
         };
@@ -128,7 +130,10 @@ impl<'a> Generator<'a> {
         let gone: Vec<_> = recorded.iter().filter(|(key, _)| is_own(key) && !keys.contains(*key)).collect();
         let come = keys.iter().filter(|key| self.kept(&entry.name, key).is_none()).count();
         match gone[..] {
-            [(_, value)] if come == 1 && value.chars().count() == recipe.length() => Some(value),
+            // An item of a list that takes another's place is someone else.
+            [(key, value)] if come == 1 && !key.contains('[') && value.chars().count() == recipe.length() => {
+                Some(value)
+            }
             _ => None,
         }
     }

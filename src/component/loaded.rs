@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::body::Body;
 use super::declared::Declared;
 use super::variables;
-use crate::inventory::{Entry, Inventory, Nulls, Resolver, Source, lay_below_vars, name_generated};
+use crate::inventory::{Entry, Inventory, Nulls, Resolver, Source, lay_below_vars, name_generated, path_of_item};
 use crate::model::InputError;
 use crate::source::location::Location;
 use crate::source::{Format, Tally, without_secrets};
@@ -45,9 +45,13 @@ fn read_body(
     name_generated(&mut declared.entry.vars, "vars");
     let vars = declared.vars(inventory)?;
     for (index, change) in declared.entry.overrides.iter_mut().enumerate() {
+        let written = declared.entry.node.get("overrides").and_then(|overrides| overrides.items().get(index));
+        let path = written.and_then(|written| path_of_item(written, "overrides"));
         for (key, patch) in [("patch", &mut change.patch), ("json_patch", &mut change.json_patch)] {
             let Some(patch) = patch else { continue };
-            name_generated(patch, &format!("overrides.{index}.{key}"));
+            if let Some(path) = &path {
+                name_generated(patch, &format!("{path}.{key}"));
+            }
             *patch = resolver.resolve(patch)?;
         }
     }

@@ -139,7 +139,7 @@ impl Lowering<'_> {
             }
             let Attempt { result, uses } = attempt;
             let value = result?;
-            let is_secret = uses.has_secret || holds_secret(&value.to_string(), &self.mask([]));
+            let is_secret = uses.may_have_secret() || holds_secret(&value.to_string(), &self.mask([]));
             lowered.offer.known.insert(name.to_owned(), model::Output { value, is_secret });
         }
         Ok((lowered, lacks))

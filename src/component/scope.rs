@@ -11,6 +11,7 @@ use super::body::Body;
 use super::definition::Definition;
 use crate::inventory::{Ansible, Entry, Inventory};
 use crate::model::{Facts, KubeVersion};
+use crate::secret::values::each_text;
 use crate::template::jinja;
 use crate::template::late::Board;
 use crate::template::scope::{Names, Scope};
@@ -46,8 +47,12 @@ pub fn of(
     }
     if let Body::Defined { given, .. } | Body::Manifests { given, .. } = body {
         for (name, value) in given {
+            let mut holds_secret = false;
+            each_text(value, &mut |text| holds_secret |= secrets.iter().any(|secret| text.contains(secret)));
             if value.as_str().is_some_and(|text| secrets.contains(text)) {
                 names.add_secret(name, jinja::from_json(value));
+            } else if holds_secret {
+                names.add_suspect(name, jinja::from_json(value));
             } else {
                 names.add(name, jinja::from_json(value));
             }

@@ -15,9 +15,9 @@ use super::offer::{Offer, Offers};
 use super::{answers, scope};
 use crate::inventory::{CLUSTER, Entry, GENERATE, Inventory, Supplier, split_dotted};
 use crate::model::{InputError, Intent, Lookup, Read, Task, TaskId, Until};
+use crate::secret::values::each_text;
 use crate::source::Context;
 use crate::source::normalise::checked_key;
-use crate::template::jinja;
 use crate::template::late::{Board, Late, Tracker};
 use crate::yaml::Node;
 
@@ -98,9 +98,11 @@ impl<'a> Supply<'a> {
         for (component, offer) in &self.offers {
             let is_used = |name: &str| uses.late.contains(&format!("outputs.{component}.{name}"));
             let secrets = offer.known.iter().filter(|(name, output)| output.is_secret && is_used(name));
-            supplied
-                .secrets
-                .extend(secrets.map(|(_, output)| jinja::print(&output.value)).filter(|text| !text.is_empty()));
+            for (_, output) in secrets {
+                each_text(&output.value, &mut |text| {
+                    supplied.secrets.extend((!text.is_empty()).then(|| text.to_owned()))
+                });
+            }
             let pending = offer.pending.iter().filter(|(name, _)| is_used(name));
             supplied.lacks.extend(pending.flat_map(|(_, after)| after).cloned());
             if uses.missing.contains(&format!("outputs.{component}")) {
@@ -198,7 +200,10 @@ impl Supplier for Supply<'_> {
             GENERATE => {
                 let recipe = argument.without(&["name"]).typed()?;
                 let Some(name) = argument.get("name").and_then(Node::text) else {
-                    return Err(InputError::new("a `$generate` in -e needs a `name` to be kept by"));
+                    return Err(InputError::new(
+                        "a `$generate` needs a `name` to be kept by, in -e and in an item of a list that has none",
+                    )
+                    .help("write it as {$generate: {name: admin}}"));
                 };
                 Ok((self.generate(name, &recipe)?.into(), true))
             }

@@ -17,6 +17,7 @@ use super::tasks::Output;
 use crate::model::{Call, InputError, Intent, Operation, Read, Site, Task, TaskId, Usage};
 use crate::secret::mask::Mask;
 use crate::source::Context;
+use crate::template::jinja;
 use crate::template::late::{Board, Late, Uses};
 use crate::template::scope::Scope;
 
@@ -131,7 +132,10 @@ impl<'a> Valuation<'a> {
                 if prints_secret && let Some(stdout) = value["stdout"].as_str() {
                     self.read_secrets.insert(stdout.to_owned());
                 }
-                Some(Late::known(&value, prints_secret || attempt.uses.has_secret))
+                if !prints_secret && attempt.uses.may_have_secret() {
+                    return Some(Late::Suspect(jinja::from_json(&value)));
+                }
+                Some(Late::known(&value, prints_secret))
             }
             _ => None,
         }

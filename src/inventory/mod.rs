@@ -39,6 +39,7 @@ pub use sops::decrypted_values;
 pub use source::{Origin, Source, has_credentials};
 pub use supplier::{
     CLUSTER, GENERATE, OUTPUT, SHARED_NAME, Supplier, TEMPLATE, arguments_of, name_generated, offering_components,
+    path_of_item,
 };
 pub use vars_files::lay_below_vars;
 

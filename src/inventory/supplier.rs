@@ -7,7 +7,7 @@ use regex::Regex;
 use serde_json::{Value, json};
 
 use super::entry::Entry;
-use crate::model::{InputError, Place};
+use crate::model::{InputError, Place, digest};
 use crate::yaml::{Content, Node};
 
 pub const OUTPUT: &str = "$output";
@@ -30,7 +30,11 @@ pub trait Supplier {
 pub fn name_generated(node: &mut Node, path: &str) {
     match &mut node.content {
         Content::List(items) => {
-            items.iter_mut().enumerate().for_each(|(index, item)| name_generated(item, &format!("{path}.{index}")));
+            for item in items {
+                if let Some(path) = path_of_item(item, path) {
+                    name_generated(item, &path);
+                }
+            }
         }
         Content::Map(entries) => {
             for (key, value) in entries {
@@ -54,6 +58,14 @@ pub fn name_generated(node: &mut Node, path: &str) {
         }
         Content::Plain(_) | Content::Text(_) => {}
     }
+}
+
+/// An item of a list is known by its `name`, and an override by its `match`. Its position would pass its value to
+/// another item when one is put before it.
+pub fn path_of_item(item: &Node, list: &str) -> Option<String> {
+    let name = item.get("name").and_then(Node::text).map(String::from);
+    let label = name.or_else(|| Some(digest(&item.get("match")?.to_value())))?;
+    Some(format!("{list}[{label}]"))
 }
 
 /// The arguments of every reference of one kind within `node`.

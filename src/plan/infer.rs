@@ -12,7 +12,7 @@ use super::compose::Declarations;
 use super::layout::{Layout, Part, Placed, Stage};
 use super::{olm, webhooks};
 use crate::kube::{answers, crd, workload};
-use crate::model::{Address, Apis, CORE, Component, Fields, Key, Lookup, RBAC, Read};
+use crate::model::{Address, Apis, CORE, Component, Fields, Intent, Key, Lookup, RBAC, Read};
 use crate::policy::data;
 use crate::scheduler::{StepId, numbered};
 
@@ -172,6 +172,12 @@ impl<'a> Index<'a> {
             found.extend(self.written(&lookup.key));
             found.extend(self.edits.get(&lookup.key).into_iter().flatten());
         }
+        let may_change_it = |intent: &Intent| match intent {
+            Intent::Object(object) => answers::may_find(lookup, &object.manifest),
+            Intent::Edit(edit) => edit.key == lookup.key,
+            _ => false,
+        };
+        found.extend(layout.expected.iter().filter(|(_, intent)| may_change_it(intent)).map(|(node, _)| *node));
         found.retain(|first| !lookup.is_optional() || layout.nodes[*first].component != component);
         found
     }

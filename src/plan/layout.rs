@@ -68,6 +68,8 @@ pub struct Layout<'a> {
     pub objects: Vec<Placed<'a>>,
     /// For each component, the gates before and after all of its work.
     pub bounds: HashMap<&'a str, (StepId, StepId)>,
+    /// What the record has for the tasks that are not known yet, each with the node that stands for it.
+    pub expected: Vec<(StepId, &'a Intent)>,
     pub firm: Vec<Edge>,
     /// Inferred edges, the most important first.
     pub soft: Vec<Edge>,
@@ -124,7 +126,14 @@ impl<'a> Layout<'a> {
             let stage = self.stage_after([needed.as_slice(), &needed_components].concat());
             let begun = Start { gate: self.add(name, Part::Gate, needed.into_iter().chain([start])), stage };
             let work: Vec<_> = match component.unknown.deferred.get(&task.name) {
-                Some(after) => vec![self.add(name, Part::Deferred { task: &task.name, after }, [begun.gate])],
+                Some(after) => {
+                    let node = self.add(name, Part::Deferred { task: &task.name, after }, [begun.gate]);
+                    let carried =
+                        component.tasks.iter().filter(|other| component.unknown.carried.contains(&other.name));
+                    let intents = carried.chain([task]).flat_map(|recorded| &recorded.intents);
+                    self.expected.extend(intents.map(|intent| (node, intent)));
+                    vec![node]
+                }
                 None => {
                     let add = |intent| self.add_intent(name, &task.name, intent, begun, declarations);
                     task.intents.iter().map(add).collect()

@@ -187,9 +187,10 @@ mod tests {
         read
     }
 
-    #[test]
-    fn format_1_is_read_whole() {
-        let fixture = std::fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/record-1.json")).unwrap();
+    /// The newest revision and the ledger of a format's fixture, of which nothing may be lost.
+    fn fixture(format: u64) -> (Target, Ledger) {
+        let fixture =
+            std::fs::read(format!("{}/tests/fixtures/record-{format}.json", env!("CARGO_MANIFEST_DIR"))).unwrap();
         let fixture: Value = serde_json::from_slice(&fixture).unwrap();
         let bytes = |name: &str, field: &str| {
             let secret = fixture.items("/items").iter().find(|it| it.text("/metadata/name") == name).unwrap();
@@ -200,10 +201,30 @@ mod tests {
         };
         let head: Head = read_whole(&serde_json::from_slice(&bytes("fitout.fixture", "/head")).unwrap());
         let targets: Vec<Target> = head.revisions.iter().map(|it| read_whole(&joined(&it.chunks))).collect();
-        let [_, newest] = &targets[..] else { panic!("it has two revisions") };
+        let newest = targets.last().unwrap();
+        assert_eq!([head.format, version::of(newest)], [format; 2]);
         let ledger = read_whole::<StoredLedger>(&joined(&head.ledger)).open(newest).unwrap();
         assert!(covers(&serde_json::to_value(StoredLedger::of(&ledger, newest)).unwrap(), &joined(&head.ledger)));
+        (newest.clone(), ledger)
+    }
 
+    #[test]
+    fn format_2_is_read_whole_and_can_neither_run_nor_delete() {
+        let (newest, ledger) = fixture(2);
+        let mut powers = Vec::new();
+        for intent in newest.components[0].intents() {
+            match intent {
+                Intent::Absent(absent) => powers.push(*absent.is_asked),
+                Intent::Action(operation) => powers.push(operation.is_due(&Value::Null)),
+                _ => {}
+            }
+        }
+        assert_eq!((powers, ledger.memory["web"].generated.len()), (vec![false; 2], 1));
+    }
+
+    #[test]
+    fn format_1_is_read_whole() {
+        let (newest, ledger) = fixture(1);
         let intents = newest.components.iter().flat_map(|it| it.intents());
         let kinds: std::collections::HashSet<_> = intents.map(std::mem::discriminant::<Intent>).collect();
         assert_eq!(kinds.len(), 5);

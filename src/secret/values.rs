@@ -80,7 +80,7 @@ pub(super) fn public_names(target: &Target) -> impl Iterator<Item = &str> {
 }
 
 /// Visits every text and number within a value, but not the keys of its maps.
-pub(super) fn each_text(value: &Value, visit: &mut impl FnMut(&str)) {
+pub fn each_text(value: &Value, visit: &mut impl FnMut(&str)) {
     match value {
         Value::String(text) => visit(text),
         Value::Number(number) => visit(&number.to_string()),

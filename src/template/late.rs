@@ -28,6 +28,8 @@ pub enum Late {
         value: Jinja,
         is_secret: bool,
     },
+    /// Known, and perhaps made from a secret.
+    Suspect(Jinja),
     OnDemand(Fetch),
 }
 
@@ -66,6 +68,14 @@ pub struct Uses {
     /// Those of `late` that were pending.
     pub missing: BTreeSet<String>,
     pub has_secret: bool,
+    /// Of a map with a secret in it, say, of which they may have used only the rest.
+    pub has_suspect: bool,
+}
+
+impl Uses {
+    pub fn may_have_secret(&self) -> bool {
+        self.has_secret || self.has_suspect
+    }
 }
 
 /// Its clones share one record.
@@ -78,17 +88,22 @@ impl Tracker {
     }
 
     pub fn add(&self, more: &Uses) {
-        if more.late.is_empty() && !more.has_secret {
+        if more.late.is_empty() && !more.may_have_secret() {
             return;
         }
         let mut uses = self.0.lock();
         uses.late.extend(more.late.iter().cloned());
         uses.missing.extend(more.missing.iter().cloned());
         uses.has_secret |= more.has_secret;
+        uses.has_suspect |= more.has_suspect;
     }
 
     pub fn note_secret(&self) {
         self.0.lock().has_secret = true;
+    }
+
+    pub fn note_suspect(&self) {
+        self.0.lock().has_suspect = true;
     }
 
     fn touch(&self, name: String, late: Late) -> Result<Option<Jinja>, InputError> {
@@ -97,6 +112,10 @@ impl Tracker {
             Late::Undefined => return Ok(None),
             Late::Known { value, is_secret } => {
                 self.0.lock().has_secret |= is_secret;
+                return Ok(Some(value));
+            }
+            Late::Suspect(value) => {
+                self.note_suspect();
                 return Ok(Some(value));
             }
             Late::OnDemand(fetch) => {

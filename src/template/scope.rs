@@ -31,6 +31,7 @@ type Read = dyn Fn(Node) -> Result<Value, InputError> + Send + Sync;
 enum Named {
     Known(Jinja),
     Secret(Jinja),
+    Suspect(Jinja),
     /// The late values below this name, beside those of `fixed`.
     Group {
         board: Board,
@@ -65,6 +66,11 @@ impl Names {
     /// Whatever reads it is known to be made from a secret.
     pub fn add_secret(&mut self, name: &str, value: Jinja) {
         self.values.insert(name.to_owned(), Named::Secret(value));
+    }
+
+    /// For a value that has a secret somewhere within it.
+    pub fn add_suspect(&mut self, name: &str, value: Jinja) {
+        self.values.insert(name.to_owned(), Named::Suspect(value));
     }
 
     pub fn add_group(&mut self, name: &str, board: &Board, fixed: Jinja) {
@@ -139,6 +145,10 @@ impl Scope {
             Some(Named::Known(value)) => Some(value.clone()),
             Some(Named::Secret(value)) => {
                 self.tracker.note_secret();
+                Some(value.clone())
+            }
+            Some(Named::Suspect(value)) => {
+                self.tracker.note_suspect();
                 Some(value.clone())
             }
             Some(Named::Group { board, fixed }) => Some(board.group(name, fixed.clone(), &self.tracker)),

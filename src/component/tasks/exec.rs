@@ -51,6 +51,7 @@ struct ExecArguments {
 fn lower(job: &Job, arguments: &Node) -> Result<Output, InputError> {
     let expanded = job.scope.expand(arguments)?;
     program::check_command(&expanded)?;
+    program::check_secrecy(job, arguments)?;
     let ExecArguments { namespace, pod, selector, container, command, stdin, always, secret, retries, delay } =
         expanded.typed()?;
     let namespace = namespace.as_deref().unwrap_or(job.default_namespace());

@@ -16,6 +16,17 @@ pub fn check_command(arguments: &Node) -> Result<(), InputError> {
     Err(error.help("write command: [program, argument], or command: [sh, -c, 'a script']"))
 }
 
+/// Refuses a command that is made from a secret in any way. `written` still has its templates.
+pub fn check_secrecy(job: &Job, written: &Node) -> Result<(), InputError> {
+    let (command, scope) = (written.get("command").unwrap_or(written), job.scope.tracked());
+    scope.expand(command)?;
+    if !scope.uses().has_secret {
+        return Ok(());
+    }
+    let error = InputError::new("its `command` holds a secret, which others could see").at(command.place());
+    Err(error.help("pass it by `stdin`, or to `run` by `env`"))
+}
+
 /// The task that makes `call`. Whether it is due is settled later, from the record.
 pub fn output(job: &Job, call: Call) -> Result<Output, InputError> {
     if call.command.first().is_none_or(String::is_empty) {

@@ -54,6 +54,7 @@ fn lower(job: &Job, arguments: &Node) -> Result<Output, InputError> {
     }
     let expanded = job.scope.expand(arguments)?;
     program::check_command(&expanded)?;
+    program::check_secrecy(job, arguments)?;
     let RunArguments { command, env, stdin, always, secret, retries, delay } = expanded.typed()?;
     let is_unfit = |name: &str, value: &str| name.is_empty() || name.contains(['=', '\0']) || value.contains('\0');
     if let Some((name, _)) = env.iter().find(|(name, value)| is_unfit(name, value)) {

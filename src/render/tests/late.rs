@@ -150,10 +150,11 @@ fn an_inventory_takes_values_from_outputs_and_from_the_cluster() {
         [read.to_owned(), format!("source < {read} ? d/{read}")]
     );
 
-    let made = two("[{$generate: {length: 9}}, {$generate: {length: 9}}, {$template: '{{ common }}'}]").component();
+    let made = two("[{name: a, key: {$generate: {length: 9}}}, {$generate: {name: b}}, {$template: '{{ common }}'}]")
+        .component();
     assert_eq!(
         Vec::from_iter(made.generated.keys()),
-        ["$generate/shared.common", "$generate/vars.x.0", "$generate/vars.x.1"]
+        ["$generate/b", "$generate/shared.common", "$generate/vars.x[a].key"]
     );
     assert_eq!(made.secrets.len(), 3);
 }
@@ -206,6 +207,7 @@ fn a_slip_about_a_value_gets_its_line() {
         ("t: {read: {apiVersion: v1, kind: Pod, selector: {a: 'b,c'}}}", "`a: b,c` cannot be a label"),
         ("t: {run: {command: 'ls -l'}}", ":4: c: task `t`: a command is a list of words"),
         ("t: {run: {command: [a, '-p{{ password }}']}}", ":4: c: task `t`: its `command` holds a secret"),
+        ("t: {run: {command: [a, '{{ password | upper }}']}}", "task `t`: its `command` holds a secret"),
         ("t: {exec: {command: [a]}}", "`exec` takes either `pod` or a `selector`"),
         ("t: {wait: {http: {url: 'ftp://a'}}}", "`url` is not a URL"),
         ("t: {wait: {http: {url: 'http://a', status: ok}}}", "`ok` is not an HTTP status"),
@@ -219,10 +221,18 @@ fn a_slip_about_a_value_gets_its_line() {
     }
     two("{$output: c.urls}")
         .refuses("inventory.yaml:3: d: the outputs of c: unknown output `urls` | did you mean `url`?");
+    two("[{$generate: {}}]").refuses("a `$generate` needs a `name`");
     two("{$output: e.url}").refuses("inventory.yaml:3: d: unknown component `e`");
     two("{$generate: {alphabet: a-z}}").refuses("inventory.yaml:3: d: `alphabet` is two or more characters");
     let beside_a_late_one = two("[{$output: c.url}, {$file: gone}]");
     Project { live: Some(Vec::new()), ..beside_a_late_one }.refuses("inventory.yaml:3: d: …gone");
+}
+
+#[test]
+fn a_quoted_value_is_one_word_to_a_shell() {
+    let spec = &with("tasks: {a: {apply: a.yaml.j2}}", r#"{{ ['a.b', '', "c'; d"] | map('quote') | list }}"#).objects()
+        [0]["spec"];
+    assert_eq!(*spec, json!(["a.b", "''", r#"'c'"'"'; d'"#]));
 }
 
 #[test]
@@ -232,4 +242,30 @@ fn an_expression_takes_values_only_if_it_is_none_without_them() {
         json!(with(wait, "").component().tasks[0].intents)[0]["wait"]["until"]["expression"],
         "object.a == \"x\""
     );
+}
+
+#[test]
+fn a_map_with_a_secret_in_it_makes_an_output_secret_and_still_serves_a_command() {
+    let definition = "vars: {db: {type: map}}
+tasks: {t: {run: {command: [ping, '{{ db.host }}']}}}
+outputs: {part: '{{ db.password[:4] }}'}";
+    let component = with(definition, "").entry("vars: {db: {host: h, password: {$secret: hunter-22}}}").component();
+    assert!(component.outputs["part"].is_secret);
+}
+
+#[test]
+fn a_read_follows_the_deferred_task_that_has_written_its_object() {
+    use crate::plan::{Declarations, Layout, Part};
+
+    let writer = format!("tasks:\n  {SETTINGS}\n  a: {{apply: a.yaml.j2}}");
+    let project = with(&writer, "{{ tasks.settings.object.data.domain }}")
+        .file("d/component.yaml", "tasks: {thing: {read: {apiVersion: example.com/v1, kind: Thing, name: a}}}")
+        .file("inventory.yaml", "components: {c: {source: c}, d: {source: d}}");
+    let recorded = project.render().target;
+    let target = Goal::install(Project { live: Some(Vec::new()), ..project }.render().target, &recorded, &[]).target;
+    let layout = Layout::new(target.components.iter(), &Declarations::of(&target).unwrap(), &Default::default());
+    let follows = layout.graph().follows(|node| matches!(layout.nodes[node].part, Part::Deferred { .. }));
+    let mut reads =
+        layout.nodes.iter().zip(follows).filter(|(node, _)| matches!(node.part, Part::Read { task: "thing", .. }));
+    assert!(reads.next().unwrap().1);
 }

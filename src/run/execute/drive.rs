@@ -238,6 +238,11 @@ impl<'a> Driver<'a> {
                 self.sequel = Sequel::Wanted;
                 return true;
             }
+            (_, Action::Deferred { .. }) if !self.run.session.facts.sandbox => {
+                let reason = Some("the values that it waits for have not come".into());
+                self.fail(id, Remarks { reason, help: Some("run the command again".into()), diagnosis: None });
+                return true;
+            }
             // In a sandbox, where the step before it has ended without a value.
             (_, Action::Deferred { .. }) => self.report(id, Outcome::Unverified, step.reason()),
             // Being ready at a glance is less than the wait would have made sure of.

@@ -6,8 +6,10 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::pin::pin;
 use std::process::Stdio;
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -23,6 +25,8 @@ use crate::run::guard::Guard;
 use crate::source::named_files;
 
 const DEFAULT_CONTAINER: &str = "kubectl.kubernetes.io/default-container";
+/// How long a program's last output may take to arrive once it has ended.
+const DRAIN: Duration = Duration::from_secs(2);
 const HELP: &str = "put that right, and run again: a command that has failed is run again";
 
 pub async fn run(step: Running<'_>, task: &str, program: &Program) -> Result<Outcome, Stop> {
@@ -123,8 +127,17 @@ async fn locally(
         drop(guard);
         status
     };
-    let (status, ..) =
-        tokio::join!(wait, feed, relay(stdout, Stream::Stdout, print), relay(stderr, Stream::Stderr, print));
+    let mut wait = pin!(wait);
+    let mut streams =
+        pin!(async { tokio::join!(feed, relay(stdout, Stream::Stdout, print), relay(stderr, Stream::Stderr, print)) });
+    let status = tokio::select! {
+        status = &mut wait => {
+            // A daemon that has left the group may keep the pipes open for ever.
+            let _ = tokio::time::timeout(DRAIN, &mut streams).await;
+            status
+        }
+        _ = &mut streams => wait.await,
+    };
     Ok(match status {
         Ok(status) if status.success() => Exit::Success,
         Ok(status) => Exit::Failure(status.to_string()),

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use tokio::time::Instant;
 
-use crate::model::{Counts, CriticalStep, Event, Intent, Outcome, StepInfo, digest};
+use crate::model::{Counts, CriticalStep, Event, Intent, Outcome, Read, StepInfo, Usage, digest};
 use crate::plan::{Action, Plan, Step};
 use crate::run::Reporter;
 use crate::scheduler::{StepId, numbered};
@@ -116,7 +116,11 @@ impl Timeline {
         };
         let follows_write = plan.graph.follows(writes_anew);
         let is_due_again: Vec<bool> = numbered(&plan.steps)
-            .map(|(id, step)| writes_anew(id) || (follows_write[id] && matches!(step.action, Action::Wait(_))))
+            .map(|(id, step)| {
+                writes_anew(id)
+                    || has_value_to_give(step)
+                    || (follows_write[id] && matches!(step.action, Action::Wait(_)))
+            })
             .collect();
         for (id, step) in numbered(&plan.steps) {
             let Some((info, past)) = self.earlier.get(&identities[id]).cloned() else { continue };
@@ -156,6 +160,12 @@ impl Timeline {
             });
         }
     }
+}
+
+/// An optional read that nothing used has ended without being asked, and a later render may want its answer.
+fn has_value_to_give(step: &Step) -> bool {
+    let Action::Read { read: Read::Objects(lookup), is_due: true, .. } = &step.action else { return false };
+    matches!(*lookup.usage, Usage::Awaited | Usage::Assumed(_))
 }
 
 /// A hook that is still running looks to the next plan like one that is due.

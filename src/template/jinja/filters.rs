@@ -21,6 +21,7 @@ pub fn add_to(env: &mut Environment<'static>) {
     env.add_filter("b64encode", |value: &Jinja| text_of(value).map(|text| BASE64_STANDARD.encode(text)));
     env.add_filter("b64decode", b64decode);
     env.add_filter("regex_escape", |value: &Jinja| text_of(value).map(|text| regex::escape(&text)));
+    env.add_filter("quote", quote);
     env.add_filter("join", join);
     env.add_filter("regex_replace", regex_replace);
     env.add_filter("regex_search", regex_search);
@@ -82,6 +83,13 @@ fn join(state: &State, items: &Jinja, separator: Option<&str>) -> Result<String,
         state.consume_fuel(1 + (text.len() + separator.len()) as u64 / 64).map(|()| text)
     };
     Ok(items.try_iter()?.checked().map(text).collect::<Result<Vec<_>, Error>>()?.join(separator))
+}
+
+/// One word to a POSIX shell, spelt as Python's `shlex.quote` spells it.
+fn quote(value: &Jinja) -> Result<String, Error> {
+    let text = text_of(value)?;
+    let is_plain = !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "_@%+=:,./-".contains(c));
+    Ok(if is_plain { text } else { format!("'{}'", text.replace('\'', r#"'"'"'"#)) })
 }
 
 fn b64decode(value: &Jinja) -> Result<String, Error> {
