@@ -23,6 +23,7 @@ pub fn fingerprint(declared: &Declared, inventory: &Inventory, contents: &Conten
     let all = json!({
         "entry": inputs.value(&entry.node.without(&["vars", "vars_files", "tags", "enabled", "timeout"])),
         "source": inputs.source(declared),
+        "tasks": entry.node.get("tasks").map(|tasks| contents.digest_named(tasks)),
         "vars_files": entry.vars_files.iter().map(|written| inputs.vars_file(declared, written)).collect::<Value>(),
         "vars": inputs.vars(declared, &written_vars(declared, inventory)?),
         "shared": inventory.shared.as_ref().and_then(|shared| inputs.shared(shared)),

@@ -23,6 +23,9 @@ pub struct Attested {
     pub state: RevisionState,
     /// When it came to that state.
     pub since: jiff::Timestamp,
+    /// Objects have left the component, and no run has tried to prune them.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_leftovers: bool,
     /// The objects whose readiness is the component's health.
     pub watched: Vec<Watched>,
 }

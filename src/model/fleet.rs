@@ -62,6 +62,10 @@ pub enum Unmet {
     Failed {
         component: String,
     },
+    /// It has not tried the deletions that the other is about to make.
+    Unpruned {
+        component: String,
+    },
     Unhealthy {
         component: String,
         object: String,

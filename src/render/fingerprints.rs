@@ -65,9 +65,11 @@ components:
   blog:
     source: blog.yaml
     vars_files: values.yaml
+    tasks: {extra: {apply: extra.yaml}}
     vars: {token: {$secret: swordfish}, home: {$env: PATH}, absent: {$env: FITOUT_NEVER_SET}}
 ";
-    const FILES: [(&str, &str); 8] = [
+    const FILES: [(&str, &str); 9] = [
+        ("extra.yaml", "kind: Role"),
         ("values.yaml", "{motto: {$file: motto.txt}, host: {$template: '{{ domain }}'}}"),
         ("motto.txt", "onward"),
         ("inventory.yaml", INVENTORY),
@@ -109,6 +111,7 @@ components:
             ("source: blog.yaml", "source: blog.yaml\n    namespace: blog", &[], "blog"),
             ("components:", "registries: {quay.io: mirror.example}\ncomponents:", &[], "blog shop"),
             ("components:", "revisions: 9\ncomponents:", &[], ""),
+            ("kind: Role", "kind: Job", &[], "blog"),
             ("onward", "upward", &[], "blog"),
             ("shop.example", "store.example", &[], "blog"),
             ("source: shop", "source: shop\n    installed: false", &[], "shop"),

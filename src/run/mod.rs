@@ -36,7 +36,7 @@ pub use provenance::Requester;
 pub use reconcile::{Reconciled, foresee, foresee_and_pin, reconcile};
 pub use reporter::Reporter;
 pub use retrospect::show_revision;
-pub use rollout::{Admission, Rollout};
+pub use rollout::{Admission, Changing, Rollout};
 pub use saved::Pinning;
 pub use session::{Interrupt, Session};
 pub use status::status;

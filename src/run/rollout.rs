@@ -15,8 +15,15 @@ pub struct Rollout {
     pub admission: Arc<dyn Admission>,
 }
 
+/// The components that a run is about to change.
+pub struct Changing {
+    pub all: BTreeSet<String>,
+    /// Those of which it deletes something.
+    pub pruned: BTreeSet<String>,
+}
+
 /// Has the last word before a run's first write.
 pub trait Admission: Send + Sync {
     /// Whether these components may change now. If not, the run ends as refused, and says nothing of it.
-    fn admits(&self, changing: BTreeSet<String>) -> LocalBoxFuture<'_, bool>;
+    fn admits(&self, changing: Changing) -> LocalBoxFuture<'_, bool>;
 }

@@ -24,6 +24,13 @@ const CHART: &str = "Chart.yaml";
 pub struct Contents(Mutex<HashMap<Location, String>>);
 
 impl Contents {
+    /// Of the files that any text within `node` names, each relative to where that text is written.
+    pub fn digest_named(&self, node: &Node) -> Vec<String> {
+        let mut named = Vec::new();
+        paths_in(node, &mut named);
+        named.iter().filter(|place| place.exists()).map(|place| self.digest(place)).collect()
+    }
+
     pub fn digest(&self, source: &Location) -> String {
         if let Some(known) = self.0.lock().get(source) {
             return known.clone();
@@ -100,16 +107,16 @@ fn named_by(file: &Location, text: &str, folder: &Location) -> Vec<Location> {
     if file.is_template() {
         named.extend(manifest::includes_in(text).map(|name| folder.join(name)));
     } else if is_index(file)
-        && let Ok(root) = Node::parse(text, "")
+        && let Ok(root) = Node::parse(text, &file.name())
     {
-        paths_in(&root, &file.parent(), &mut named);
+        paths_in(&root, &mut named);
     }
     named.retain(Location::exists);
     named
 }
 
 /// Takes any text for a path, since one too many does no harm.
-fn paths_in(node: &Node, folder: &Location, found: &mut Vec<Location>) {
+fn paths_in(node: &Node, found: &mut Vec<Location>) {
     if let Some(text) = node.text() {
         // A chart's dependency is `file://PATH`, and a file of a kustomization's generator may be `KEY=PATH`.
         let path = text.trim_start_matches("file://").rsplit('=').next().unwrap_or_default();
@@ -118,11 +125,11 @@ fn paths_in(node: &Node, folder: &Location, found: &mut Vec<Location>) {
             None => path,
         };
         if !["", ".", "./"].contains(&path) && Path::new(path).is_relative() {
-            found.push(folder.join(path));
+            found.push(Location::Disk(node.folder().to_owned()).join(path));
         }
     }
     for child in node.items().iter().chain(node.entries().iter().map(|(_, child)| child)) {
-        paths_in(child, folder, found);
+        paths_in(child, found);
     }
 }
 

@@ -4,7 +4,7 @@
 //! answer must delay no other, so its inventory is rendered offline in its place. Whatever else goes wrong here is
 //! left for that cluster's own turn to find, unless the run follows a saved plan: that must hold as a whole.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -23,7 +23,7 @@ use crate::command::invocation::Invocation;
 use crate::command::plan_file::PlanFile;
 use crate::command::{plan, render};
 use crate::model::{Event, FleetEvent, InputError, Platform, Severity};
-use crate::run::{self, Admission};
+use crate::run::{self, Admission, Changing};
 
 enum Verdict {
     Passed,
@@ -122,7 +122,7 @@ struct Barrier {
 }
 
 impl Admission for Barrier {
-    fn admits(&self, _: BTreeSet<String>) -> LocalBoxFuture<'_, bool> {
+    fn admits(&self, _: Changing) -> LocalBoxFuture<'_, bool> {
         self.is_reached.store(true, Ordering::Relaxed);
         Box::pin(async { false })
     }

@@ -1,6 +1,6 @@
 //! Whether a cluster may start, as the clusters that it needs have it now, and for how long that is waited for.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,7 +15,7 @@ use crate::command::flags::Flags;
 use crate::command::invocation::blocking;
 use crate::model::{Hold, InputError, Unmet};
 use crate::render;
-use crate::run::{self, Admission, Session};
+use crate::run::{self, Admission, Changing, Session};
 use crate::source::Contents;
 
 /// Its connections stay open for the whole run, so there must be few.
@@ -38,7 +38,7 @@ impl Needs {
     }
 
     /// What holds `cluster` back from changing these components. A soak is told of last, and the longest of them.
-    pub async fn hold(&self, cluster: &Cluster, changing: &BTreeSet<String>) -> Option<Hold> {
+    pub async fn hold(&self, cluster: &Cluster, changing: &Changing) -> Option<Hold> {
         let readings = cluster.needs.iter().map(async |name| {
             let unmet = self.read(&self.roster.clusters[name], changing).await?;
             Some(Hold { need: name.clone(), unmet })
@@ -50,9 +50,9 @@ impl Needs {
         })
     }
 
-    async fn read(&self, need: &Cluster, changing: &BTreeSet<String>) -> Option<Unmet> {
+    async fn read(&self, need: &Cluster, changing: &Changing) -> Option<Unmet> {
         let declared = &need.outline.fingerprints;
-        if !changing.iter().any(|name| declared.contains_key(name)) {
+        if !changing.all.iter().any(|name| declared.contains_key(name)) {
             return None;
         }
         let unmet = match self.sessions[need.name()].get_or_init(|| self.open(need)).await {
@@ -93,14 +93,16 @@ fn pause(unmet: &Unmet, standing: Standing, waited: Duration, limit: Duration) -
         // It has only just been installed, perhaps with `--no-wait`.
         Unmet::Unhealthy { .. } => standing != Standing::Needed,
         // A failure too may be of an earlier attempt, which that shard is about to repeat.
-        Unmet::Behind { .. } | Unmet::Unfinished { .. } | Unmet::Failed { .. } => standing == Standing::OtherShard,
+        Unmet::Behind { .. } | Unmet::Unfinished { .. } | Unmet::Failed { .. } | Unmet::Unpruned { .. } => {
+            standing == Standing::OtherShard
+        }
     };
     may_come_right.then_some((waited / 4).clamp(FIRST_PAUSE, LONGEST_PAUSE).min(left))
 }
 
 /// Why an install was not admitted.
 pub enum Denial {
-    Held { hold: Hold, changing: BTreeSet<String> },
+    Held { hold: Hold, changing: Changing },
     Failed(Failure),
 }
 
@@ -120,7 +122,7 @@ impl Checkpoint {
         self.denial.lock().take()
     }
 
-    async fn check(&self, changing: BTreeSet<String>) -> Result<(), Denial> {
+    async fn check(&self, changing: Changing) -> Result<(), Denial> {
         self.check_inputs().await.map_err(|error| Denial::Failed(error.into()))?;
         match self.needs.hold(&self.cluster, &changing).await {
             Some(hold) => Err(Denial::Held { hold, changing }),
@@ -146,7 +148,7 @@ impl Checkpoint {
 }
 
 impl Admission for Checkpoint {
-    fn admits(&self, changing: BTreeSet<String>) -> LocalBoxFuture<'_, bool> {
+    fn admits(&self, changing: Changing) -> LocalBoxFuture<'_, bool> {
         let deciding = async move {
             let denial = self.check(changing).await.err();
             let is_admitted = denial.is_none();

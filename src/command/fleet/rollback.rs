@@ -6,7 +6,7 @@
 use crate::command::failure::Failure;
 use crate::command::invocation::Invocation;
 use crate::command::tags;
-use crate::model::{Purpose, Record, RevisionState, Summary};
+use crate::model::{InputError, Purpose, Record, RevisionState, Summary};
 use crate::plan::restoration;
 use crate::run::RecordUse;
 
@@ -19,7 +19,16 @@ pub async fn spare(invocation: &Invocation) -> Result<Option<Summary>, Failure> 
         None => (is_rollback(record, newest), restoration::of_installation(&record.revisions, None).is_ok()),
         Some(picked) => {
             let changed_in = |name: &String| record.ledger.changed_in.get(name).copied();
-            let is_rolled_back = picked.iter().any(|name| is_rollback(record, changed_in(name)));
+            let done: Vec<_> = picked.iter().filter(|name| is_rollback(record, changed_in(name))).collect();
+            let is_due = |name: &String| !done.contains(&name) && restoration::earlier_good(record, name).is_some();
+            if let Some(name) = done.first()
+                && picked.iter().any(is_due)
+            {
+                let error =
+                    InputError::new(format!("{name} is rolled back already, and other chosen components are not"));
+                return Err(error.help(format!("add --skip-tags {name}")).into());
+            }
+            let is_rolled_back = !done.is_empty();
             (is_rolled_back, restoration::of_components(record, &picked, None).is_ok())
         }
     };

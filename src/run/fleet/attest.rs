@@ -7,15 +7,15 @@ use jiff::Timestamp;
 use crate::client::ApiError;
 use crate::kube::readiness;
 use crate::model::{
-    Attestation, Attested, CORE, Command, Component, Finding, Fingerprints, Intent, Record, RevisionState, Severity,
-    Target, Until, Watched,
+    Attestation, Attested, CORE, Command, Component, Finding, Fingerprints, Intent, Object, Record, RevisionState,
+    Severity, Target, Until, Watched,
 };
 use crate::plan::permissions::{self, Permission};
-use crate::plan::{Goal, Inputs, Plan};
+use crate::plan::{Action, Goal, Inputs, Options, Plan};
 use crate::record::Journal;
 use crate::run::job::Job;
 use crate::run::preflight::access;
-use crate::run::rollout::Rollout;
+use crate::run::rollout::{Changing, Rollout};
 use crate::run::session::Session;
 
 /// It sends no request for an installation that no fleet has touched.
@@ -25,6 +25,7 @@ pub struct Attester<'a> {
     rollout: Option<&'a Rollout>,
     /// As the cluster has it.
     stored: Option<Attestation>,
+    options: Options,
 }
 
 /// What a fleet's install has to say of the components that it acts on.
@@ -34,13 +35,14 @@ pub(super) struct Claim {
     pub time: Timestamp,
     /// No operator runs there, so what only an operator makes ready is not watched.
     pub sandbox: bool,
+    pub options: Options,
 }
 
 impl<'a> Attester<'a> {
     /// The last of preflight: adds a refusal to `plan` if the account could not keep the attestation.
     pub async fn prepare(session: &'a Session, job: &Job, record: &Record, plan: &mut Plan) -> Result<Self, ApiError> {
         let rollout = session.rollout.as_deref().filter(|_| job.command == Command::Install);
-        let mut attester = Self { session, rollout, stored: None };
+        let mut attester = Self { session, rollout, stored: None, options: job.options };
         if rollout.is_none() && !record.ledger.is_attested {
             return Ok(attester);
         }
@@ -96,7 +98,9 @@ impl<'a> Attester<'a> {
         let written = plan.steps.iter().filter(|step| step.writes()).map(|step| &step.component);
         let revised =
             goal.selected.iter().filter(|name| record.current.component(name) != goal.revision().component(name));
-        rollout.admission.admits(written.chain(revised).cloned().collect()).await
+        let deletions = plan.steps.iter().filter(|step| matches!(step.action, Action::Delete(_)));
+        let pruned = deletions.map(|step| step.component.clone()).collect();
+        rollout.admission.admits(Changing { all: written.chain(revised).cloned().collect(), pruned }).await
     }
 
     /// Notes in the record that later runs have an attestation to keep. Returns whether there is something to write,
@@ -148,7 +152,13 @@ impl<'a> Attester<'a> {
         for fingerprint in fingerprints.values_mut() {
             fingerprint.environment.retain(|name, _| std::env::var(name).is_ok_and(|value| mask.text(&value) == value));
         }
-        let claim = Claim { fingerprints, state, time: Timestamp::now(), sandbox: self.session.facts.sandbox };
+        let claim = Claim {
+            fingerprints,
+            state,
+            time: Timestamp::now(),
+            sandbox: self.session.facts.sandbox,
+            options: self.options,
+        };
         add(&mut attestation, record, claim);
         Some(attestation)
     }
@@ -177,8 +187,26 @@ pub(super) fn add(attestation: &mut Attestation, record: &Record, claim: Claim) 
         let since = earlier.map_or(claim.time, |earlier| earlier.since);
         let component = record.current.component(&name);
         let watched = component.map(|component| watched(component, claim.sandbox)).unwrap_or_default();
-        attestation.components.insert(name, Attested { inputs, revision, state: claim.state, since, watched });
+        let is_pruned = claim.options.prune || earlier.is_some_and(|earlier| !earlier.has_leftovers);
+        let has_leftovers = !is_pruned && component.is_some_and(|component| has_leftovers(component, record));
+        let is_untried = claim.options.no_wait && earlier.is_none() && component.is_some_and(has_unwatched_wait);
+        let state =
+            if is_untried && claim.state == RevisionState::Succeeded { RevisionState::Pending } else { claim.state };
+        attestation.components.insert(name, Attested { inputs, revision, state, since, has_leftovers, watched });
     }
+}
+
+fn has_leftovers(component: &Component, record: &Record) -> bool {
+    let declared: BTreeSet<_> = component.objects().map(Object::key).collect();
+    record.ledger.objects.iter().any(|(key, receipt)| receipt.component == component.name && !declared.contains(key))
+}
+
+/// Whether `--no-wait` may have skipped something that those who need the cluster cannot see for themselves.
+fn has_unwatched_wait(component: &Component) -> bool {
+    component.intents().any(|intent| match intent {
+        Intent::Wait(wait) => wait.until != Until::Ready || wait.fail_when.is_some(),
+        intent => matches!(intent, Intent::Read(_)),
+    })
 }
 
 fn watched(component: &Component, sandbox: bool) -> Vec<Watched> {

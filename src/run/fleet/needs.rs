@@ -2,7 +2,6 @@
 //!
 //! It reads no Secret and writes nothing. Whatever it cannot read of a workload holds the others back.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
@@ -17,6 +16,7 @@ use crate::model::{
     Wait, Watched,
 };
 use crate::run::diagnose::Diagnoser;
+use crate::run::rollout::Changing;
 use crate::run::session::Session;
 use crate::run::survey;
 
@@ -36,13 +36,16 @@ pub fn behind<'a>(declared: &'a Fingerprints, attestation: &Attestation) -> Vec<
 pub async fn unmet(
     session: &Session,
     declared: &Fingerprints,
-    changing: &BTreeSet<String>,
+    changing: &Changing,
     soak: Duration,
 ) -> Result<Option<Unmet>, ApiError> {
     let attestation = session.store().attestation().await?.unwrap_or_default();
     let mut components = Vec::new();
-    for (name, inputs) in declared.iter().filter(|(name, _)| changing.contains(*name)) {
+    for (name, inputs) in declared.iter().filter(|(name, _)| changing.all.contains(*name)) {
         match installed(name, inputs, &attestation) {
+            Ok(attested) if attested.has_leftovers && changing.pruned.contains(name) => {
+                return Ok(Some(Unmet::Unpruned { component: name.clone() }));
+            }
             Ok(attested) => components.push((name, attested)),
             Err(unmet) => return Ok(Some(unmet)),
         }

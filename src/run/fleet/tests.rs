@@ -6,7 +6,11 @@ use serde_json::json;
 use super::attest::{Claim, add, withdraw};
 use super::needs::{installed, last_change, soaking};
 use crate::model::RevisionState::{Failed, Pending, Succeeded};
-use crate::model::{Attestation, Component, Fingerprint, Intent, Object, Record, RevisionState, Target, Task, Unmet};
+use crate::model::{
+    Attestation, Component, Fingerprint, Intent, Key, Object, Origin, Receipt, Record, RevisionState, Target, Task,
+    Unmet, Until, Wait,
+};
+use crate::plan::Options;
 
 fn at(second: i64) -> Timestamp {
     Timestamp::from_second(second).unwrap()
@@ -35,7 +39,13 @@ fn record(revision: u64) -> Record {
 fn attest(attestation: &mut Attestation, revision: u64, inputs: Fingerprint, state: RevisionState, second: i64) {
     let record = record(revision);
     withdraw(attestation, &record, &record.current);
-    let claim = Claim { fingerprints: [("shop".into(), inputs)].into(), state, time: at(second), sandbox: false };
+    let claim = Claim {
+        fingerprints: [("shop".into(), inputs)].into(),
+        state,
+        time: at(second),
+        sandbox: false,
+        options: Options::default(),
+    };
     add(attestation, &record, claim);
 }
 
@@ -106,5 +116,28 @@ fn soak_counts_from_the_latest_change_of_readiness_or_restart() {
     for (soak, now, expected) in [(60, 130, Some(30_000)), (60, 160, None), (60, 50, Some(60_000)), (0, 50, None)] {
         let expected = expected.map(|remaining_ms| Unmet::Soaking { component: "shop".into(), remaining_ms });
         assert_eq!(soaking("shop", at(100), Duration::from_secs(soak), at(now)), expected, "{soak}s at {now}");
+    }
+}
+
+#[test]
+fn what_a_run_has_not_tried_is_not_attested() {
+    let mut record = record(1);
+    let key = Key::new("", "Service", "shop", "old");
+    record.ledger.objects.insert(key.clone(), Receipt::new("shop", Origin::Created));
+    let wait =
+        Wait { api_version: "v1".into(), key, until: Until::Condition("A".into()), fail_when: None, patience: None };
+    record.current.components[0].tasks[0].intents.push(Intent::Wait(wait));
+    let mut attestation = Attestation::default();
+    for (no_wait, prune, expected) in [
+        (true, false, (Pending, true)),
+        (false, false, (Succeeded, true)),
+        (false, true, (Succeeded, false)),
+        (true, false, (Succeeded, false)),
+    ] {
+        let fingerprints = [("shop".into(), inputs("a", &[]))].into();
+        let options = Options { no_wait, prune, ..Options::default() };
+        add(&mut attestation, &record, Claim { fingerprints, state: Succeeded, time: at(0), sandbox: false, options });
+        let shop = &attestation.components["shop"];
+        assert_eq!((shop.state, shop.has_leftovers), expected, "{options:?}");
     }
 }

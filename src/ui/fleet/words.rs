@@ -45,6 +45,7 @@ pub fn hold(Hold { need, unmet }: &Hold, age_ms: u64) -> String {
             format!("{need} is behind on {component}: it has another value of ${name}")
         }
         Unmet::Unfinished { component } => format!("{need} has not finished installing {component}"),
+        Unmet::Unpruned { component } => format!("{need} still has what has left {component}"),
         Unmet::Failed { component } => format!("{need} has failed to install {component}"),
         Unmet::Unhealthy { component, object } => format!("{component} is unhealthy on {need}: {object} is not ready"),
         Unmet::Soaking { component, remaining_ms } => {
@@ -63,6 +64,7 @@ pub fn remedy(Hold { need, unmet }: &Hold) -> Option<String> {
         Unmet::Behind { .. } | Unmet::Unfinished { .. } | Unmet::Failed { .. } => {
             format!("install {need} first, with the same files and -e; --ignore-needs is for an emergency")
         }
+        Unmet::Unpruned { .. } => format!("install {need} with --prune first"),
         Unmet::Unhealthy { .. } => format!("`fitout status` with `--clusters {need}` says why"),
         Unmet::Soaking { .. } => "run it again then, or pass a --timeout that is long enough to wait".to_owned(),
     })
