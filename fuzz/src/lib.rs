@@ -7,9 +7,8 @@ mod model {
     mod input;
     mod key;
     mod object;
-    mod target;
 
-    pub use self::{input::*, key::*, object::*, target::*};
+    pub use self::{input::*, key::*, object::*};
 }
 
 #[allow(dead_code)]

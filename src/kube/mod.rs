@@ -1,4 +1,7 @@
 //! Facts about Kubernetes, as pure functions: its kinds, their versions, and what their fields mean.
+//!
+//! What is here would be true of any installer; what fitout chooses to do about it is in `policy`. Objects are untyped
+//! JSON, since any kind may turn up, and a field that is absent or of the wrong type reads as null.
 
 pub mod answers;
 pub mod conditions;

@@ -157,7 +157,7 @@ fn unmet(expression: &str, live: &Value) -> String {
         }
     }
     if live["status"].is_null() && !found.is_empty() {
-        found = vec!["no controller has written its status".into()];
+        return "no controller has written its status".into();
     }
     let state = format!("{} is not true yet", quoted(expression));
     if found.is_empty() { state } else { format!("{state}: {}", found.join(", ")) }
@@ -359,7 +359,7 @@ mod tests {
         let quoted = "`object.status.phase == 'Up' and object.status.ready >= 2 and object.spec.password == 'x'`";
         let own = json!({"conditions": [{"type": "Joined", "status": "False", "message": "no quorum"}]});
         for (status, expected) in [
-            (Value::Null, format!("{quoted} is not true yet: no controller has written its status")),
+            (Value::Null, "no controller has written its status".into()),
             (
                 json!({"phase": "Down"}),
                 format!("{quoted} is not true yet: status.phase is \"Down\", status.ready is not set"),

@@ -76,14 +76,14 @@ enum Held {
 fn convert<A, B>(receipt: &Receipt<A>, convert: impl Fn(&A) -> Option<B>) -> Option<Receipt<B>> {
     let applied = match &receipt.applied {
         None => None,
-        Some(it) => Some(Applied {
-            object: convert(&it.object)?,
-            resource_version: it.resource_version.clone(),
-            generation: it.generation,
-            digest: it.digest.clone(),
-            shared: it.shared.clone(),
-            roll: it.roll,
-            succeeded: it.succeeded,
+        Some(applied) => Some(Applied {
+            object: convert(&applied.object)?,
+            resource_version: applied.resource_version.clone(),
+            generation: applied.generation,
+            digest: applied.digest.clone(),
+            shared: applied.shared.clone(),
+            roll: applied.roll,
+            succeeded: applied.succeeded,
         }),
     };
     let attempts = receipt.attempts.iter().map(convert).collect::<Option<_>>()?;

@@ -204,6 +204,7 @@ fn with_one_request_in_ten_failing_twenty_seeded_lives_end_as_clean_ones() {
     let tally = tally.lock().unwrap();
     println!("requests by fault: {tally:?}");
     assert_eq!(tally.len(), 1 + Fault::OF_REQUESTS.len() + Fault::OF_WATCHES.len());
+    assert!(tally.values().all(|count| *count > 0), "{tally:?}");
 }
 
 #[test]
@@ -220,6 +221,7 @@ fn the_reply_to_every_write_may_be_lost() {
             }
         });
         assert_eq!(life(cluster, &proxy), clean);
+        assert!(proxy.faults() > 10, "{}", proxy.faults());
     };
     thread::scope(|scope| {
         scope.spawn(|| lose_each_once(kubernetes()));

@@ -12,8 +12,13 @@ use crate::ui::text::count;
 const MANY: usize = 3;
 
 /// The labels and annotations by which other tools claim an object.
-const MARKS_OF_OWNERS: [&str; 4] =
-    ["meta.helm.sh/", "app.kubernetes.io/managed-by", "argocd.argoproj.io/", "toolkit.fluxcd.io/"];
+const MARKS_OF_OWNERS: [&str; 5] = [
+    "meta.helm.sh/",
+    "app.kubernetes.io/managed-by",
+    "argocd.argoproj.io/tracking-id",
+    "argocd.argoproj.io/instance",
+    "toolkit.fluxcd.io/name",
+];
 
 /// Fields that change in the same way in each of some objects.
 pub struct Shared {

@@ -11,7 +11,6 @@ use crate::ui::text::{Line, count};
 const MOST_BYTES: usize = 64_000;
 /// A section with less room than this would show next to nothing.
 const LEAST_BYTES: usize = 600;
-const WIDEST_LINE: usize = 400;
 
 pub struct Comment<'a> {
     /// The verdict, in fitout's own words.
@@ -31,7 +30,7 @@ struct Block {
 
 impl Block {
     fn new(title: Option<String>, lines: Vec<Line>) -> Self {
-        Self { title, lines: lines.into_iter().map(|line| line.clip(WIDEST_LINE).render(false)).collect() }
+        Self { title, lines: lines.into_iter().map(|line| line.render(false)).collect() }
     }
 
     fn size(&self) -> usize {

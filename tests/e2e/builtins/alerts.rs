@@ -66,7 +66,9 @@ fn each_alert_fires_on_its_trouble_and_not_short_of_it() {
 fn alerts_can_be_switched_off_and_added() {
     let vars = "{disabled_alerts: [VolumeFillingUp, VolumeInodesLow, VolumeFailed],
         extra_rules: [{alert: Mine, expr: up == 0, annotations: {summary: '{{ $labels.job }}'}}]}";
-    assert!(rules(vars, "platform").iter().all(|rule| !rule["alert"].as_str().unwrap().starts_with("Volume")));
+    let left = rules(vars, "platform");
+    assert_eq!(left.len(), rules("{}", "platform").len() - 3);
+    assert!(left.iter().all(|rule| !rule["alert"].as_str().unwrap().starts_with("Volume")));
     assert_eq!(rules(vars, "extra")[0]["annotations"]["summary"], "{{ $labels.job }}");
     let wrong = "{disabled_alerts: [Watchdgo], extra_rules: [{record: a, expr: up}, {alert: B}]}";
     try_render("monitoring", wrong, "kubernetes").exits(2).says("names Watchdgo").says("see number 2");

@@ -58,6 +58,7 @@ fn what_is_no_longer_declared_goes(cluster: &'static Cluster) {
         }
     });
     site.install(&objects("new", json!({"size": 1}), web, Value::Null));
+    assert_eq!(site.proxy.faults(), usize::from(site.is_modern()));
     assert_eq!(site.get("secrets/s")["data"], json!({"new": "MQ=="}));
     assert_eq!(site.get("things/a")["spec"], json!({"size": 1}));
     assert_eq!(site.get("services/web")["spec"]["type"], "ClusterIP");

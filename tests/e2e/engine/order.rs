@@ -110,7 +110,7 @@ fn a_custom_resource_is_ready_unless_it_says_otherwise() {
 
     objects.push(annotated(thing("slow", json!({})), "fitout.dev/ready-when", "object.status.phase == 'Up'"));
     let mut run = site.declare(&objects).spawn("install --json");
-    run.wait_until_it_says("is not true yet");
+    run.wait_until_it_says("no controller has written its status");
     site.patch("things/slow", json!({"status": {"phase": "Up"}}));
     run.wait().succeeds();
 }

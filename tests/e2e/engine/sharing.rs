@@ -320,6 +320,7 @@ fn an_object_whose_status_never_rests_is_adopted(cluster: &'static Cluster) {
         site.declare(&[crd(), thing("busy", json!({"size": size}))]).run("install --timeout 60s").succeeds();
         assert_eq!(site.at("things/busy", "/spec/size"), size);
     }
+    assert!(site.at("things/busy", "/status/beat").as_u64() >= Some(3));
     site.is_settled();
 }
 

@@ -211,6 +211,7 @@ fn a_kind_that_vanishes_during_the_census_keeps_no_namespace() {
         }
     });
     site.run("uninstall --yes").succeeds();
+    assert_eq!(site.proxy.faults(), 1);
     site.assert_lacks(&[NAMESPACE]);
 }
 

@@ -28,6 +28,7 @@ pub fn serve(client: &TcpStream, shared: &Shared) -> io::Result<()> {
         let request = Request::read(&mut reader)?;
         shared.log.lock().unwrap().requests.push(request.clone());
         let action = shared.hook.lock().unwrap()(&request);
+        shared.log.lock().unwrap().faults += usize::from(!matches!(action, Action::Pass));
         match &action {
             Action::DropBefore => return Ok(()),
             Action::Stall => return io::copy(&mut reader, &mut io::sink()).map(drop),

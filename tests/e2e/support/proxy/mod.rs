@@ -82,6 +82,7 @@ struct Log {
     requests: Vec<Request>,
     open: HashMap<usize, TcpStream>,
     most_open: usize,
+    faults: usize,
 }
 
 impl Proxy {
@@ -135,6 +136,11 @@ impl Proxy {
 
     pub fn writes(&self) -> Vec<Request> {
         self.requests().into_iter().filter(Request::is_write).collect()
+    }
+
+    /// How many requests a hook has not simply passed on, so that a test can tell that its fault has fired.
+    pub fn faults(&self) -> usize {
+        self.shared.log.lock().unwrap().faults
     }
 
     pub fn open_connections(&self) -> usize {
