@@ -35,3 +35,32 @@ fn prod_installs_from_its_mirror() {
     let images = run("images --platform kubernetes", "prod").says("mirror.example/hub/library/nginx:1.27").stdout;
     assert!(images.lines().all(|image| image.starts_with("mirror.example/")), "{images}");
 }
+
+/// A plan in a sandbox is also carried out, so one run shows both the edits and the outcome.
+#[test]
+fn openshift_4_gets_its_day_2() {
+    let inventory = format!("{}/examples/openshift-4/inventory.yaml", env!("CARGO_MANIFEST_DIR"));
+    let output = Project::new().run_args(&["plan", "--sandbox=openshift-4", "--json", "-i", &inventory]).succeeds();
+    let about = |kind: &str, object: &str| {
+        let found = output.events_of(kind).into_iter().find(|event| event["object"] == object);
+        found.unwrap_or_else(|| panic!("no {kind} for {object} in {output}"))
+    };
+    let fields = about("change", "OAuth/cluster")["fields"].clone();
+    let only_adds = fields.as_array().unwrap().iter().all(|field| field["before"].is_null());
+    assert!(only_adds && fields.to_string().contains("HTPasswd"), "{fields}");
+    for (object, outcome) in [
+        ("OAuth/cluster", "updated"),
+        ("IngressController/openshift-ingress-operator/default", "updated"),
+        ("Project/cluster", "updated"),
+        ("Certificate/openshift-ingress/default", "created"),
+        ("Task/openshift-pipelines/greeting", "created"),
+        ("MachineConfig/99-worker-chrony", "created"),
+        ("task works", "unverified"),
+        ("Secret/kube-system/kubeadmin", "deleted"),
+    ] {
+        assert_eq!(about("finished", object)["outcome"], outcome, "{object}");
+    }
+    let outputs = &output.summary()["outputs"];
+    assert_eq!(outputs["console"]["url"], "https://console-openshift-console.apps.sandbox.invalid");
+    assert_eq!(outputs["login"]["password"], "(secret)");
+}
