@@ -25,7 +25,7 @@ pub async fn run(invocation: &Invocation, consent: Consent, on_failure: OnFailur
     let consent = saved::consent(&invocation.flags, consent);
     let options = consent.options(&invocation.flags);
     let (selection, session, stored) = goal::open(invocation, &inventory, options).await?;
-    let ask = match (saved::approval(&invocation.flags, &session).await?, &invocation.question) {
+    let ask = match (saved::approval(&invocation.flags, &inventory, &session).await?, &invocation.question) {
         (Some(approval), _) => Ask::AsSaved(Arc::new(approval)),
         (None, Some(question)) if !consent.prune => Ask::BeforePruning(question.clone()),
         _ => Ask::Never,

@@ -23,6 +23,7 @@ pub async fn run(invocation: &Invocation, consent: Consent) -> Result<Summary, F
             identity: saved::identity(&session).await,
             key: draft.key.clone(),
             renders: [goal.target.clone(), again.target],
+            fingerprints: saved::fingerprints(&invocation.flags, &inventory)?,
         };
         let (summary, pinned) = run::foresee_and_pin(&session, stored, goal, options, Some(pinning)).await?;
         pinned.into_iter().for_each(|plan| draft.add(plan));

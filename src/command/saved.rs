@@ -6,8 +6,13 @@ use std::sync::Arc;
 use super::failure::Failure;
 use super::flags::{Consent, Flags};
 use super::plan_file::{Draft, KEY_VARIABLE, Opened, PlanFile};
-use crate::model::{ClusterIdentity, Ending, Event, Fields, Finding, InputError, Key, SavedFlags, Severity, Summary};
+use crate::inventory::Inventory;
+use crate::model::{
+    ClusterIdentity, Ending, Event, Fields, Finding, Fingerprints, InputError, Key, SavedFlags, Severity, Summary,
+};
+use crate::render;
 use crate::run::{Approval, Reporter, Session};
+use crate::source::Contents;
 
 /// Has the plans of `flags` collected for [`finish`].
 pub fn begin(path: &Path, flags: &mut Flags, consent: Consent, reporter: &Reporter) {
@@ -99,7 +104,11 @@ pub(super) async fn identity(session: &Session) -> ClusterIdentity {
 }
 
 /// The part of the saved plan that is for this cluster, if the command follows one.
-pub(super) async fn approval(flags: &Flags, session: &Session) -> Result<Option<Approval>, Failure> {
+pub(super) async fn approval(
+    flags: &Flags,
+    inventory: &Inventory,
+    session: &Session,
+) -> Result<Option<Approval>, Failure> {
     let PlanFile::Follow(opened) = &flags.plan_file else { return Ok(None) };
     let refused = |message: String| {
         let help = Some("install it where it was made, or make a plan here".into());
@@ -125,5 +134,9 @@ pub(super) async fn approval(flags: &Flags, session: &Session) -> Result<Option<
         let (planned, this) = (&plan.installation, &session.installation.id);
         return Err(refused(format!("the saved plan is for the installation {planned}, and this is {this}")));
     }
-    Ok(Some(Approval { plan: plan.clone(), key: opened.key.clone() }))
+    Ok(Some(Approval { plan: plan.clone(), key: opened.key.clone(), fingerprints: fingerprints(flags, inventory)? }))
+}
+
+pub(super) fn fingerprints(flags: &Flags, inventory: &Inventory) -> Result<Fingerprints, InputError> {
+    Ok(render::outline(inventory, &flags.tags, &Contents::default())?.fingerprints)
 }

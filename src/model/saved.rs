@@ -98,6 +98,9 @@ pub struct PinnedComponent {
     /// A keyed digest of each secret that it was given, and of each chart's values.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub keyed_inputs: BTreeSet<String>,
+    /// A digest of its files and values, if it has deferred tasks. Nothing else pins what those are made from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fingerprint: Option<String>,
 }
 
 impl PinnedComponent {

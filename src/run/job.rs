@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures::future::BoxFuture;
 
-use crate::model::{ClusterPlan, Command, Purpose};
+use crate::model::{ClusterPlan, Command, Fingerprints, Purpose};
 use crate::plan::Options;
 use crate::plan::saved::PlanKey;
 
@@ -32,6 +32,8 @@ pub struct Approval {
     pub plan: ClusterPlan,
     /// None if secrets are not pinned.
     pub key: Option<PlanKey>,
+    /// Of the inventory as it is now.
+    pub fingerprints: Fingerprints,
 }
 
 #[derive(Clone)]

@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use super::job::Job;
 use super::{Session, preview};
 use crate::model::{
-    ClusterIdentity, ClusterPlan, Fields, Finding, Key, Record, SavedChange, SavedRun, Severity, Target, Verb,
+    ClusterIdentity, ClusterPlan, Fields, Finding, Fingerprints, Key, Record, SavedChange, SavedRun, Severity, Target,
+    Verb,
 };
 use crate::plan::saved::{self, Declared, PlanKey, Progress};
 use crate::plan::{Inputs, Plan, Step};
@@ -17,10 +18,11 @@ pub struct Pinning {
     pub key: Option<PlanKey>,
     /// The goal's target and a second render of it, which together show what is random.
     pub renders: [Target; 2],
+    pub fingerprints: Fingerprints,
 }
 
 pub fn pin(session: &Session, inputs: Inputs, plan: &Plan, pinning: Pinning) -> ClusterPlan {
-    let Pinning { cluster, identity, key, renders } = pinning;
+    let Pinning { cluster, identity, key, renders, fingerprints } = pinning;
     let id = format!("{:032x}", fastrand::u128(..));
     let key = key.map(|key| key.for_plan(&id));
     let changes = changes(session, inputs, plan, key.as_ref());
@@ -28,7 +30,10 @@ pub fn pin(session: &Session, inputs: Inputs, plan: &Plan, pinning: Pinning) -> 
     let selected = &inputs.goal.selected;
     let [first, second] = renders.each_ref().map(|target| Declared::new(target, selected));
     let declared = Declared::new(inputs.goal.revision(), selected);
-    let components = declared.pin([&first, &second], &written, &session.reporter.mask(), key.as_ref());
+    let mut components = declared.pin([&first, &second], &written, &session.reporter.mask(), key.as_ref());
+    for component in components.iter_mut().filter(|component| !component.deferred.is_empty()) {
+        component.fingerprint = fingerprints.get(&component.name).map(|inputs| inputs.digest.clone());
+    }
     ClusterPlan { id, cluster, identity, installation: session.installation.id.clone(), changes, components }
 }
 
@@ -39,6 +44,12 @@ pub fn check(session: &Session, inputs: Inputs, plan: &mut Plan, job: &Job) {
     let key = approval.key.as_ref().map(|key| key.for_plan(&approved.id));
     let declared = Declared::new(inputs.goal.revision(), &inputs.goal.selected);
     let (mut differences, renamed) = declared.compare(&approved.components, &session.reporter.mask(), key.as_ref());
+    for pinned in approved.components.iter().filter(|pinned| pinned.fingerprint.is_some()) {
+        if pinned.fingerprint.as_ref() != approval.fingerprints.get(&pinned.name).map(|inputs| &inputs.digest) {
+            let mismatch = saved::Mismatch::Inputs;
+            differences.push(saved::Difference { component: pinned.name.clone(), object: None, mismatch });
+        }
+    }
 
     let mut now = changes(session, inputs, plan, key.as_ref());
     for change in &mut now {

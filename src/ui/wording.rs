@@ -64,6 +64,7 @@ impl fmt::Display for Mismatch {
             Self::Declaration(fields) => {
                 write!(f, "it is not declared as it was for the plan{}", field_lines(fields, " in the plan, now "))
             }
+            Self::Inputs => write!(f, "its files or values have changed since the plan"),
             Self::Secret => write!(f, "a secret or a chart's input has changed since the plan"),
             Self::Unplanned(action, fields) => {
                 write!(f, "the run would {} it, and the plan would not{}", verb(*action), field_lines(fields, " to "))

@@ -18,6 +18,8 @@ pub enum Mismatch {
     Declaration(Vec<FieldChange>),
     /// Only a keyed digest tells the two apart.
     Secret,
+    /// The files or values of a component with deferred tasks.
+    Inputs,
     Unplanned(Verb, Vec<FieldChange>),
     NoLongerNeeded(Verb),
     /// Another object has taken its name.

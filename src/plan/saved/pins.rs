@@ -83,6 +83,7 @@ impl<'a> Declared<'a> {
                 carried: unknown.flat_map(|task| self.views(task)).map(|view| view.subject).collect(),
                 // One that is not complete also has the record's secrets, and will lose them.
                 keyed_inputs: if component.is_complete() { &first & &second } else { BTreeSet::new() },
+                fingerprint: None,
             }
         };
         self.components.iter().map(pin_component).collect()

@@ -184,7 +184,10 @@ fn what_is_known_only_after_a_step_is_allowed_only_within_its_task() {
 
     site.declare("app", &[config("first", "1"), config("unreviewed", "1")]);
     site.run_idle("install --plan plan.json").exits(1).says("unreviewed");
-    site.declare("app", &[config("first", "1")]).run("install --plan plan.json").succeeds();
+    let reviewed = site.declare("app", &[config("first", "1")]).read("app/then.yaml.j2");
+    site.write("app/then.yaml.j2", reviewed.replace("\"then\"", "\"unreviewed\""));
+    site.run_idle("install --plan plan.json").exits(1).says("its files or values have changed");
+    site.write("app/then.yaml.j2", reviewed).run("install --plan plan.json").succeeds();
     assert_eq!(site.value("then").unwrap(), site.get("configmaps/first")["metadata"]["uid"]);
     site.run_idle("install --plan plan.json").succeeds();
 }
