@@ -32,7 +32,12 @@ pub async fn put_back(
                 session.reporter.note(note);
             }
         }
-        let goal = Goal::rollback(earlier, &stored.record.current).sparing(&stored.record.ledger, older);
+        let current = &stored.record.current;
+        let untouched = match source {
+            Source::Whole(_) => Vec::new(),
+            Source::Each(_) => current.components.iter().map(|component| component.name.clone()).collect(),
+        };
+        let goal = Goal::rollback(earlier, current, &untouched).sparing(&stored.record.ledger, older);
         for name in goal.target.components.iter().map(|component| &component.name) {
             if matches!(source, Source::Whole(_)) && !goal.selected.contains(name) {
                 let note = format!("{name} came later and stays installed; `fitout uninstall {name}` removes it");

@@ -89,8 +89,9 @@ impl Goal {
         self
     }
 
-    /// An earlier revision with today's CRDs, since an older schema can drop stored fields.
-    pub fn rollback(mut earlier: Target, current: &Target) -> Self {
+    /// An earlier revision with today's CRDs, since an older schema can drop stored fields. It takes no object from
+    /// the `untouched` components.
+    pub fn rollback(mut earlier: Target, current: &Target, untouched: &[String]) -> Self {
         let is_crd = |intent: &Intent| intent.as_object().is_some_and(|object| object.key().is_crd());
         let today: HashMap<Key, &Object> =
             current.objects().map(|object| (object.key(), object)).filter(|(key, _)| key.is_crd()).collect();
@@ -118,7 +119,7 @@ impl Goal {
                 });
             }
         }
-        Self::install(earlier, current, &[])
+        Self::install(earlier, current, untouched)
     }
 
     /// Limits a rollback's deletions: CRDs stay, and so does what was in the cluster before fitout took it
