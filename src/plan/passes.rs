@@ -6,7 +6,7 @@ use super::inputs::{Inputs, Options};
 use super::layout::{Layout, Part};
 use super::step::{Action, Await, Step};
 use super::{olm, recreate, tasks};
-use crate::kube::{crd, readiness};
+use crate::kube::{crd, readiness, workload};
 use crate::model::{Finding, InputError, Object, Severity, Wait};
 use crate::scheduler::{Graph, StepId, numbered};
 
@@ -32,7 +32,7 @@ pub fn plan(inputs: Inputs) -> Result<Plan, InputError> {
             Part::Read { task, read } => tasks::read(node.component, task, read),
             Part::Operate { task, operation } => planner.operation(node.component, task, operation),
             Part::Deferred { task, after } => tasks::deferred(node.component, task, after),
-            part => Step::new(node.component, planner.action(part, &layout, &steps)),
+            part => Step::new(node.component, planner.action(node.component, part, &layout, &steps)),
         };
     }
     planner.update_memory();
@@ -77,7 +77,7 @@ fn refusals(inputs: Inputs) -> Vec<Finding> {
 
 impl Planner<'_> {
     /// The action of a wait or a cleanup. `steps` already has the writes.
-    fn action(&self, part: Part, layout: &Layout, steps: &[Step]) -> Action {
+    fn action(&self, component: &str, part: Part, layout: &Layout, steps: &[Step]) -> Action {
         let inputs = self.inputs;
         let written = |object: &Object| {
             let at = layout.placed(object)?.write;
@@ -90,7 +90,7 @@ impl Planner<'_> {
                 if !writes && (object.hook.is_some() || inputs.live(&wait.key).is_none()) {
                     return Action::Gate;
                 }
-                let verdict = (!writes).then(|| inputs.verdict(&wait));
+                let verdict = (!writes && !self.may_only_seem_ready(component, &wait)).then(|| inputs.verdict(&wait));
                 Action::Wait(Await { wait, own: Some((object.clone(), at)), verdict })
             }
             Part::Cleanup(object)
@@ -107,6 +107,12 @@ impl Planner<'_> {
             }
             _ => Action::Gate,
         }
+    }
+
+    /// A workload that has failed the last run may be between two crashes, so its status alone does not clear it.
+    fn may_only_seem_ready(&self, component: &str, wait: &Wait) -> bool {
+        let has_failed = self.inputs.record.revisions.last().is_some_and(|newest| newest.unproven.contains(component));
+        has_failed && workload::is_workload(&wait.key) && !workload::runs_once(&wait.key)
     }
 
     /// Whether a hook that should have been deleted is still there.

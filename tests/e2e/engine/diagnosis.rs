@@ -172,6 +172,8 @@ fn a_deployment_that_is_ready_while_its_container_has_exited_is_no_success() {
     site.cluster.wait_for(&site.url("deployments/web"), |live| live["status"]["availableReplicas"] == 1);
     let changed = annotated(deployment("web", "a"), "version", "2");
     site.declare(&[changed]).run("install --no-logs --timeout 3s").exits(1).says("exited with 3");
+    // With nothing left to write, its status still says that it is ready.
+    site.run("install --no-logs --timeout 2s").exits(1).says("exited with 3");
 }
 
 #[test]
