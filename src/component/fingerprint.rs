@@ -12,13 +12,13 @@ use super::declared::Declared;
 use super::kind::Kind;
 use super::variables;
 use crate::inventory::{Ansible, Inventory, Source, TEMPLATE};
-use crate::model::{Fingerprint, InputError, digest};
+use crate::model::{Fingerprint, InputError, Unrecorded, digest};
 use crate::source::location::Location;
 use crate::source::{Contents, helm};
 use crate::yaml::{Content, Node};
 
 pub fn fingerprint(declared: &Declared, inventory: &Inventory, contents: &Contents) -> Result<Fingerprint, InputError> {
-    let mut inputs = Inputs { contents, environment: BTreeMap::new(), has_template: false };
+    let mut inputs = Inputs { contents, environment: BTreeMap::new(), secrets: Vec::new(), has_template: false };
     let entry = &declared.entry;
     let all = json!({
         "entry": inputs.value(&entry.node.without(&["vars", "vars_files", "tags", "enabled", "timeout"])),
@@ -32,8 +32,9 @@ pub fn fingerprint(declared: &Declared, inventory: &Inventory, contents: &Conten
         "ansible": inventory.ansible.as_ref().map(|ansible| inputs.ansible(ansible)),
     });
     let whole = digest(&all);
+    let withheld = Unrecorded(digest(&(&inputs.secrets, &inputs.environment)));
     let environment = inputs.environment.into_iter().map(|(name, value)| (name, digest(&(&whole, value)))).collect();
-    Ok(Fingerprint { digest: whole, environment, is_gone: entry.is_gone })
+    Ok(Fingerprint { digest: whole, environment, is_gone: entry.is_gone, withheld })
 }
 
 fn written_vars(declared: &Declared, inventory: &Inventory) -> Result<Node, InputError> {
@@ -46,6 +47,8 @@ struct Inputs<'a> {
     contents: &'a Contents,
     /// The variables that have been met, with their values.
     environment: BTreeMap<String, String>,
+    /// The secrets that have been met, but for those of sops.
+    secrets: Vec<Value>,
     /// Something has been met that sees the shared variables.
     has_template: bool,
 }
@@ -134,14 +137,19 @@ impl Inputs<'_> {
         if let Some(path) = argument("$sops") {
             return json!({"$sops": self.file(node.path(path)), "key": argument("key")});
         }
-        if secrecy == Secrecy::Open {
-            if let Some(path) = argument("$file") {
-                return json!({"$file": self.file(node.path(path))});
+        if let Some(path) = argument("$file") {
+            let file = self.file(node.path(path));
+            match secrecy {
+                Secrecy::Open => return json!({"$file": file}),
+                Secrecy::Secret => self.secrets.push(file),
             }
-            if let Some(name) = argument("$env")
-                && let Ok(value) = std::env::var(name)
-            {
-                self.environment.insert(name.to_owned(), value);
+        }
+        if let Some(name) = argument("$env")
+            && let Ok(value) = std::env::var(name)
+        {
+            match secrecy {
+                Secrecy::Open => drop(self.environment.insert(name.to_owned(), value)),
+                Secrecy::Secret => self.secrets.push(value.into()),
             }
         }
         match &node.content {
@@ -149,7 +157,10 @@ impl Inputs<'_> {
                 entries.iter().map(|(key, node)| (key.clone(), self.walk(node, secrecy))).collect()
             }
             Content::List(items) => items.iter().map(|item| self.walk(item, secrecy)).collect(),
-            _ if secrecy == Secrecy::Secret => Value::Null,
+            _ if secrecy == Secrecy::Secret => {
+                self.secrets.push(node.text().into());
+                Value::Null
+            }
             // As a number 1.10 is 1.1, and as text `true` is "true".
             _ => json!([node.text(), node.to_value()]),
         }

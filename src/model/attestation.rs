@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::key::{Key, split_api_version};
 use super::revision::RevisionState;
+use super::values::Unrecorded;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Attestation {
@@ -63,6 +64,10 @@ pub struct Fingerprint {
     /// The component is declared gone, so what is attested is its removal.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_gone: bool,
+    /// A digest of the secrets and environment variables that `digest` leaves out. Guesses could be tested against it,
+    /// so it is stored only under a key.
+    #[serde(skip)]
+    pub withheld: Unrecorded<String>,
 }
 
 impl Fingerprint {

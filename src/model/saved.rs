@@ -101,6 +101,9 @@ pub struct PinnedComponent {
     /// A digest of its files and values, if it has deferred tasks. Nothing else pins what those are made from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fingerprint: Option<String>,
+    /// The same for its secrets and environment variables, if there is a key.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub keyed_fingerprint: Option<String>,
 }
 
 impl PinnedComponent {

@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use super::job::Job;
 use super::{Session, preview};
 use crate::model::{
-    ClusterIdentity, ClusterPlan, Fields, Finding, Fingerprints, Key, Record, SavedChange, SavedRun, Severity, Target,
-    Verb,
+    ClusterIdentity, ClusterPlan, Fields, Finding, Fingerprint, Fingerprints, Key, PinnedComponent, Record,
+    SavedChange, SavedRun, Severity, Target, Verb,
 };
 use crate::plan::saved::{self, Declared, PlanKey, Progress};
 use crate::plan::{Inputs, Plan, Step};
@@ -32,7 +32,9 @@ pub fn pin(session: &Session, inputs: Inputs, plan: &Plan, pinning: Pinning) -> 
     let declared = Declared::new(inputs.goal.revision(), selected);
     let mut components = declared.pin([&first, &second], &written, &session.reporter.mask(), key.as_ref());
     for component in components.iter_mut().filter(|component| !component.deferred.is_empty()) {
-        component.fingerprint = fingerprints.get(&component.name).map(|inputs| inputs.digest.clone());
+        let Some(inputs) = fingerprints.get(&component.name) else { continue };
+        component.fingerprint = Some(inputs.digest.clone());
+        component.keyed_fingerprint = key.as_ref().map(|key| key.digest(&*inputs.withheld));
     }
     ClusterPlan { id, cluster, identity, installation: session.installation.id.clone(), changes, components }
 }
@@ -44,9 +46,8 @@ pub fn check(session: &Session, inputs: Inputs, plan: &mut Plan, job: &Job) {
     let key = approval.key.as_ref().map(|key| key.for_plan(&approved.id));
     let declared = Declared::new(inputs.goal.revision(), &inputs.goal.selected);
     let (mut differences, renamed) = declared.compare(&approved.components, &session.reporter.mask(), key.as_ref());
-    for pinned in approved.components.iter().filter(|pinned| pinned.fingerprint.is_some()) {
-        if pinned.fingerprint.as_ref() != approval.fingerprints.get(&pinned.name).map(|inputs| &inputs.digest) {
-            let mismatch = saved::Mismatch::Inputs;
+    for pinned in &approved.components {
+        if let Some(mismatch) = changed_inputs(pinned, approval.fingerprints.get(&pinned.name), key.as_ref()) {
             differences.push(saved::Difference { component: pinned.name.clone(), object: None, mismatch });
         }
     }
@@ -77,6 +78,18 @@ pub fn check(session: &Session, inputs: Inputs, plan: &mut Plan, job: &Job) {
         help: Some("this is not the saved plan: make a new one with `fitout plan --out`, and review it".into()),
     };
     plan.findings.extend(differences.into_iter().map(refusal));
+}
+
+/// For a component with deferred tasks, of which nothing else is pinned.
+fn changed_inputs(
+    pinned: &PinnedComponent,
+    now: Option<&Fingerprint>,
+    key: Option<&PlanKey>,
+) -> Option<saved::Mismatch> {
+    let then = pinned.fingerprint.as_ref()?;
+    let Some(now) = now.filter(|now| now.digest == *then) else { return Some(saved::Mismatch::Inputs) };
+    let is_changed = *pinned.keyed_fingerprint.as_ref()? != key?.digest(&*now.withheld);
+    is_changed.then_some(saved::Mismatch::Secret)
 }
 
 fn progress(record: &Record, approved: &ClusterPlan) -> Progress {

@@ -84,6 +84,7 @@ impl<'a> Declared<'a> {
                 // One that is not complete also has the record's secrets, and will lose them.
                 keyed_inputs: if component.is_complete() { &first & &second } else { BTreeSet::new() },
                 fingerprint: None,
+                keyed_fingerprint: None,
             }
         };
         self.components.iter().map(pin_component).collect()

@@ -18,7 +18,7 @@ fn at(second: i64) -> Timestamp {
 
 fn inputs(digest: &str, environment: &[(&str, &str)]) -> Fingerprint {
     let environment = environment.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
-    Fingerprint { digest: digest.into(), environment, is_gone: false }
+    Fingerprint { digest: digest.into(), environment, ..Fingerprint::default() }
 }
 
 /// The component `shop`, as this revision left it.

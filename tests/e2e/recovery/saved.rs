@@ -178,8 +178,11 @@ fn what_is_known_only_after_a_step_is_allowed_only_within_its_task() {
         "found": {"needs": ["first"], "read": read},
         "then": {"apply": "then.yaml.j2"},
     });
-    site.write("app/component.yaml", json!({"tasks": tasks}).to_string());
-    site.file("app/then.yaml.j2", &[config("then", "{{ tasks.found.object.metadata.uid }}")]);
+    let vars = json!({"password": {"type": "string", "secret": true}});
+    site.write("app/component.yaml", json!({"vars": vars, "tasks": tasks}).to_string());
+    let login = object("v1", "Secret", "login", json!({"stringData": {"password": "{{ password }}"}}));
+    site.file("app/then.yaml.j2", &[config("then", "{{ tasks.found.object.metadata.uid }}"), login]);
+    site.inventory(&["app, vars: {password: hunter2-first}"]);
     site.declare("app", &[config("first", "1")]).run("plan --out plan.json").succeeds().says("known after app/found");
 
     site.declare("app", &[config("first", "1"), config("unreviewed", "1")]);
@@ -187,7 +190,13 @@ fn what_is_known_only_after_a_step_is_allowed_only_within_its_task() {
     let reviewed = site.declare("app", &[config("first", "1")]).read("app/then.yaml.j2");
     site.write("app/then.yaml.j2", reviewed.replace("\"then\"", "\"unreviewed\""));
     site.run_idle("install --plan plan.json").exits(1).says("its files or values have changed");
-    site.write("app/then.yaml.j2", reviewed).run("install --plan plan.json").succeeds();
+    site.write("app/then.yaml.j2", reviewed);
+    site.inventory(&["app, vars: {password: hunter2-other}"])
+        .run_idle("install --plan plan.json")
+        .exits(1)
+        .says("secret");
+    assert_holds_no_secret(&site, &["hunter2-first"]);
+    site.inventory(&["app, vars: {password: hunter2-first}"]).run("install --plan plan.json").succeeds();
     assert_eq!(site.value("then").unwrap(), site.get("configmaps/first")["metadata"]["uid"]);
     site.run_idle("install --plan plan.json").succeeds();
 }
