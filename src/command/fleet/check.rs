@@ -15,6 +15,7 @@ use tokio::time::timeout;
 
 use super::contact::{GRACE, identify};
 use super::request::Work;
+use super::rollback;
 use super::roster::{Cluster, Roster};
 use crate::command::failure::Failure;
 use crate::command::flags::{Consent, Flags};
@@ -87,6 +88,7 @@ async fn one(roster: &Roster, cluster: &Cluster, invocation: &Invocation) -> Res
             against_saved_plan(roster, cluster, consent).await
         }
         (Ok(_), Work::Install(consent)) => plan::run(invocation, consent).await.map(|_| Verdict::Passed),
+        (Ok(_), Work::Rollback { revision: None }) => rollback::spare(invocation).await.map(|_| Verdict::Passed),
         (contacted, _) => contacted.map(|_| Verdict::Passed),
     };
     match checked {

@@ -132,6 +132,7 @@ fn a_rollout_sits_out_the_soak_and_no_other_command_leaves_a_stale_claim() {
     // A rollback waits for no need, and when repeated does not go back to what it left.
     fleet.fleet("rollback").exits(2).says("--yes");
     fleet.fleet("rollback 1 --yes").exits(2).says("numbers its revisions");
+    fleet.fleet("rollback --yes --tags shpo").exits(2).says("shop");
     fleet.fleet("rollback --yes").succeeds().says("[staging] note: it is rolled back already");
     assert_eq!((fleet.written(), fleet.value("prod").as_str()), (vec!["prod"], "one"));
 
