@@ -61,6 +61,12 @@ pub async fn from_inventory(
     let mut goal = with_sound_values(invocation, selection, session, stored, &declared).await?;
     if options.prune {
         goal = goal.without(&gone);
+        for (name, hook) in goal.delete_hooks(&stored.record) {
+            let hook = hook.key();
+            invocation.note_once(&format!(
+                "the delete hook {hook} is left out; `fitout uninstall {name} --run-hooks` runs it"
+            ));
+        }
     }
     for name in goal.target.components.iter().map(|component| &component.name) {
         if gone.contains(name) {

@@ -11,6 +11,7 @@ use super::set;
 pub use super::state::is_helmfile;
 use super::state::{self, State};
 use crate::inventory::{self, Request, Settings, has_credentials};
+use crate::kube::fields;
 use crate::model::{InputError, Place};
 use crate::source::helm;
 use crate::source::location::relative_path;
@@ -50,6 +51,11 @@ const UNDERSTOOD: [&str; 30] = [
     "waitForJobs",
 ];
 
+/// The keys of `helmDefaults` that change what is installed.
+const LOST_DEFAULTS: [&str; 5] = ["args", "postRenderer", "postRendererArgs", "reuseValues", "syncArgs"];
+/// The keys of a repository that only Helm's own list of repositories can hold.
+const TLS_KEYS: [&str; 4] = ["caFile", "certFile", "keyFile", "skipTLSVerify"];
+
 pub fn run(from: &Path, request: &Request, settings: &Settings) -> Result<String, InputError> {
     let mut import = Import::new(request)?;
     let mut hider = Hider::new(&import);
@@ -84,6 +90,12 @@ fn text<'a>(node: &'a Node, key: &str) -> Option<&'a str> {
 
 fn items<'a>(node: &'a Node, key: &str) -> &'a [Node] {
     node.get(key).map_or(&[], Node::items)
+}
+
+/// `helmfile build` prints many keys that were never written, with an empty value.
+fn is_set(node: &Node) -> bool {
+    let value = node.to_value();
+    !fields::is_blank(&value) && value != false
 }
 
 /// One release, with the state that it is in.
@@ -172,6 +184,15 @@ impl<'a> Reading<'a> {
             self.import
                 .remark("The helmfile's `hooks` are not carried over; a `run` task can take their place.".into());
         }
+        for defaults in self.states.iter().filter_map(|state| state.root.get("helmDefaults")) {
+            for key in LOST_DEFAULTS.into_iter().filter(|key| defaults.get(key).is_some_and(is_set)) {
+                self.import.remark(format!("The `{key}` of `helmDefaults` is not carried over."));
+            }
+        }
+        let is_atomic = |release: &Release| release.setting("atomic") == Some("true");
+        if self.releases().iter().any(is_atomic) {
+            self.import.remark("For `atomic`, pass --rollback-on-failure to `fitout install`.".into());
+        }
         Ok(environment)
     }
 
@@ -227,7 +248,6 @@ impl<'a> Reading<'a> {
             "timeout",
             json!(release.setting("timeout").filter(|seconds| *seconds != "0").map(|seconds| format!("{seconds}s"))),
         );
-        let is_set = |node: &Node| !node.is_null() && node.to_value() != false;
         for (key, _) in
             release.node.entries().iter().filter(|(key, node)| !UNDERSTOOD.contains(&key.as_str()) && is_set(node))
         {
@@ -255,11 +275,11 @@ impl<'a> Reading<'a> {
             Some((repository, url)) if repository.get("oci").is_some_and(|oci| oci.to_value() == true) => {
                 json!({"chart": format!("oci://{}/{within}", url.trim_start_matches("oci://").trim_end_matches('/'))})
             }
-            Some((repository, url)) if text(repository, "username").is_none() && !has_credentials(url) => {
+            Some((repository, url)) if is_public(repository, url) => {
                 json!({"chart": within, "repo": url})
             }
             Some(_) => {
-                self.import.remark(format!("The repository {alias} needs a login, so it is named by its alias: `helm repo add` it wherever fitout runs."));
+                self.import.remark(format!("The repository {alias} needs a login or a certificate, so it is named by its alias: `helm repo add` it wherever fitout runs."));
                 json!({"chart": chart})
             }
             None if release.path(chart).exists() => {
@@ -369,6 +389,11 @@ impl<'a> Reading<'a> {
         }
         vars
     }
+}
+
+fn is_public(repository: &Node, url: &str) -> bool {
+    let has_tls_setting = TLS_KEYS.iter().any(|key| repository.get(key).is_some_and(is_set));
+    text(repository, "username").is_none() && !has_credentials(url) && !has_tls_setting
 }
 
 /// `-l tier=db` becomes `-t tier=db`. helmfile adds three labels of its own to every release.

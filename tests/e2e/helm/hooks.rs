@@ -178,6 +178,8 @@ fn a_post_hook_waits_for_no_readiness_and_delete_hooks_run_only_when_asked() {
     };
     install();
     project.run("plan --check").succeeds();
+    project.write("gone.yaml", "components: {app: {installed: false}}");
+    project.run("plan --prune -i inventory.yaml -i gone.yaml").succeeds().says("uninstall app --run-hooks");
     project.run("uninstall --yes").succeeds().says("--run-hooks").says("Job/").says("farewell-");
     assert_eq!(cluster.try_get(&path("trace")), None);
 
@@ -202,6 +204,10 @@ fn argo_cds_waves_and_hooks_order_plain_manifests() {
             annotated("second", "@sync-wave: '-2'"),
             annotated("first", "@hook: PreSync, @sync-wave: '5'"),
             annotated("never", "@hook: SyncFail"),
+            annotated("skipped", "@hook: Skip"),
+            annotated("passing", "@hook: Sync, @hook-delete-policy: HookSucceeded"),
+            annotated("farewell", "@hook: PreDelete"),
+            annotated("epitaph", "@hook: PostDelete"),
             format!("---\n{{apiVersion: v1, kind: ConfigMap, metadata: {{name: a}}, data: {{a: {text}}}}}"),
         ];
         project.write("app.yaml", manifests.concat());
@@ -213,4 +219,5 @@ fn argo_cds_waves_and_hooks_order_plain_manifests() {
     assert_eq!([run(), run()], ["first second third last", ""]);
     write("two");
     assert_eq!(run(), "first last");
+    project.run("uninstall --yes").succeeds().says("--run-hooks").says("farewell-").says("epitaph-");
 }

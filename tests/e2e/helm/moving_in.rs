@@ -110,6 +110,11 @@ fn what_helmfile_installed_moves_in_with_no_new_password_and_no_restart() {
     assert_eq!(json!(carried), json!([["db"], ["tier=data"], "600s", false]));
     assert_eq!(documents(&project.read("dev.yaml"))[0]["components"]["db"], json!({"vars": {"size": 1}}));
 
+    let plan = project.run("plan --adopt --json -i inventory.yaml -i prod.yaml").succeeds();
+    let fields = plan.events_of("change").into_iter().flat_map(|change| change["fields"].as_array().cloned()).flatten();
+    let beyond_marks: Vec<_> =
+        fields.filter(|field| !field["path"].as_str().unwrap().starts_with("metadata.")).collect();
+    assert!(beyond_marks.is_empty() && plan.contains("\"adopt\""), "{plan}");
     project.run("install --adopt -i inventory.yaml -i prod.yaml").succeeds().never_says("the inventory lacks");
     assert_eq!(["db", "web"].map(|release| state(&project, release)), before);
 }
@@ -118,13 +123,15 @@ fn what_helmfile_installed_moves_in_with_no_new_password_and_no_restart() {
 fn a_plain_helmfile_needs_no_program() {
     let project = Project::new();
     let helmfile = "
+helmDefaults: {postRenderer: ./patch, atomic: true}
 repositories: [{name: r, url: 'https://charts.example'}, {name: o, url: registry.example/charts, oci: true}]
 releases:
   - {name: app, namespace: a, chart: r/app, version: 1.2.3, values: [app.yaml], set: [{name: adminPassword, value: hunter2}]}
   - {name: app, namespace: b, chart: o/app, version: ~1.10, needs: [a/app], jsonPatches: [{}]}
 ";
     project.write("old/helmfile.yaml", helmfile).write("old/app.yaml", "a: 1");
-    project.run("init --from old/helmfile.yaml").succeeds().says("`jsonPatches` of b-app").never_says("hunter2");
+    let said = project.run("init --from old/helmfile.yaml").succeeds().never_says("hunter2");
+    said.says("`jsonPatches` of b-app").says("`postRenderer` of `helmDefaults`").says("--rollback-on-failure");
     let expected = json!({
         "a-app": {
             "source": {"chart": "app", "repo": "https://charts.example", "version": "1.2.3", "release": "app"},
