@@ -49,6 +49,8 @@ pub(super) fn client(config: &Config, identity: Option<&Identity>) -> Result<kub
 fn route(config: &Config, tls: &ClientConfig) -> Result<Route, String> {
     let mut tcp = HttpConnector::new();
     tcp.enforce_http(false);
+    // Otherwise the first request waits a round trip behind the end of the TLS handshake, as may the tail of a large one.
+    tcp.set_nodelay(true);
     tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
     let Some(proxy) = &config.proxy_url else {
         return Ok(Route::new(tcp.map_response(MaybeHttpsStream::Http).map_err(BoxError::from)));
