@@ -103,8 +103,13 @@ components:
     source: {chart: lb, repo: 'https://charts.example', version: 1.2.3}
     namespace: {name: lb, labels: {a: b}}
     overrides: [{match: {kind: Service}, ignore: [/spec/ports]}]
+    vars_files: [lb.yaml]
+  policies: {source: {git: 'https://git.example/a.git', ref: v1, path: a}, allow_run: true, installed: false}
+  gateway: {source: {url: 'https://releases.example/a.yaml'}}
+  tenants: {source: {oci: 'registry.example/a:1'}}
 ";
-        for text in [&in_repository("inventory.example.yaml"), full] {
+        let examples = ["inventory.example.yaml", "examples/openshift-4/inventory.yaml"].map(in_repository);
+        for text in [&examples[0], &examples[1], full] {
             assert_eq!(faults(SchemaOf::Inventory, text), [""; 0]);
         }
     }
@@ -114,6 +119,10 @@ components:
         for name in built_in_names() {
             let text = in_repository(&format!("components/{name}/component.yaml"));
             assert_eq!(faults(SchemaOf::Component, &text), [""; 0], "{name}");
+        }
+        for folder in ["certificate", "console", "login", "pipelines", "projects"] {
+            let text = in_repository(&format!("examples/openshift-4/{folder}/component.yaml"));
+            assert_eq!(faults(SchemaOf::Component, &text), [""; 0], "{folder}");
         }
         for helm in ["{chart: a}", "{chart: a, version: 1.2.3, namespace: b, values: {c: 1}}"] {
             assert_eq!(faults(SchemaOf::Component, &format!("tasks: {{a: {{helm: {helm}}}}}")), [""; 0]);

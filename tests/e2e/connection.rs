@@ -130,12 +130,8 @@ fn a_context_switched_mid_run_changes_nothing() {
         Action::Pass
     });
     assert_eq!(project.run("install --json").succeeds().count("created"), 2);
-    assert!(
-        first
-            .requests()
-            .iter()
-            .any(|request| request.header("user-agent").is_some_and(|agent| agent.starts_with("Helm")))
-    );
+    let looked_up = first.requests().iter().any(|request| request.path == "/api/v1/namespaces/default");
+    assert!(looked_up, "the chart's `lookup` did not reach the first cluster");
     assert!(second.requests().is_empty(), "{:?}", second.requests());
 }
 

@@ -1,5 +1,7 @@
 //! The platform under `examples/`, installed as its README says.
 
+use serde_json::json;
+
 use crate::support::{Output, Project, documents};
 
 fn run(command: &str, environment: &str) -> Output {
@@ -45,9 +47,9 @@ fn openshift_4_gets_its_day_2() {
         let found = output.events_of(kind).into_iter().find(|event| event["object"] == object);
         found.unwrap_or_else(|| panic!("no {kind} for {object} in {output}"))
     };
-    let fields = about("change", "OAuth/cluster")["fields"].clone();
-    let only_adds = fields.as_array().unwrap().iter().all(|field| field["before"].is_null());
-    assert!(only_adds && fields.to_string().contains("HTPasswd"), "{fields}");
+    let providers = about("change", "OAuth/cluster")["fields"][0].take();
+    assert_eq!(providers["before"], json!([providers["after"][0]]));
+    assert_eq!(providers["after"][1]["type"], "HTPasswd");
     for (object, outcome) in [
         ("OAuth/cluster", "updated"),
         ("IngressController/openshift-ingress-operator/default", "updated"),

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use fitout::Platform;
 use serde_json::{Value, json};
+use tokio::signal::unix;
 
 use crate::support::{Action, Cluster, Output, Project, Proxy, Request, eventually, kubernetes, openshift3};
 
@@ -341,9 +342,16 @@ fn a_dead_api_costs_an_old_server_a_few_requests() {
     }
 }
 
+/// Under `nohup`, fitout would inherit that a hangup is ignored. A handler is not inherited, so this sets one.
+fn stopping_signals() -> [&'static str; 3] {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().unwrap();
+    drop(runtime.block_on(async { unix::signal(unix::SignalKind::hangup()) }).unwrap());
+    ["INT", "TERM", "HUP"]
+}
+
 #[test]
 fn a_signal_before_the_first_write_leaves_nothing() {
-    for signal in ["INT", "TERM", "HUP"] {
+    for signal in stopping_signals() {
         let proxy = Proxy::new(kubernetes());
         let project = Project::through(&proxy);
         let is_preflight = |request: &Request| request.path.ends_with("/selfsubjectaccessreviews");
@@ -358,7 +366,7 @@ fn a_signal_before_the_first_write_leaves_nothing() {
 
 #[test]
 fn a_signal_among_the_writes_drains_records_and_unlocks() {
-    for signal in ["INT", "TERM", "HUP"] {
+    for signal in stopping_signals() {
         let proxy = Proxy::new(kubernetes());
         let (project, held) = (Project::through(&proxy), Arc::new(Mutex::new(())));
         let (gate, written, hold) = (held.clone(), Arc::new(AtomicUsize::new(0)), held.lock().unwrap());

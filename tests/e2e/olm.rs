@@ -97,8 +97,9 @@ fn a_pinned_operator_moves_only_as_far_as_it_is_told() {
     project.run("status --check").succeeds().says("an upgrade to db.v1.10.0 awaits approval");
     project.run("plan --check").succeeds();
 
-    configure(&project, "db", "version: 1.11.0");
+    configure(&project, "db", "version: 1.11.0, config: {nodeSelector: {role: infra}}");
     project.run("install").succeeds();
+    assert_eq!(cluster.get(&subscription)["spec"]["config"], json!({"nodeSelector": {"role": "infra"}}));
     cluster.wait_for(&subscription, |live| live["status"]["currentCSV"] == "db.v2.0.0");
     assert_eq!(names(cluster, &project, &csvs), ["db.v1.11.0"]);
 

@@ -133,6 +133,90 @@ fn a_failed_download_leaves_the_cache_usable_and_runs_share_it() {
 }
 
 #[test]
+fn a_server_that_fails_gives_each_kind_of_source_an_error_and_no_bad_copy() {
+    let (project, site) = (Project::new().with_tool("git").with_tool("helm"), Site::start());
+    let address = &site.address;
+    release(&project, "from-git", "v1");
+    site.put_folder("/repo.git", &project.path("repo/.git"));
+    publish_artifact(&site, "1.4", "from-oci");
+    publish_charts(&site, "chart", &["1.0.0"]);
+    for (source, expected) in [
+        (format!("{{git: 'http://{address}/repo.git', ref: v1, path: deploy}}"), "from-git"),
+        (format!("{{oci: '{address}/team/app:1.4', path: deploy, plain_http: true}}"), "from-oci"),
+        (format!("{{chart: app, repo: 'http://{address}', version: 1.0.0}}"), "chart-1.0.0"),
+    ] {
+        declare(&project, &source);
+        for fault in [Fault::HangsUp, Fault::Truncates, Fault::Stalls, Fault::ClaimsAGigabyte] {
+            site.fail(Some(fault));
+            project.run(&format!("{RENDER} --timeout 500ms")).exits(2).says("inventory.yaml:2: app: ");
+        }
+        site.fail(None);
+        assert_eq!(rendered(&project, ""), expected);
+    }
+}
+
+/// The registry of the CNCF's Distribution project, with the login `me:hunter2`. Returns its address too.
+fn real_registry(project: &Project) -> (Running, String) {
+    project.write("registry/users", format!("me:{}", bcrypt::hash("hunter2", 4).unwrap()));
+    let config = json!({
+        "version": "0.1",
+        "storage": {"filesystem": {"rootdirectory": project.path("registry/data")}},
+        "http": {"addr": "127.0.0.1:0"},
+        "auth": {"htpasswd": {"realm": "test", "path": project.path("registry/users")}},
+    });
+    let mut command =
+        project.write("registry/config.json", config.to_string()).command(support::tool("docker-registry"));
+    command.args(["serve", "registry/config.json"]);
+    let mut registry = Running::of(command);
+    registry.wait_until_it_says("listening on ");
+    let said = registry.output().stderr;
+    let address = said.split_once("listening on ").unwrap().1.split('"').next().unwrap();
+    (registry, address.to_owned())
+}
+
+fn push_artifact(address: &str, repository: &str, tag: &str, content: &[u8]) {
+    let login = format!("Basic {}", BASE64_STANDARD.encode("me:hunter2"));
+    let root = format!("http://{address}/v2/{repository}");
+    let push = |kind: &str, bytes: &[u8]| {
+        let begun = ureq::post(format!("{root}/blobs/uploads/")).header("authorization", &login).send_empty().unwrap();
+        let upload = format!("{}&digest={}", begun.headers()["location"].to_str().unwrap(), sha256(bytes));
+        ureq::put(upload).header("authorization", &login).send(bytes).unwrap();
+        json!({"mediaType": kind, "digest": sha256(bytes), "size": bytes.len()})
+    };
+    let kind = "application/vnd.oci.image.manifest.v1+json";
+    let config = push("application/vnd.cncf.flux.config.v1+json", b"{}");
+    let layer = push("application/vnd.cncf.flux.content.v1.tar+gzip", content);
+    let manifest = json!({"schemaVersion": 2, "mediaType": kind, "config": config, "layers": [layer]});
+    let request = ureq::put(format!("{root}/manifests/{tag}")).header("authorization", &login);
+    request.content_type(kind).send(manifest.to_string()).unwrap();
+}
+
+#[test]
+fn a_real_registry_gives_charts_and_artifacts_after_helms_login() {
+    let project = Project::new().with_tool("helm");
+    let (_registry, address) = real_registry(&project);
+    let helm = |arguments: &str| project.run_tool("helm", &arguments.split(' ').collect::<Vec<_>>()).succeeds();
+    let log_in = || helm(&format!("registry login {address} --plain-http --username me --password hunter2"));
+    project.write("chart/Chart.yaml", "{apiVersion: v2, name: app, version: 1.2.0}");
+    project.write("chart/templates/a.yaml", config_map("from-chart"));
+    log_in();
+    helm("package chart");
+    helm(&format!("push app-1.2.0.tgz oci://{address}/charts --plain-http"));
+    push_artifact(&address, "team/app", "1.4", &archive(&[("a.yaml", &config_map("from-oci"))]));
+
+    for (source, expected) in [
+        (format!("{{chart: 'oci://{address}/charts/app', version: ^1, plain_http: true}}"), "from-chart"),
+        (format!("{{oci: '{address}/team/app:1.4', plain_http: true}}"), "from-oci"),
+    ] {
+        declare(&project, &source);
+        helm(&format!("registry logout {address}"));
+        project.run(RENDER).exits(2).says(&address);
+        log_in();
+        assert_eq!(rendered(&project, ""), expected);
+    }
+}
+
+#[test]
 fn a_git_source_stays_at_its_commit_when_the_tag_moves() {
     let project = Project::new().with_tool("git");
     let first = release(&project, "one", "v1.0");
@@ -263,6 +347,12 @@ fn a_fetched_component_reads_nothing_outside_its_own_folder() {
     }
     publish(tasks.len(), "{vars: {more: {type: path}}, tasks: {a: {apply: '{{ more }}'}}}", "{more: private/a.yaml}");
     assert_eq!(rendered(&project, ""), "private");
+
+    let program = "tasks: {a: {run: {command: [date]}}}";
+    publish(tasks.len() + 1, program, "{}");
+    project.run(RENDER).exits(2).says("may not run a program").says("allow_run: true");
+    publish(tasks.len() + 1, program, "{}, allow_run: true");
+    project.run(RENDER).succeeds();
 }
 
 #[test]

@@ -156,6 +156,9 @@ fn a_change_is_judged_by_its_field_and_its_writer() {
         (WEBHOOK, istio, NOBODY, &istio.replace("Ignore", "Fail"), "webhooks[name=validation.istio.io].failurePolicy Controlled"),
         (WEBHOOK, istio, "Mozilla", &istio.replace("Ignore", "Fail"), "webhooks[name=validation.istio.io].failurePolicy Drift"),
         (CONFIG, triggered, NOBODY, &triggered.replace("one", "two").replace("{}", "{lastTriggeredImage: two}"), "spec.containers[name=a].image Controlled, spec.triggers[0].imageChangeParams.lastTriggeredImage Controlled"),
+        (THING, "data: {ca: old}", "service-ca-operator", "data: {ca: new}", "data.ca Controlled"),
+        (THING, "spec: {namespaceSelector: {matchExpressions: [a]}}", "admissionsenforcer", "spec: {namespaceSelector: {matchExpressions: [b]}}", "spec.namespaceSelector.matchExpressions Controlled"),
+        (SERVICE, "spec: {selector: {rollouts-pod-template-hash: a}}", "rollouts-controller", "spec: {selector: {rollouts-pod-template-hash: b}}", "spec.selector.rollouts-pod-template-hash Controlled"),
         // Additions to what is one value.
         (SERVICE, "spec: {selector: {a: b}}", "operator", "spec: {selector: {c: d}}", "spec.selector.c Undeclared"),
         (SERVICE, "spec: {selector: {a: b}}", "kubectl-edit", "spec: {selector: {c: d}}", "spec.selector.c Drift"),

@@ -129,10 +129,11 @@ fn each_kind_of_task_has_its_permissions_checked_first() {
   uses: {when: tasks.node.objects, apply: []}
   pods: {wait: {objects: {apiVersion: apps/v1, kind: Deployment}}}
   answers: {wait: {http: {service: {name: web}}}}
+  gone: {absent: {apiVersion: v1, kind: ServiceAccount, name: old}}
   inside: {exec: {selector: {app: web}, command: [date]}}";
     let site = with_tasks(tenant(crate::support::kubernetes()), tasks);
     let refusal = site.run_without_writing("install --as @ID@").exits(1);
-    for resource in ["nodes", "deployments", "services/proxy", "pods/exec", "pods"] {
+    for resource in ["nodes", "deployments", "services/proxy", "pods/exec", "pods", "serviceaccounts"] {
         assert!(refusal.contains(&format!("- {resource}\n")), "{resource}: {refusal}");
     }
 }

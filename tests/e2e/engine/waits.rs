@@ -101,6 +101,28 @@ fn a_wait_for_objects_counts_them_and_judges_each() {
 }
 
 #[test]
+fn a_wait_for_an_object_ends_on_its_condition_or_its_failure() {
+    let site = site(
+        "tasks:
+  reviewed:
+    wait:
+      object: {apiVersion: policy/v1, kind: PodDisruptionBudget, name: a}
+      condition: Reviewed
+      fail_when: object.metadata.labels.state | default('') == 'dead'",
+    );
+    let budgets = site.expand("/apis/policy/v1/namespaces/@NS@/poddisruptionbudgets");
+    site.cluster
+        .create(&budgets, object("policy/v1", "PodDisruptionBudget", "a", json!({"metadata": {"labels": {"a": "b"}}})));
+    let mut install = site.spawn("install --json");
+    install.wait_until_it_says("no Reviewed condition yet");
+    let reviewed = json!({"type": "Reviewed", "status": "True", "reason": "Done", "message": "", "lastTransitionTime": "2026-01-01T00:00:00Z"});
+    site.cluster.patch_status(&format!("{budgets}/a"), json!({"conditions": [reviewed]}));
+    install.wait().succeeds();
+    site.cluster.merge_patch(&format!("{budgets}/a"), json!({"metadata": {"labels": {"state": "dead"}}}));
+    site.run("install").exits(1).says("== 'dead'` is true");
+}
+
+#[test]
 fn a_thousand_waits_do_not_take_a_connection_each() {
     let task = |number| {
         let object = format!("{{apiVersion: v1, kind: ConfigMap, name: n{number}}}");

@@ -292,6 +292,29 @@ tasks:
 }
 
 #[test]
+fn a_chart_has_tasks_and_outputs_and_takes_one_that_is_known_only_after_a_write() {
+    let template = "{apiVersion: v1, kind: ConfigMap, metadata: {name: {{ .Release.Name }} }, data: {peer: '{{ .Values.peer }}'} }";
+    let project = with_chart(Project::on(support::kubernetes()), template);
+    project.write(
+        "inventory.yaml",
+        "components:
+  first:
+    source: chart
+    namespace: @NS@
+    tasks: {made: {read: {apiVersion: v1, kind: ConfigMap, name: first}}}
+    outputs: {uid: '{{ tasks.made.object.metadata.uid }}'}
+  second: {source: chart, namespace: @NS@, vars: {peer: {$output: first.uid}}}",
+    );
+    project.run("plan").succeeds().says("known after first");
+    project.run("install").succeeds();
+    assert_eq!(
+        live(&project, "configmaps/second")["data"]["peer"],
+        live(&project, "configmaps/first")["metadata"]["uid"]
+    );
+    project.run("plan --check").succeeds();
+}
+
+#[test]
 fn an_account_that_cannot_list_secrets_installs_a_chart() {
     let cluster = support::kubernetes();
     let project = with_chart(Project::on(cluster), DATABASE);

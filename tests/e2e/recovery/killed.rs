@@ -158,8 +158,12 @@ fn staged(position: usize) -> usize {
 tasks:
   first: {apply: first.yaml.j2}
   made: {read: {apiVersion: v1, kind: ConfigMap, name: first}}
-  second: {apply: second.yaml.j2}",
+  second: {apply: second.yaml.j2}
+  gone: {absent: {apiVersion: v1, kind: ConfigMap, name: old}, needs: [second]}
+  added: {json_patch: {apiVersion: v1, kind: ConfigMap, name: theirs, operations: [{op: add, path: /metadata/finalizers/-, value: a.example/ours}]}}",
     );
+    site.create("configmaps", config("old", ""));
+    site.create("configmaps", with(config("theirs", ""), json!({"metadata": {"finalizers": ["a.example/theirs"]}})));
     site.write(
         "app/first.yaml.j2",
         "{apiVersion: v1, kind: ConfigMap, metadata: {name: first}, data: {value: '{{ password }}'} }",
@@ -173,6 +177,8 @@ tasks:
 
     let (password, uid) = (site.value("first").unwrap(), site.get("configmaps/first")["metadata"]["uid"].clone());
     assert!(written_before.is_none_or(|before| before == password), "the password was made twice");
+    assert_eq!(site.get("configmaps/theirs")["metadata"]["finalizers"], json!(["a.example/theirs", "a.example/ours"]));
+    site.assert_lacks(&["configmaps/old"]);
     assert_eq!(site.value("second").unwrap(), format!("{password} {}", uid.as_str().unwrap()));
     site.proxy.clear();
     run_in_turn(&site, "install --prune", |_| ()).succeeds();

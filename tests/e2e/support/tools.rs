@@ -25,6 +25,9 @@ pub fn tool(name: &str) -> PathBuf {
         "kustomize" => Package::Conda("kustomize==5.8.1"),
         // conda-forge's package has the server alone.
         "promtool" => return install(Package::Debian("prometheus")).with_file_name("usr/bin/promtool"),
+        "docker-registry" => {
+            return install(Package::Debian("docker-registry")).with_file_name("usr/bin/docker-registry");
+        }
         "sops" => Package::Conda("go-sops==3.13.1"),
         "age" | "age-keygen" => Package::Conda("age==1.3.1"),
         "ansible" | "ansible-inventory" | "ansible-playbook" | "ansible-vault" => {
