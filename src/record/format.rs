@@ -102,7 +102,7 @@ fn convert<A, B>(receipt: &Receipt<A>, convert: impl Fn(&A) -> Option<B>) -> Opt
 impl StoredLedger {
     pub fn of(ledger: &Ledger, newest: &Target) -> Self {
         let positions: HashMap<Key, (usize, &Object)> =
-            newest.objects().enumerate().map(|it| (it.1.key(), it)).collect();
+            newest.objects().enumerate().map(|(index, object)| (object.key(), (index, object))).collect();
         let stored = |(key, receipt): (&Key, &Receipt)| {
             let hold = |object: &Object| match positions.get(key) {
                 Some((index, recorded)) if *recorded == object => Some(Held::Index(*index)),
@@ -193,14 +193,15 @@ mod tests {
             std::fs::read(format!("{}/tests/fixtures/record-{format}.json", env!("CARGO_MANIFEST_DIR"))).unwrap();
         let fixture: Value = serde_json::from_slice(&fixture).unwrap();
         let bytes = |name: &str, field: &str| {
-            let secret = fixture.items("/items").iter().find(|it| it.text("/metadata/name") == name).unwrap();
+            let secret = fixture.items("/items").iter().find(|secret| secret.text("/metadata/name") == name).unwrap();
             BASE64_STANDARD.decode(secret["data"].text(field)).unwrap()
         };
         let joined = |names: &[String]| -> Value {
             unpack(&names.iter().flat_map(|name| bytes(name, "/chunk")).collect::<Vec<_>>()).unwrap()
         };
         let head: Head = read_whole(&serde_json::from_slice(&bytes("fitout.fixture", "/head")).unwrap());
-        let targets: Vec<Target> = head.revisions.iter().map(|it| read_whole(&joined(&it.chunks))).collect();
+        let targets: Vec<Target> =
+            head.revisions.iter().map(|revision| read_whole(&joined(&revision.chunks))).collect();
         let newest = targets.last().unwrap();
         assert_eq!([head.format, version::of(newest)], [format; 2]);
         let ledger = read_whole::<StoredLedger>(&joined(&head.ledger)).open(newest).unwrap();
@@ -225,13 +226,13 @@ mod tests {
     #[test]
     fn format_1_is_read_whole() {
         let (newest, ledger) = fixture(1);
-        let intents = newest.components.iter().flat_map(|it| it.intents());
+        let intents = newest.components.iter().flat_map(|component| component.intents());
         let kinds: std::collections::HashSet<_> = intents.map(std::mem::discriminant::<Intent>).collect();
         assert_eq!(kinds.len(), 5);
-        assert!(newest.components.iter().any(|it| !it.charts.is_empty()));
-        assert!(newest.components.iter().any(|it| !it.generated.is_empty()));
-        assert!(ledger.objects.values().any(|it| !it.attempts.is_empty()));
-        assert!(ledger.objects.values().any(|it| !it.hooks.is_empty()));
+        assert!(newest.components.iter().any(|component| !component.charts.is_empty()));
+        assert!(newest.components.iter().any(|component| !component.generated.is_empty()));
+        assert!(ledger.objects.values().any(|receipt| !receipt.attempts.is_empty()));
+        assert!(ledger.objects.values().any(|receipt| !receipt.hooks.is_empty()));
         assert!(!ledger.edits.is_empty());
     }
 }

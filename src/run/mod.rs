@@ -15,6 +15,7 @@ mod job;
 mod log;
 pub mod outputs;
 mod permissions;
+mod planning;
 mod preflight;
 mod preview;
 mod provenance;
@@ -24,6 +25,7 @@ mod retrospect;
 mod rollout;
 mod saved;
 mod session;
+mod stages;
 mod status;
 mod survey;
 

@@ -1,7 +1,7 @@
 //! What to grant an account that cannot even read the record, and so never gets as far as preflight.
 
+use super::planning::Survey;
 use super::preflight::access;
-use super::reconcile::Survey;
 use super::session::Session;
 use crate::model::{Finding, Severity};
 use crate::plan::permissions::{self, Permission};

@@ -3,89 +3,22 @@
 //! Surveying, planning and preflight need no lock. One conditional write of the record then takes the lock and
 //! stores the intent, and it fails if anyone has written the record since it was read: so a plan is carried out
 //! only on the record that it was made from. A run with nothing to change takes no lock and writes nothing.
-//!
-//! If part of the goal waits for a value that only the run can give, the run goes in stages. Each renders, surveys,
-//! plans and checks anew, as the run after a killed one would, but under the same lock and into the same revision.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use futures::FutureExt;
-
-use super::execute::drive::{self, Ran};
+use super::execute::drive;
 use super::execute::timeline::Timeline;
 use super::fleet::Attester;
-use super::job::{Ask, Job, Question};
-use super::preflight::rehearse::Rehearsal;
-use super::preflight::schemas::Schemas;
-use super::preflight::{self, access, conform};
+use super::job::{Ask, Job};
+use super::planning::{Survey, agreed_options};
+use super::preflight::access;
 use super::saved::Pinning;
-use super::survey::snapshot;
-use super::{Error, Session, log, outputs, preview, saved};
-use crate::model::{
-    ClusterPlan, Command, Ending, Event, Finding, Outcome, Provenance, Purpose, Record, RevisionState, Snapshot,
-    Summary,
-};
-use crate::plan::{self, Action, Declarations, Goal, Inputs, Options, Plan, Step, revisions};
+use super::stages::{Stages, begin_revision};
+use super::{Error, Session, outputs, preview, saved};
+use crate::model::{ClusterPlan, Command, Ending, Event, Outcome, Provenance, Purpose, Record, RevisionState, Summary};
+use crate::plan::{Goal, Options, Plan, revisions};
 use crate::record::{Journal, Stored, await_turn};
-use crate::scheduler::StepId;
-
-/// What is known before planning.
-pub(super) struct Survey {
-    pub stored: Stored,
-    goal: Goal,
-    snapshot: Snapshot,
-    schemas: Schemas,
-}
-
-impl Survey {
-    pub async fn take(session: &Session, mut stored: Stored, mut goal: Goal, may_delete: bool) -> Result<Self, Error> {
-        session.reporter.grow(|mask| mask.with_targets(&[&goal.target], []).with_record(&stored.record));
-        conform::recall(&mut goal, &stored.record.current);
-        let goal = goal.with_edits_folded(&stored.record)?;
-        session.reporter.progress("Reading the cluster");
-        let (declarations, schemas) = (Declarations::of(&goal.target)?, Schemas::default());
-        let (snapshot, ()) = tokio::try_join!(
-            snapshot::take(session, &stored.record, &goal, &declarations, may_delete),
-            conform::prefetch(session, &schemas, &goal, &stored.record.current).map(Ok)
-        )?;
-        // What others have put in the Secrets that we are about to change is secret too.
-        session.reporter.grow(|mask| mask.with_secrets(snapshot.live.values().map(AsRef::as_ref)));
-        super::diagnose::recall_job_endings(&session.client, &mut stored.record.ledger, &goal, &snapshot).await;
-        Ok(Self { stored, goal, snapshot, schemas })
-    }
-
-    pub fn inputs<'a>(&'a self, session: &'a Session, options: Options) -> Inputs<'a> {
-        let Self { stored, goal, snapshot, .. } = self;
-        Inputs {
-            installation: &session.installation,
-            facts: &session.facts,
-            record: &stored.record,
-            goal,
-            snapshot,
-            options,
-        }
-    }
-
-    async fn checked_plan(
-        &mut self,
-        session: &Session,
-        options: Options,
-        previewing: bool,
-    ) -> Result<(Plan, HashMap<StepId, Rehearsal>), Error> {
-        let mut plan = plan::plan(self.inputs(session, options))?;
-        session.reporter.progress("Checking before the first write");
-        let conformity = conform::check(session, &self.schemas, self.inputs(session, options), &plan).await?;
-        if !conformity.trimmed.is_empty() {
-            self.goal.amend(&self.stored.record, |revision| conformity.trimmed.put_into(revision))?;
-            plan = plan::plan(self.inputs(session, options))?;
-        }
-        let rehearsals =
-            preflight::check(session, self.inputs(session, options), &mut plan, conformity, previewing).await?;
-        log::decisions(&plan);
-        Ok((plan, rehearsals))
-    }
-}
 
 fn summary_of(goal: &Goal, command: Command, result: Ending) -> Summary {
     let notes = goal
@@ -219,35 +152,6 @@ fn refused(job: &Job, stored: &Stored) -> Reconciled {
     Reconciled { summary, writer: stored.writer().to_owned(), failed: BTreeSet::new() }
 }
 
-/// Nothing is pruned before every task is known, so the question waits until then.
-async fn agreed_options(session: &Session, survey: &Survey, job: &Job) -> Result<Options, Error> {
-    match &job.ask {
-        Ask::BeforePruning(question) if survey.goal.target.is_complete() => {
-            Ok(Options { prune: agrees_to_prune(session, survey, job.options, question).await?, ..job.options })
-        }
-        _ => Ok(job.options),
-    }
-}
-
-async fn agrees_to_prune(
-    session: &Session,
-    survey: &Survey,
-    options: Options,
-    question: &Question,
-) -> Result<bool, Error> {
-    if plan::stale_objects(&survey.goal, &survey.stored.record.ledger).is_empty() {
-        return Ok(false);
-    }
-    let inputs = survey.inputs(session, Options { prune: true, ..options });
-    let plan = plan::plan(inputs)?;
-    let is_deletion = |step: &Step| matches!(step.action, Action::Delete(_));
-    if plan.is_refused() || !plan.steps.iter().any(is_deletion) {
-        return Ok(!plan.is_refused());
-    }
-    preview::show(session, inputs, &plan, &HashMap::new(), is_deletion);
-    Ok(question("These are no longer declared. Delete them?".into()).await)
-}
-
 /// None if the record has moved since the survey.
 async fn carry_out(
     session: &Session,
@@ -367,96 +271,4 @@ async fn finish(
     let attested = attester.update(journal, record, goal, state).await;
     journal.finish(record).await?;
     Ok(attested?)
-}
-
-fn begin_revision(record: &mut Record, goal: &Goal, job: &Job, provenance: &Provenance) {
-    let time = jiff::Timestamp::now();
-    let beginning = revisions::Beginning { purpose: &job.purpose, provenance, keep: job.revisions, time };
-    revisions::begin(record, goal.revision(), beginning);
-    revisions::follow(record, job.ask.approval().map(|approval| approval.plan.id.as_str()));
-}
-
-/// What the later stages of a run have in common.
-struct Stages<'a> {
-    /// It has the values and the kinds that the stages so far have brought.
-    session: Session,
-    job: &'a Job,
-    provenance: &'a Provenance,
-    journal: &'a Journal,
-    /// The record as the run found it.
-    before: &'a Record,
-    /// Those that have been reported.
-    findings: Vec<Finding>,
-}
-
-impl Stages<'_> {
-    /// The plan that follows `ran`, whose record then has its intents. If there is none, the reason has been reported.
-    async fn prepare(
-        &mut self,
-        ran: &mut Ran,
-        goal: &mut Goal,
-        goal_for: &mut impl AsyncFnMut(&Session, &Stored) -> Result<Goal, Error>,
-    ) -> Option<Plan> {
-        Arc::make_mut(&mut self.session.values).settled.append(&mut ran.values);
-        let (asked, reporter) = (self.session.interrupt.asked.clone(), self.session.reporter.clone());
-        let error = match asked.run_until_cancelled(self.plan(&ran.record, goal, goal_for)).await {
-            None => {
-                ran.interrupted = true;
-                return None;
-            }
-            Some(Ok((plan, _))) if plan.is_refused() => return None,
-            Some(Ok((mut plan, next))) => {
-                *goal = next;
-                match self.record_intents(&mut ran.record, &mut plan, goal).await {
-                    Ok(()) => return Some(plan),
-                    Err(error) => {
-                        ran.cut_off = true;
-                        error
-                    }
-                }
-            }
-            Some(Err(error)) => error,
-        };
-        let help = match &error {
-            Error::Input(error) => error.help.clone(),
-            _ => Some("run the command again: it picks up where this one stopped".into()),
-        };
-        reporter.emit(Event::Error { message: error.to_string(), help });
-        None
-    }
-
-    async fn plan(
-        &mut self,
-        record: &Record,
-        earlier: &Goal,
-        goal_for: &mut impl AsyncFnMut(&Session, &Stored) -> Result<Goal, Error>,
-    ) -> Result<(Plan, Goal), Error> {
-        let facts = crate::client::facts(&self.session.client, Some(self.session.facts.platform)).await?;
-        self.session.facts = Arc::new(facts);
-        let (session, job) = (&self.session, self.job);
-        let stored = self.journal.stored(record.clone()).await;
-        let mut goal = goal_for(session, &stored).await?;
-        // A component that has handed over all its objects is no longer in the record, and may still have leftovers.
-        goal.selected.extend(earlier.selected.iter().cloned());
-        let mut survey = Survey::take(session, stored, goal, job.may_delete()).await?;
-        let options = agreed_options(session, &survey, job).await?;
-        let (mut plan, _) = survey.checked_plan(session, options, false).await?;
-        saved::check(session, survey.inputs(session, options), &mut plan, job);
-        for finding in &plan.findings {
-            if !self.findings.contains(finding) {
-                session.reporter.emit(Event::Finding(finding.clone()));
-                self.findings.push(finding.clone());
-            }
-        }
-        Ok((plan, survey.goal))
-    }
-
-    /// The revision is begun anew, so that the run ends with the one that it would have made had it known all along.
-    async fn record_intents(&self, record: &mut Record, plan: &mut Plan, goal: &Goal) -> Result<(), Error> {
-        *record = Record { ledger: std::mem::take(&mut plan.ledger), ..self.before.clone() };
-        record.ledger.changed_in.clone_from(&self.before.ledger.changed_in);
-        begin_revision(record, goal, self.job, self.provenance);
-        self.journal.revise_current();
-        Ok(self.journal.commit(record).await?)
-    }
 }

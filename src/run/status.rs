@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::diagnose::{self, Case, Depth, Diagnoser, Explanation, Subject};
 use super::execute::ready;
 use super::execute::related::has_no_stand_in;
-use super::reconcile::Survey;
+use super::planning::Survey;
 use super::{Error, Session, assess, preview};
 use crate::kube::readiness::{self, Verdict};
 use crate::kube::related;

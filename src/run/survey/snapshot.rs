@@ -67,7 +67,7 @@ pub async fn take(
             .or_insert_with(|| apis.nearest(want.api_version, &key.kind))
         {
             Some(resource) => by_kind.entry(resource).or_default().push(key),
-            None if apis.unavailable.iter().any(|it| split_api_version(it).0 == key.group) => {
+            None if apis.unavailable.iter().any(|api_version| split_api_version(api_version).0 == key.group) => {
                 snapshot.unreadable.insert(key.clone(), format!("the API {} does not answer", want.api_version));
             }
             None => {}
@@ -143,7 +143,7 @@ fn wants<'a>(
         want(field.key.clone(), &field.api_version, None, true);
     }
     let mut namespaces: BTreeSet<String> =
-        wants.keys().map(|key| key.namespace.clone()).filter(|it| !it.is_empty()).collect();
+        wants.keys().map(|key| key.namespace.clone()).filter(|name| !name.is_empty()).collect();
     namespaces.extend(record.revisions.is_empty().then(|| installation.record_namespace.clone()));
     for key in namespaces.iter().map(|name| Key::namespace(name)) {
         let receipt = record.ledger.objects.get(&key);

@@ -31,7 +31,7 @@ fn all_ten_strategies_reach_a_current_policy() {
     assert_eq!(policy["maxNoOfPodsToEvictPerNode"], 3);
     let profile = &policy["profiles"][0];
     let configured = profile["pluginConfig"].as_array().unwrap().iter();
-    let args: Value = configured.map(|it| (it["name"].as_str().unwrap(), it["args"].clone())).collect();
+    let args: Value = configured.map(|plugin| (plugin["name"].as_str().unwrap(), plugin["args"].clone())).collect();
     let expected = json!({
         "DefaultEvictor": {},
         "RemoveDuplicates": {"excludeOwnerKinds": ["Job"], "namespaces": {"exclude": ["kube-system"]}},

@@ -16,7 +16,7 @@ fn install(flag: &str) -> Output {
     let output = example().run(&format!("install --json {flag}")).succeeds().says("Dry run is on");
     let created = finished_as(&output, "created");
     for object in ["CronJob/openshift-descheduler/descheduler-cronjob", "Deployment/poolboy/poolboy"] {
-        assert!(created.iter().any(|it| it == object), "{object} was not created by {output}");
+        assert!(created.iter().any(|made| made == object), "{object} was not created by {output}");
     }
     output
 }

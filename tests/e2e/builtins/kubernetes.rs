@@ -175,7 +175,7 @@ fn crds_takes_only_the_definitions_from_a_folder() {
     }
     let objects = Objects::of(project.run("render --platform kubernetes"));
     let origins: Vec<_> =
-        objects.all("CustomResourceDefinition").map(|it| &it["metadata"]["annotations"]["from"]).collect();
+        objects.all("CustomResourceDefinition").map(|crd| &crd["metadata"]["annotations"]["from"]).collect();
     assert_eq!(origins, ["upstream"; 10]);
     assert_eq!(objects.all("Namespace").count(), 1);
 }
@@ -248,7 +248,7 @@ fn upstream_crds_are_left_alone_and_accept_our_resources_strictly() {
     }
 
     let versions =
-        || -> Vec<Value> { cluster.list(CRDS).iter().map(|it| it["metadata"]["resourceVersion"].clone()).collect() };
+        || -> Vec<Value> { cluster.list(CRDS).iter().map(|crd| crd["metadata"]["resourceVersion"].clone()).collect() };
     let before = versions();
     configure(&project, "monitoring", EVERYTHING);
     project.run("install --no-wait").succeeds();

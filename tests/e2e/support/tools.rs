@@ -70,7 +70,7 @@ fn install(package: Package) -> PathBuf {
 }
 
 fn cache() -> PathBuf {
-    let base = std::env::var_os("XDG_CACHE_HOME").filter(|it| !it.is_empty()).map(PathBuf::from);
+    let base = std::env::var_os("XDG_CACHE_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
     let cache = base.unwrap_or_else(|| std::env::home_dir().unwrap().join(".cache")).join("fitout/test-tools");
     fs::create_dir_all(&cache).unwrap();
     cache
