@@ -22,6 +22,7 @@ use crate::secret::mask::Mask;
 use crate::source::location::Location;
 use crate::source::manifests::{self, ManifestFile};
 use crate::source::{Context, Tally, without_secrets};
+use crate::template::jinja;
 use crate::template::scope::Scope;
 use crate::yaml::Node;
 
@@ -127,7 +128,9 @@ impl Lowering<'_> {
         }
         valuation.lower_all();
 
-        for (&name, node) in outputs {
+        for (&name, &written) in outputs {
+            let declared_secret = written.get("$secret").filter(|_| written.entries().len() == 1);
+            let node = declared_secret.unwrap_or(written);
             let attempt = valuation.attempt(|scope| {
                 let value = scope.expand(node).map_err(|error| error.within(format_args!("output `{name}`")))?;
                 Ok(value.into_value())
@@ -139,7 +142,11 @@ impl Lowering<'_> {
             }
             let Attempt { result, uses } = attempt;
             let value = result?;
-            let is_secret = uses.may_have_secret() || holds_secret(&value.to_string(), &self.mask([]));
+            if jinja::is_omitted(&value) {
+                continue;
+            }
+            let is_secret =
+                declared_secret.is_some() || uses.may_have_secret() || holds_secret(&value.to_string(), &self.mask([]));
             lowered.offer.known.insert(name.to_owned(), model::Output { value, is_secret });
         }
         Ok((lowered, lacks))

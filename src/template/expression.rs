@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use minijinja::{Environment, UndefinedBehavior};
+use minijinja::{Environment, ErrorKind, UndefinedBehavior};
 use serde_json::Value;
 
 use super::jinja;
@@ -29,9 +29,15 @@ pub fn check_names(text: &str, names: &[&str]) -> Result<(), InputError> {
     })?;
     let known =
         |name: &String| names.contains(&name.as_str()) || ENVIRONMENT.globals().any(|(global, _)| global == name);
-    match expression.undeclared_variables(false).into_iter().filter(|name| !known(name)).min() {
-        Some(name) => Err(InputError::unknown("name", &name, names).within(format!("`{}`", text.trim()))),
-        None => Ok(()),
+    if let Some(name) = expression.undeclared_variables(false).into_iter().filter(|name| !known(name)).min() {
+        return Err(InputError::unknown("name", &name, names).within(format!("`{}`", text.trim())));
+    }
+    // The engine looks a filter up only when it comes to it, so a trial finds those that no condition guards.
+    match expression.eval(()) {
+        Err(error) if matches!(error.kind(), ErrorKind::UnknownFilter | ErrorKind::UnknownTest) => {
+            Err(jinja::fault(&error).within(format!("`{}`", text.trim())).help("check its spelling"))
+        }
+        _ => Ok(()),
     }
 }
 
@@ -69,6 +75,9 @@ mod tests {
         assert_eq!(holds(text, &json!({"status": {"phase": "Ready"}})), Ok(true));
         assert_eq!(check("objet.status").unwrap_err().help.unwrap(), "did you mean `object`?");
         assert!(check("{{ object }} ==").is_err());
+        assert!(check("object.metadata.name | lowr == 'a'").unwrap_err().message.contains("filter lowr is unknown"));
+        assert!(check("object.metadata.name is mach('a')").unwrap_err().message.contains("test mach is unknown"));
+        assert_eq!(check("object.status.replicas + 1 > object.items | length"), Ok(()));
         assert!(check(&["1"; 1_000_000].join("+")).unwrap_err().message.contains("limit"));
     }
 }

@@ -170,6 +170,16 @@ fn an_output_of_a_component_that_is_skipped_comes_from_the_record() {
 }
 
 #[test]
+fn an_output_may_be_declared_secret_or_be_omitted() {
+    let outputs = "{word: {$secret: '{{ tasks.settings.object.data.domain }}'}, gone: '{{ omit }}'}";
+    let expected = json!({"word": {"value": "d.example", "is_secret": true}});
+    let defined = with(&format!("tasks:\n  {SETTINGS}\noutputs: {outputs}"), "");
+    assert_eq!(json!(defined.component().outputs), expected);
+    let added = with(&format!("tasks:\n  {SETTINGS}"), "").entry(&format!("outputs: {outputs}"));
+    assert_eq!(json!(added.component().outputs), expected);
+}
+
+#[test]
 fn an_inventory_adds_tasks_and_outputs_to_any_source() {
     let entry = "tasks: {source: {needs: old}, old: {absent: {apiVersion: v1, kind: Pod, name: a}}, \
                  more: {needs: source, apply: more.yaml}}\n    outputs: {a: '{{ cluster.platform }}'}";

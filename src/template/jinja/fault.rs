@@ -87,7 +87,9 @@ fn undefined(dotted: &str, env: &Environment<'_>, context: &Jinja) -> Option<Inp
             let error = InputError::new(format!("`{name}` is undefined"));
             return Some(match crate::model::nearest(&name, &keys) {
                 Some(near) => error.help(format!("did you mean `{near}`?")),
-                None => error.help("define it, or add `| default(…)`"),
+                None if name == dotted => error.help("define it, or add `| default(…)`"),
+                // Unlike Ansible's, a `default` at the end does not cover the steps before it.
+                None => error.help(format!("define it, or write `({name} | default({{}})){}`", &dotted[name.len()..])),
             });
         }
         parent = value;

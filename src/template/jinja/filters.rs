@@ -25,6 +25,7 @@ pub fn add_to(env: &mut Environment<'static>) {
     env.add_filter("join", join);
     env.add_filter("regex_replace", regex_replace);
     env.add_filter("regex_search", regex_search);
+    env.add_test("contains", |state: &mut State, whole: Jinja, part: Jinja| state.perform_test("in", &[part, whole]));
     env.add_test("search", |value: &Jinja, pattern: &str| {
         Ok::<_, Error>(compile(pattern, None)?.is_match(&text_of(value)?))
     });

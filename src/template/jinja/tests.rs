@@ -20,6 +20,8 @@ fn templates_and_filters() {
         "{{ 'AB' | regex_replace('(?P<x>a)', '\\\\g<x>_', ignorecase=true) }}": "A_B",
         "{{ ['v12' | regex_search('[0-9]+'), 'v12' | regex_search('v(.)', '\\\\1'), 'v' | regex_search('x')] }}":
             ["12", ["1"], null],
+        "{{ ['ab', 'b', ['a']] | select('contains', 'a') | list }}": ["ab", ["a"]],
+        "{{ (map.missing | default({})).y | default(3) }}": 3,
         "{{ [name is match('e'), name is search('e')] }}": [false, true],
         "{{ {'a': 'yes'} | to_yaml | from_yaml }}": {"a": "yes"}, "{{ map.b | to_json }}": "{\"c\":2}",
         "{{ map | combine({'b': {'d': 3}}) }}": {"a": 1, "b": {"d": 3}},
@@ -32,6 +34,12 @@ fn templates_and_filters() {
     for (text, expected) in table.as_object().unwrap() {
         assert_eq!(run(text).as_ref(), Ok(expected), "{text}");
     }
+}
+
+#[test]
+fn a_default_that_comes_too_late_is_told_where_to_go() {
+    let help = run("{{ map.missing.y | default(3) }}").unwrap_err().help;
+    assert_eq!(help.as_deref(), Some("define it, or write `(map.missing | default({})).y`"));
 }
 
 #[test]
