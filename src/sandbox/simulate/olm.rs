@@ -13,6 +13,7 @@ use super::catalog::Package;
 use super::controller::{Next, RETRY};
 use super::object::{STAGE, Trouble, name, staged, uid};
 use super::openshift::NAMESPACES;
+use crate::kube::conditions;
 use crate::model::{Fields, digest};
 use crate::sandbox::api::{Api, Result};
 use crate::sandbox::kinds;
@@ -163,6 +164,11 @@ pub(super) async fn execute(api: Api, plan: Value) -> Result<Next> {
                 let manifest: Value = serde_json::from_str(step.text("/resource/manifest")).unwrap_or_default();
                 if step.text("/resource/kind") == "CustomResourceDefinition" {
                     api.create(kinds::DEFINITIONS, &manifest).await?;
+                    // OLM too starts no operator whose CRDs are not established.
+                    let made = api.get(&format!("{}/{}", kinds::DEFINITIONS, name(&manifest))).await?;
+                    if conditions::if_true(&made, "Established").is_none() {
+                        return Ok(Next::After(RETRY));
+                    }
                 } else {
                     api.create(&beside(&plan, "clusterserviceversions"), &manifest).await?;
                 }
