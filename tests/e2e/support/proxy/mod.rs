@@ -13,6 +13,8 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use std::{collections::HashMap, thread};
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use serde_json::json;
 use tempfile::TempDir;
 
@@ -100,12 +102,15 @@ impl Proxy {
 
         let folder = tempfile::tempdir().unwrap();
         let kubeconfig = folder.path().join("kubeconfig");
+        // Plain HTTP needs no authority, but without one each run would load all of the system's.
+        let authority = BASE64_STANDARD.encode(cluster.sandbox().certificate_authority());
+        let endpoint = json!({"server": format!("http://{address}"), "certificate-authority-data": authority});
         let config = json!({
             "apiVersion": "v1",
             "kind": "Config",
             "current-context": "proxy",
             "contexts": [{"name": "proxy", "context": {"cluster": "proxy", "user": "proxy"}}],
-            "clusters": [{"name": "proxy", "cluster": {"server": format!("http://{address}")}}],
+            "clusters": [{"name": "proxy", "cluster": endpoint}],
             "users": [{"name": "proxy", "user": {}}],
         });
         std::fs::write(&kubeconfig, config.to_string()).unwrap();
