@@ -3,7 +3,7 @@
 use crate::Arguments;
 use crate::contender::{Fitout, INSTALL, PLAN, Tool};
 use crate::load::Load;
-use crate::server::{Server, let_settle};
+use crate::server::Server;
 use crate::support::Proxy;
 use crate::table::{Table, against, medians};
 
@@ -68,7 +68,6 @@ pub fn requests(loads: &[Load]) -> Table {
 fn lifecycle<T>(fitout: &Fitout, load: &Load, note: impl Fn(f64) -> T) -> [T; 4] {
     eprintln!("{}: fitout", load.name);
     let first = note(fitout.seconds(INSTALL));
-    let_settle();
     let [unchanged, plan] = [INSTALL, PLAN].map(|arguments| note(fitout.seconds(arguments)));
     fitout.write(&load.with_one_change());
     [first, unchanged, plan, note(fitout.seconds(INSTALL))]

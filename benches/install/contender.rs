@@ -2,11 +2,11 @@
 
 use std::path::Path;
 use std::process::Command;
-use std::time::Instant;
 
 use crate::load::{Load, Stage};
+use crate::measure::{command, fitout, project, seconds, succeed};
 use crate::raw::{self, Raw};
-use crate::server::{Server, let_settle};
+use crate::server::Server;
 use crate::support::{Project, tool};
 
 pub const INSTALL: &str = "install --no-wait -i inventory.yaml";
@@ -45,9 +45,7 @@ impl Tool {
                 Box::new(move || succeed(&mut fitout.command(INSTALL)))
             }
         };
-        let first = seconds(&install);
-        let_settle();
-        let times = vec![first, seconds(&install)];
+        let times = vec![seconds(&install), seconds(&install)];
         assert_installed(server, load);
         times
     }
@@ -58,29 +56,6 @@ pub fn assert_installed(server: &Server, load: &Load) {
     for (path, _) in raw::paths(server, load) {
         assert!(server.cluster.try_get(&path).is_some(), "{path} was not installed");
     }
-}
-
-fn seconds(work: impl FnOnce()) -> f64 {
-    let start = Instant::now();
-    work();
-    start.elapsed().as_secs_f64()
-}
-
-fn succeed(command: &mut Command) {
-    let output = command.output().unwrap();
-    let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
-    assert!(output.status.success(), "{:?} failed:\n{stdout}{stderr}", command.get_program());
-}
-
-fn project(kubeconfig: &Path) -> Project {
-    Project::new().env("KUBECONFIG", kubeconfig)
-}
-
-/// Runs a program in the project's folder.
-fn command(project: &Project, program: &Path, arguments: &str) -> Command {
-    let mut command = project.command(program);
-    command.args(arguments.split(' '));
-    command
 }
 
 /// kubectl resolves every kind before it applies anything, so CRDs need a command of their own.
@@ -140,7 +115,7 @@ impl Fitout {
     }
 
     pub fn command(&self, arguments: &str) -> Command {
-        command(&self.project, Path::new(env!("CARGO_BIN_EXE_fitout")), arguments)
+        fitout(&self.project, arguments)
     }
 
     pub fn seconds(&self, arguments: &str) -> f64 {

@@ -1,9 +1,13 @@
-//! fitout beside kubectl, Helm and ready-made requests, each on a fresh API server.
+//! fitout beside kubectl, Helm, helmfile and ready-made requests, each on a fresh API server.
 //! `cargo bench -- --help` lists the choices. Tables go to stdout as Markdown, progress to stderr.
 
+mod charts;
 mod comparison;
 mod contender;
+mod fleet;
+mod growth;
 mod load;
+mod measure;
 mod raw;
 mod relay;
 mod scale;
@@ -36,6 +40,9 @@ struct Arguments {
     /// A folder of manifests to use as a load, less its APIServices; repeatable
     #[arg(long)]
     folder: Vec<PathBuf>,
+    /// For `charts`, a folder with the charts that `benches/install/charts.yaml` names, each with its dependencies
+    #[arg(long)]
+    charts: Option<PathBuf>,
     /// How many tenants of ten objects; the other sizes follow from it
     #[arg(long, default_value_t = 100)]
     tenants: usize,
@@ -58,8 +65,14 @@ enum Scenario {
     Repeat,
     /// How many requests and writes each of those takes
     Requests,
-    /// Ten times the tenants: time and peak memory
+    /// A platform of charts until it is ready, unchanged, and with one value changed, beside helmfile
+    Charts,
+    /// Five and fifty times the tenants: time and peak memory
     Scale,
+    /// Loads whose cost could grow with their square, at two sizes
+    Growth,
+    /// `status` of one installation, and of fifty by `--fleet`
+    Fleet,
     /// The tenants beside 200 unrelated Secrets for each
     Secrets,
     /// From a Deployment becoming ready to its dependent's write
@@ -97,6 +110,15 @@ fn main() {
             Scenario::Compare => comparison::compare(&arguments, &loads),
             Scenario::Repeat => comparison::repeat(&arguments, &loads),
             Scenario::Requests => comparison::requests(&loads),
+            Scenario::Charts => {
+                let Some(folder) = &arguments.charts else {
+                    println!("\nLeft out: `charts`, which needs --charts.");
+                    continue;
+                };
+                charts::compare(&arguments, folder)
+            }
+            Scenario::Growth => growth::measure(&arguments),
+            Scenario::Fleet => fleet::status(&arguments),
             Scenario::Scale => scale::more_objects(&arguments),
             Scenario::Secrets => scale::unrelated_secrets(&arguments),
             Scenario::Latency => waiting::latency(&arguments),

@@ -1,12 +1,10 @@
 //! Larger installations, and larger clusters.
 
-use std::process::Stdio;
-use std::time::{Duration, Instant};
-
 use serde_json::json;
 
 use crate::contender::{Fitout, INSTALL, Tool, assert_installed};
 use crate::load::{File, Load};
+use crate::measure::{cost, seconds};
 use crate::raw::Raw;
 use crate::server::Server;
 use crate::table::{Table, against, medians};
@@ -18,12 +16,12 @@ pub fn more_objects(arguments: &Arguments) -> Table {
         &["Load", "raw, first", "fitout, first", "fitout, again", "fitout's peak memory"],
     );
     let mut base: Option<Vec<f64>> = None;
-    for load in [arguments.tenants, arguments.tenants * 10].map(tenants::load) {
+    for load in [arguments.tenants * 5, arguments.tenants * 50].map(tenants::load) {
         let figures = medians(arguments.repetitions, || {
-            let raw = Tool::Raw.install_twice(&Server::direct(), &load)[0];
+            let raw = raw_once(&load);
             let server = Server::direct();
             let fitout = Fitout::new(server.kubeconfig(), &load);
-            let [first, again] = [watched_install(&fitout), watched_install(&fitout)];
+            let [first, again] = [cost(&fitout.project, INSTALL), cost(&fitout.project, INSTALL)];
             assert_installed(&server, &load);
             vec![raw, first.seconds, again.seconds, first.megabytes.max(again.megabytes)]
         });
@@ -32,6 +30,12 @@ pub fn more_objects(arguments: &Arguments) -> Table {
         base = Some(figures);
     }
     table
+}
+
+fn raw_once(load: &Load) -> f64 {
+    let server = Server::direct();
+    let raw = Raw::prepare(&server, load);
+    seconds(|| raw.apply())
 }
 
 pub fn unrelated_secrets(arguments: &Arguments) -> Table {
@@ -60,30 +64,4 @@ fn secrets(count: usize) -> Load {
     };
     let namespaces = (0..count.div_ceil(1000)).map(|number| tenants::namespace(&namespace(number)));
     Load::new("secrets", File::by_stage(namespaces.chain((0..count).map(secret)).collect()))
-}
-
-struct Cost {
-    seconds: f64,
-    megabytes: f64,
-}
-
-/// Linux keeps a process's peak, but only while it lives, so the last few milliseconds go unseen.
-fn watched_install(fitout: &Fitout) -> Cost {
-    let log = std::fs::File::create(fitout.project.path("log")).unwrap();
-    let start = Instant::now();
-    let mut child =
-        fitout.command(INSTALL).stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap();
-    let mut peak = None;
-    while child.try_wait().unwrap().is_none() {
-        peak = peak_kibibytes(child.id()).or(peak);
-        std::thread::sleep(Duration::from_millis(5));
-    }
-    let seconds = start.elapsed().as_secs_f64();
-    assert!(child.wait().unwrap().success(), "fitout failed:\n{}", fitout.project.read("log"));
-    Cost { seconds, megabytes: peak.expect("peak memory is read from Linux's /proc") * 1024.0 / 1e6 }
-}
-
-fn peak_kibibytes(pid: u32) -> Option<f64> {
-    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-    status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.split_whitespace().next()?.parse().ok()
 }

@@ -10,10 +10,11 @@ use tempfile::NamedTempFile;
 use crate::relay::Relay;
 use crate::support::Cluster;
 
-/// A server that has just started, or been given CRDs, stays busy with its OpenAPI documents among other things.
-pub fn let_settle() {
-    std::thread::sleep(Duration::from_secs(3));
-}
+/// A server that has just started stays busy with its OpenAPI documents, among other things.
+const SETTLE: Duration = Duration::from_secs(3);
+
+/// A cluster in another region.
+pub const FAR: Duration = Duration::from_millis(50);
 
 pub struct Server {
     pub cluster: Cluster,
@@ -23,13 +24,17 @@ pub struct Server {
 impl Server {
     /// Unmarked, so that fitout does all that it does for a real cluster. No controller competes for the cores.
     pub fn direct() -> Self {
-        let cluster = Cluster::private_with(Options::new(Platform::Kubernetes).unmarked().without_controllers());
-        let_settle();
+        Self::with(Options::new(Platform::Kubernetes).unmarked().without_controllers())
+    }
+
+    pub fn with(options: Options) -> Self {
+        let cluster = Cluster::private_with(options);
+        std::thread::sleep(SETTLE);
         Self { cluster, relayed: None }
     }
 
-    pub fn relayed(round_trip: Duration) -> Self {
-        let Self { cluster, .. } = Self::direct();
+    pub fn relayed(self, round_trip: Duration) -> Self {
+        let Self { cluster, .. } = self;
         let address = cluster.sandbox().server().trim_start_matches("https://");
         let relay = Relay::new(address.parse().unwrap(), round_trip);
         let config =
@@ -40,7 +45,8 @@ impl Server {
     }
 
     pub fn at(round_trip_ms: u64) -> Self {
-        if round_trip_ms == 0 { Self::direct() } else { Self::relayed(Duration::from_millis(round_trip_ms)) }
+        let server = Self::direct();
+        if round_trip_ms == 0 { server } else { server.relayed(Duration::from_millis(round_trip_ms)) }
     }
 
     pub fn kubeconfig(&self) -> &Path {

@@ -11,6 +11,11 @@ pub fn load(count: usize) -> Load {
     Load::new("tenants", (0..count).flat_map(|number| File::by_stage(tenant(&format!("tenant-{number}")))).collect())
 }
 
+/// The text of a file that holds them all.
+pub fn list(objects: Vec<Value>) -> String {
+    json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string()
+}
+
 pub fn namespace(name: &str) -> Value {
     json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})
 }
@@ -30,7 +35,7 @@ pub fn deployment(namespace: &str, name: &str, pod: &Value) -> Value {
     object("apps/v1", "Deployment", namespace, name, json!({"spec": spec}))
 }
 
-fn tenant(name: &str) -> Vec<Value> {
+pub fn tenant(name: &str) -> Vec<Value> {
     let app = |api_version, kind, content| object(api_version, kind, name, "app", content);
     let container = json!({
         "name": "main",

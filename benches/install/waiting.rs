@@ -69,7 +69,7 @@ pub fn connections(arguments: &Arguments) -> Table {
     let deployments = (0..count).map(|number| tenants::deployment("default", &format!("app-{number}"), &json!({})));
     let load = Load::new("deployments", File::by_stage(deployments.collect()));
     let figures = medians(arguments.repetitions, || {
-        let server = Server::relayed(Duration::ZERO);
+        let server = Server::direct().relayed(Duration::ZERO);
         let fitout = Fitout::new(server.kubeconfig(), &load);
         let mut run = fitout.project.spawn("install");
         let_it_wait(&server, &mut run, count);

@@ -61,7 +61,7 @@ impl Sandbox {
             plane.supervise("accept its first objects", api.create_all(objects)).await??;
         }
         if options.controllers {
-            simulate::spawn(&api, options.platform, &mut tasks);
+            simulate::spawn(&api, options, &mut tasks);
             plane.supervise("start its controllers", controllers_at_work(&api)).await?;
         }
         Ok(Self { _tasks: tasks, plane, api })

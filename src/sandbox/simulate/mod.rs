@@ -17,12 +17,14 @@ use tokio::task::JoinSet;
 
 use self::controller::control;
 use super::api::Api;
+use super::options::Options;
 use crate::model::Platform;
 
-pub fn spawn(api: &Api, platform: Platform, tasks: &mut JoinSet<()>) {
+pub fn spawn(api: &Api, options: Options, tasks: &mut JoinSet<()>) {
+    let Options { platform, pod_start, .. } = options;
     let nodes = pods::Nodes::default();
     tasks.spawn(nodes.clone().follow(api.clone()));
-    tasks.spawn(control(api.clone(), "/api/v1/pods", move |api, pod| pods::tend(api, nodes.clone(), pod)));
+    tasks.spawn(control(api.clone(), "/api/v1/pods", move |api, pod| pods::tend(api, nodes.clone(), pod, pod_start)));
     tasks.spawn(control(api.clone(), "/api/v1/persistentvolumeclaims", storage::tend_claim));
     tasks.spawn(control(api.clone(), storage::VOLUMES, storage::tend_volume));
     if platform != Platform::Kubernetes {

@@ -40,7 +40,7 @@ impl Nodes {
     }
 }
 
-pub(super) async fn tend(api: Api, nodes: Nodes, pod: Value) -> Result<Next> {
+pub(super) async fn tend(api: Api, nodes: Nodes, pod: Value, pod_start: Duration) -> Result<Next> {
     let path = beside(&pod, "pods", name(&pod));
     if is_terminating(&pod) {
         if pod["metadata"]["deletionGracePeriodSeconds"] != 0 {
@@ -60,6 +60,9 @@ pub(super) async fn tend(api: Api, nodes: Nodes, pod: Value) -> Result<Next> {
         pod_needs::missing_configuration(&api, &pod).await?
     };
     let next = if lack.is_some() { Next::After(RECHECK) } else { Next::OnChange };
+    if lack.is_none() && !pod_start.is_zero() {
+        tokio::time::sleep(pod_start).await;
+    }
     let state = lack.unwrap_or_else(|| State::once_started(&pod));
     if let Some(status) = pod_status::update(&pod, &state, jiff::Timestamp::now()) {
         api.set_status(&path, &pod, status).await?;

@@ -1,0 +1,34 @@
+# The platform that the `charts` scenario installs. Each name is a folder under --charts, with upstream's chart of that
+# name. The values are the fewest with which a chart renders, and is ready without a load balancer.
+kube-prometheus-stack:
+  namespace: monitoring
+cert-manager:
+  namespace: cert-manager
+  values: {crds: {enabled: true}}
+ingress-nginx:
+  namespace: ingress-nginx
+  values: {controller: {service: {type: ClusterIP}}}
+traefik:
+  namespace: traefik
+  values: {service: {spec: {type: ClusterIP}}}
+argo-cd:
+  namespace: argocd
+  # It restarts no pod.
+  change: {server: {service: {annotations: {changed: "true"}}}}
+istio-base:
+  namespace: istio-system
+istiod:
+  namespace: istio-system
+  needs: [istio-base]
+loki:
+  namespace: loki
+  values: {loki: {useTestSchema: true, storage: {bucketNames: {chunks: chunks, ruler: ruler, admin: admin}}}}
+fluent-bit:
+  namespace: fluent-bit
+external-dns:
+  namespace: external-dns
+  values: {policy: upsert-only}
+sealed-secrets:
+  namespace: sealed-secrets
+cloudnative-pg:
+  namespace: cnpg-system
