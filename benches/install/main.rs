@@ -102,8 +102,7 @@ fn main() {
     let arguments = Arguments::parse();
     let loads = arguments.loads();
     let cores = std::thread::available_parallelism().unwrap();
-    let build = if cfg!(debug_assertions) { "a debug build" } else { "an optimised build" };
-    println!("Median of {}, with {build} on {cores} cores.", arguments.repetitions);
+    println!("Median of {}, on {cores} cores.", arguments.repetitions);
     let scenarios = if arguments.scenarios.is_empty() { Scenario::value_variants() } else { &arguments.scenarios };
     for scenario in scenarios {
         let table = match scenario {
