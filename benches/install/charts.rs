@@ -30,6 +30,15 @@ struct Release {
     values: Map<String, Value>,
     /// Merged into the values for the last run.
     change: Option<Value>,
+    made_by_hook: Option<Secret>,
+}
+
+/// One that a pod needs and a hook's Job would make. No container runs in a sandbox, so it is there from the start.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Secret {
+    name: String,
+    keys: Vec<String>,
 }
 
 struct Charts<'a> {
@@ -61,12 +70,20 @@ struct FitoutRun {
     helm_starts: f64,
 }
 
-/// It is marked as a sandbox, since no operator runs that fitout could wait for. Helm waits for none anyway.
-fn server() -> Server {
-    Server::with(Options::new(Platform::Kubernetes).with_slow_pods(POD_START)).relayed(FAR)
-}
-
 impl Charts<'_> {
+    /// It is marked as a sandbox, since no operator runs that fitout could wait for. Helm waits for none anyway.
+    fn server(&self) -> Server {
+        let server = Server::with(Options::new(Platform::Kubernetes).with_slow_pods(POD_START));
+        for Release { namespace, made_by_hook, .. } in self.releases.values() {
+            let Some(Secret { name, keys }) = made_by_hook else { continue };
+            let data = Map::from_iter(keys.iter().map(|key| (key.clone(), json!("made by a hook"))));
+            server.cluster.create_namespace(namespace);
+            let secret = json!({"metadata": {"name": name}, "stringData": data});
+            server.cluster.create(&format!("/api/v1/namespaces/{namespace}/secrets"), secret);
+        }
+        server.relayed(FAR)
+    }
+
     fn write_values(&self, project: &Project) {
         for (name, release) in &self.releases {
             project.write(&format!("{name}.yaml"), json!(release.values).to_string());
@@ -84,7 +101,7 @@ impl Charts<'_> {
 
     fn by_helmfile(&self) -> [f64; 3] {
         eprintln!("charts: helmfile");
-        let server = server();
+        let server = self.server();
         let project =
             project(server.kubeconfig()).with_tool("helm").env("HELM_QPS", "5000").env("HELM_BURST_LIMIT", "10000");
         let release = |(name, release): (&String, &Release)| {
@@ -98,7 +115,7 @@ impl Charts<'_> {
             })
         };
         let releases = Vec::from_iter(self.releases.iter().map(release));
-        let helmfile = json!({"helmDefaults": {"wait": true, "skipDeps": true}, "releases": releases});
+        let helmfile = json!({"helmDefaults": {"wait": true, "timeout": 150, "skipDeps": true}, "releases": releases});
         project.write("helmfile.yaml", serde_saphyr::to_string(&helmfile).unwrap());
         self.write_values(&project);
         let helmfile = tool("helmfile");
@@ -109,7 +126,7 @@ impl Charts<'_> {
 
     fn by_fitout(&self) -> [FitoutRun; 3] {
         eprintln!("charts: fitout");
-        let server = server();
+        let server = self.server();
         let project = project(server.kubeconfig());
         let counter = format!("#!/bin/sh\necho >> {:?}\nexec {:?} \"$@\"\n", project.path("starts"), tool("helm"));
         project.write("programs/helm", counter);

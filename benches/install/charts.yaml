@@ -2,17 +2,20 @@
 # name. The values are the fewest with which a chart renders, and is ready without a load balancer.
 kube-prometheus-stack:
   namespace: monitoring
+  made_by_hook: {name: kube-prometheus-stack-admission, keys: [cert, key]}
 cert-manager:
   namespace: cert-manager
   values: {crds: {enabled: true}}
 ingress-nginx:
   namespace: ingress-nginx
+  made_by_hook: {name: ingress-nginx-admission, keys: [cert, key]}
   values: {controller: {service: {type: ClusterIP}}}
 traefik:
   namespace: traefik
   values: {service: {spec: {type: ClusterIP}}}
 argo-cd:
   namespace: argocd
+  made_by_hook: {name: argocd-redis, keys: [auth]}
   # It restarts no pod.
   change: {server: {service: {annotations: {changed: "true"}}}}
 istio-base:
