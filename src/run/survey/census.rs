@@ -31,12 +31,29 @@ type Slot = Arc<tokio::sync::Mutex<Option<Arc<List>>>>;
 struct List {
     began: Instant,
     /// None if the kind could not be listed.
-    by_namespace: Option<HashMap<String, Vec<Arc<Resident>>>>,
+    by_namespace: Option<HashMap<String, Residents>>,
+}
+
+#[derive(Default)]
+struct Residents {
+    all: Vec<Arc<Resident>>,
+    /// Picked once, since each deletion goes through them.
+    exposed: Vec<Arc<Resident>>,
+}
+
+impl Residents {
+    fn add(&mut self, resident: Resident) {
+        let resident = Arc::new(resident);
+        if !resident.owners().is_empty() || data::is_protected(&resident) || data::is_claim(&resident.key) {
+            self.exposed.push(resident.clone());
+        }
+        self.all.push(resident);
+    }
 }
 
 impl List {
     fn len(&self) -> usize {
-        self.by_namespace.iter().flat_map(HashMap::values).map(Vec::len).sum()
+        self.by_namespace.iter().flat_map(HashMap::values).map(|residents| residents.all.len()).sum()
     }
 }
 
@@ -74,6 +91,20 @@ impl<'a> Reader<'a> {
 
     /// The objects of a kind in a namespace, or in all if its name is empty. None if they cannot be listed.
     pub async fn within(self, resource: &Resource, namespace: &str) -> Result<Option<Vec<Arc<Resident>>>, ApiError> {
+        self.pick(resource, namespace, |residents| &residents.all).await
+    }
+
+    /// Of those, the ones that another object's deletion can matter to: what is owned, protected or a claim.
+    pub async fn exposed(self, resource: &Resource, namespace: &str) -> Result<Option<Vec<Arc<Resident>>>, ApiError> {
+        self.pick(resource, namespace, |residents| &residents.exposed).await
+    }
+
+    async fn pick(
+        self,
+        resource: &Resource,
+        namespace: &str,
+        which: fn(&Residents) -> &[Arc<Resident>],
+    ) -> Result<Option<Vec<Arc<Resident>>>, ApiError> {
         // There are as many custom kinds as CRDs, so a list for each namespace would grow with the product.
         let is_wide = !known_apis::is_built_in(&resource.group)
             || (self.reach == Reach::Cluster && !data::is_derived(&resource.group, &resource.kind));
@@ -81,10 +112,10 @@ impl<'a> Reader<'a> {
             && !namespace.is_empty()
             && let Some(found) = &self.list(resource, "").await?.by_namespace
         {
-            return Ok(Some(found.get(namespace).cloned().unwrap_or_default()));
+            return Ok(Some(found.get(namespace).map(which).unwrap_or_default().to_vec()));
         }
         let list = self.list(resource, namespace).await?;
-        Ok(list.by_namespace.as_ref().map(|found| found.values().flatten().cloned().collect()))
+        Ok(list.by_namespace.as_ref().map(|found| found.values().flat_map(which).cloned().collect()))
     }
 
     async fn list(self, resource: &Resource, namespace: &str) -> Result<Arc<List>, ApiError> {
@@ -97,10 +128,10 @@ impl<'a> Reader<'a> {
         }
         let began = Instant::now();
         let by_namespace = fetch(&self.session.client, resource, namespace).await?.map(|items| {
-            let mut found: HashMap<String, Vec<_>> = HashMap::new();
+            let mut found: HashMap<String, Residents> = HashMap::new();
             for object in items {
                 let key = read::key_of(resource, &object);
-                found.entry(key.namespace.clone()).or_default().push(Arc::new(Resident { key, object }));
+                found.entry(key.namespace.clone()).or_default().add(Resident { key, object });
             }
             found
         });

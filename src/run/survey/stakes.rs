@@ -114,7 +114,7 @@ pub async fn read_again(reader: Reader<'_>, key: &Key, container: Option<&Value>
     Ok(stakes)
 }
 
-/// What was listed in one namespace, or in the whole cluster.
+/// What a deletion could matter to in one namespace, or in the whole cluster.
 struct Survey<'a> {
     scope: &'a str,
     residents: Vec<Arc<Resident>>,
@@ -137,7 +137,7 @@ async fn survey<'a>(
     while !next.is_empty() {
         // An object in a namespace can own only what is beside it.
         next.retain(|(_, resource)| resource.namespaced || scope.is_empty());
-        let lists = try_join_all(next.iter().map(|(reader, resource)| reader.within(resource, scope))).await?;
+        let lists = try_join_all(next.iter().map(|(reader, resource)| reader.exposed(resource, scope))).await?;
         for ((_, resource), list) in next.drain(..).zip(lists) {
             let name = (resource.group, resource.kind);
             match list {
