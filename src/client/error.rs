@@ -143,6 +143,11 @@ impl ApiError {
         matches!(self.code(), Some(400 | 413 | 422)) || phrases.iter().any(|phrase| self.says(phrase))
     }
 
+    /// Whether the kind's schema has refused it. An apply reports an unknown field or a wrong type as a server's error.
+    pub fn is_against_schema(&self) -> bool {
+        self.is_invalid() || self.to_string().contains("failed to create typed patch object")
+    }
+
     pub fn is_webhook_down(&self) -> bool {
         !self.is_denial() && (self.says("failed calling") || self.says("conversion webhook for"))
     }

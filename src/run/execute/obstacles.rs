@@ -4,6 +4,9 @@
 //! exist. A webhook may refuse two Ingresses with one host, and the server two Services with one node port. A leftover
 //! normally goes once its successor is ready, so the write is tried first. If it is still refused without the rival,
 //! that was not the cause, and the rival is put back.
+//!
+//! Time alone clears one more: the old schema of a CRD that the run has just changed. The CRD stays `Established`
+//! throughout, so nothing tells when the server has taken up the new one.
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -16,12 +19,12 @@ use super::recreate;
 use super::step::{Running, Stop};
 use crate::client::ApiError;
 use crate::model::{Fields, Object, Resource, STAMP};
-use crate::plan::{Action, Plan, Write};
+use crate::plan::{Action, Change, Plan, Write};
 use crate::policy::data;
 use crate::policy::deletion::Terms;
 use crate::scheduler::StepId;
 
-/// How long a webhook's cache may go on showing a deleted object.
+/// How long a webhook's cache may go on showing a deleted object, or the server's an old CRD.
 const CACHE_LAG: Duration = Duration::from_secs(5);
 const PAUSE: Duration = Duration::from_millis(200);
 
@@ -68,9 +71,19 @@ fn exclusive_values(manifest: &Value) -> HashSet<&Value> {
     all.filter(|value| !value.is_null() && **value != "" && **value != "None").collect()
 }
 
+fn changes_crd_of(plan: &Plan, resource: &Resource) -> bool {
+    let name = format!("{}.{}", resource.plural, resource.group);
+    plan.steps.iter().any(|step| {
+        let Action::Write(write) = &step.action else { return false };
+        let key = write.desired.object.key();
+        matches!(write.change, Change::Update | Change::Adopt) && key.is_crd() && key.name == name
+    })
+}
+
 /// What one write has done about the refusals that it has met. It tries each remedy once.
 #[derive(Default)]
 pub struct Obstacles {
+    first_against_schema: Option<Instant>,
     has_recreated: bool,
     displaced_at: Option<Instant>,
     displaced: Vec<(Object, Resource)>,
@@ -94,6 +107,13 @@ impl Obstacles {
                 put_back(step, &object, &resource).await?;
             }
             return Ok(false);
+        }
+        if error.is_against_schema()
+            && changes_crd_of(&step.run.plan, resource)
+            && self.first_against_schema.get_or_insert_with(Instant::now).elapsed() < CACHE_LAG
+            && step.pause(PAUSE).await.is_ok()
+        {
+            return Ok(true);
         }
         if let Some(live) = live
             && !self.has_recreated

@@ -162,6 +162,22 @@ fn a_dropped_field_is_written_once_its_crd_has_it() {
 }
 
 #[test]
+fn a_resource_waits_until_the_server_has_taken_up_its_changed_crd() {
+    let site = Site::on(kubernetes());
+    site.install(&[crd_in("@ID@.example", json!({"size": {"type": "integer"}})), thing("a", json!({"size": 1}))]);
+    let mut refusals = 0..2;
+    site.proxy.on_request(move |request| {
+        if request.is_write() && request.path.ends_with("/things/a") && refusals.next().is_some() {
+            Action::refuse(500, "failed to create typed patch object: .spec.colour: field not declared in schema")
+        } else {
+            Action::Pass
+        }
+    });
+    site.install(&[crd(), thing("a", json!({"size": 1, "colour": "red"}))]);
+    assert_eq!((site.proxy.faults(), &site.get("things/a")["spec"]["colour"]), (2, &json!("red")));
+}
+
+#[test]
 fn a_foreign_crd_judges_its_resources_whether_or_not_it_can_be_read() {
     let site = tenant(kubernetes());
     site.create(CRDS, &crd());
