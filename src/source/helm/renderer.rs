@@ -81,6 +81,8 @@ struct Asked {
     found_something: bool,
     /// The values of the Secrets that were found.
     secrets: BTreeSet<String>,
+    /// The chart's own objects are not found, as before its install.
+    hides_own: bool,
 }
 
 pub struct Renderer<'a> {
@@ -225,6 +227,7 @@ impl<'a> Renderer<'a> {
             let again = self.output(view, values, revision, None, asked)?;
             if same_objects(&recorded.objects, &again.objects)
                 || self.undoes_itself(view, &recorded.objects, &again, asked)
+                || self.only_finds_itself(view, recorded)
             {
                 return Ok(self.recorded(recorded));
             }
@@ -257,6 +260,17 @@ impl<'a> Renderer<'a> {
         let had: BTreeSet<Key> = before.iter().map(Object::key).collect();
         let mut lost = had.difference(&made).peekable();
         lost.peek().is_some() && made.is_subset(&had) && lost.all(|key| key.is_crd() || looked_up.contains(key))
+    }
+
+    /// An older record lacks the answers, so its chart is rendered again. A checksum of a password that the chart now
+    /// finds by `lookup` then differs, which is no reason to restart anything.
+    fn only_finds_itself(&self, view: &View, recorded: &ChartRender) -> bool {
+        if recorded.observed.is_some() {
+            return false;
+        }
+        let asked = Mutex::new(Asked { hides_own: true, ..Asked::default() });
+        let as_before = self.output(view, &self.release.values, revision_of(recorded), None, &asked);
+        as_before.is_ok_and(|output| same_objects(&recorded.objects, &output.objects))
     }
 
     /// `before` has the generated values to keep, if the record, Helm and the cluster do not.
@@ -304,14 +318,18 @@ impl<'a> Renderer<'a> {
         if let Some(reply) = view.discovery(path) {
             return reply;
         }
+        let recorded = self.past.map_or(&[][..], |past| &past.render.objects);
+        let is_own = self.with_check(view, recorded, |check| check.own(path).is_some());
+        if is_own && asked.lock().hides_own {
+            return view.blind_lookup(path);
+        }
         let mut reply = view.lookup(path);
         let mut asked = asked.lock();
         asked.lookups.insert(path.to_owned(), fingerprint(&reply));
         asked.found_something |= reply != view.blind_lookup(path);
         asked.secrets.extend(secret_keys::texts_in(&reply.body));
         // Charts tell their own objects by the marks that Helm would have put on them.
-        let recorded = self.past.map_or(&[][..], |past| &past.render.objects);
-        if reply.code == 200 && self.with_check(view, recorded, |check| check.own(path).is_some()) {
+        if reply.code == 200 && is_own {
             let Release { name, namespace, .. } = self.release;
             let annotations = json!({"meta.helm.sh/release-name": name, "meta.helm.sh/release-namespace": namespace});
             let metadata = json!({"labels": {"app.kubernetes.io/managed-by": "Helm"}, "annotations": annotations});
