@@ -1,7 +1,7 @@
 //! What a chart generates stays as the cluster has it, and no error shows a password.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{DATABASE, live, secret, with_chart};
 use crate::support::{self, Project};
@@ -136,4 +136,54 @@ fn a_password_that_breaks_the_charts_yaml_is_not_shown() {
         project.write("inventory.yaml", inventory);
         project.run("render --platform kubernetes").exits(2).says("all.yaml").never_says("xq7");
     }
+}
+
+/// Takes out of the only revision what a record of format 1 did not yet hold about a chart.
+fn make_record_older(project: &Project) {
+    let (cluster, secrets) = (support::kubernetes(), project.expand("/api/v1/namespaces/@ID@-record/secrets"));
+    let decode = |text: &Value| BASE64_STANDARD.decode(text.as_str().unwrap()).unwrap();
+    let head = cluster.get(&format!("{secrets}/{}", project.expand("fitout.@ID@")));
+    let head: Value = serde_json::from_slice(&decode(&head["data"]["head"])).unwrap();
+    let path = format!("{secrets}/{}", head["revisions"][0]["chunks"][0].as_str().unwrap());
+    let mut chunk = cluster.get(&path);
+    let unpacked = zstd::decode_all(&decode(&chunk["data"]["chunk"])[..]).unwrap();
+    let mut target: Value = serde_json::from_slice(&unpacked).unwrap();
+    for render in target["components"][0]["charts"].as_object_mut().unwrap().values_mut() {
+        assert!(render["observed"].is_object(), "{render}");
+        json_patch::merge(render, &json!({"observed": null, "revision": null}));
+    }
+    let packed = zstd::encode_all(target.to_string().as_bytes(), 1).unwrap();
+    let older = json!({"metadata": {"resourceVersion": null}, "data": {"chunk": BASE64_STANDARD.encode(packed)}});
+    json_patch::merge(&mut chunk, &older);
+    cluster.delete(&path);
+    cluster.create(&secrets, chunk);
+}
+
+#[test]
+fn an_older_records_chart_is_unchanged_when_it_finds_its_own_password() {
+    let chart = r#"
+{{- define "password" }}
+{{- dig "data" "password" (randAlphaNum 24 | b64enc) (lookup "v1" "Secret" .Release.Namespace "db") }}
+{{- end }}
+apiVersion: v1
+kind: Secret
+metadata: {name: db}
+data:
+  password: {{ include "password" . }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: facts}
+data:
+  checksum: {{ include "password" . | sha256sum }}
+  theirs: {{ dig "data" "word" "nothing" (lookup "v1" "ConfigMap" .Release.Namespace "theirs") }}
+"#;
+    let project = with_chart(Project::on(support::kubernetes()), chart);
+    project.run("install").succeeds();
+    make_record_older(&project);
+    project.run("plan --check").succeeds();
+
+    let theirs = json!({"metadata": {"name": "theirs"}, "data": {"word": "news"}});
+    support::kubernetes().create(&project.expand("/api/v1/namespaces/@NS@/configmaps"), theirs);
+    project.run("plan --check").exits(3).says("news");
 }
