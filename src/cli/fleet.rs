@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 
 use tokio_util::sync::CancellationToken;
 
-use super::args::{Shared, Subcommands};
+use super::args::Subcommands;
 use super::call;
+use super::shared::Shared;
 use crate::command::fleet::{self, Request, Work};
 use crate::command::{self, Failure, Flags, Invocation};
 use crate::model::{InputError, Summary};

@@ -6,6 +6,7 @@
 mod args;
 mod call;
 mod fleet;
+mod shared;
 mod signals;
 #[cfg(test)]
 mod tests;

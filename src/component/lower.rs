@@ -16,7 +16,7 @@ use super::supply::Supplied;
 use super::tasks::{self, Job, Output};
 use super::valuation::{Attempt, Doubt, Valuation};
 use super::{answers, remarks, scope};
-use crate::inventory::{Entry, Inventory};
+use crate::inventory::{Entry, Inventory, without_secret_marks};
 use crate::model::{self, InputError, Task, TaskId, UnknownFields};
 use crate::secret::mask::Mask;
 use crate::source::location::Location;
@@ -129,12 +129,10 @@ impl Lowering<'_> {
         valuation.lower_all();
 
         for (&name, &written) in outputs {
-            let declared_secret = written.get("$secret").filter(|_| written.entries().len() == 1);
-            let node = declared_secret.unwrap_or(written);
-            let attempt = valuation.attempt(|scope| {
-                let value = scope.expand(node).map_err(|error| error.within(format_args!("output `{name}`")))?;
-                Ok(value.into_value())
-            });
+            let blame = |error: InputError| error.within(format_args!("output `{name}`"));
+            let declared_secret = without_secret_marks(written).map_err(blame)?;
+            let node = declared_secret.as_ref().unwrap_or(written);
+            let attempt = valuation.attempt(|scope| Ok(scope.expand(node).map_err(blame)?.into_value()));
             if let Some(after) = valuation.lacks(&attempt, &mut lowered.doubts) {
                 lacks.extend(after.iter().cloned());
                 lowered.offer.pending.insert(name.to_owned(), after);

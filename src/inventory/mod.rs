@@ -34,7 +34,7 @@ pub use file::{Chart, EntryFile, InventoryFile, Match, Namespace};
 pub use layers::Nulls;
 pub use mirrors::{Mirrors, registry_of};
 pub use operator::Operator;
-pub use reference::{Reference, Resolver};
+pub use reference::{Reference, Resolver, without_secret_marks};
 pub use sops::decrypted_values;
 pub use source::{Origin, Source, has_credentials};
 pub use supplier::{

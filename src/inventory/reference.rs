@@ -235,14 +235,58 @@ impl<'a> Resolver<'a> {
 fn reference_in(node: &Node) -> Result<(&'static str, &Node), InputError> {
     let found = REFERENCES.into_iter().find_map(|kind| Some((kind, node.get(kind)?)));
     let (kind, argument) = found.ok_or_else(|| InputError::new("not a reference"))?;
+    if kind == "$secret" {
+        return Ok((kind, secret_in(node)?));
+    }
     let allowed: &[&str] = if kind == "$sops" { &[kind, "key"] } else { &[kind] };
     match node.entries().iter().find(|(key, _)| !allowed.contains(&key.as_str())) {
-        // In `{$secret: ab,cd}` the other key is the rest of the secret.
-        Some(_) if kind == "$secret" => Err(InputError::new("`$secret` has another key beside it")
-            .help("put the secret in quotes: within braces, a comma ends it")),
         Some((key, _)) => Err(InputError::unknown("key", key, allowed).within(format_args!("beside `{kind}`"))),
         None => Ok((kind, argument)),
     }
+}
+
+/// The error names no key: in `{$secret: ab,cd}` the other key is the rest of the secret.
+fn secret_in(node: &Node) -> Result<&Node, InputError> {
+    match node.entries() {
+        [(_, secret)] => Ok(secret),
+        _ => Err(InputError::new("`$secret` has another key beside it")
+            .help("put the secret in quotes: within braces, a comma ends it")),
+    }
+}
+
+/// For a place that takes `$secret` and no other reference: the node without those marks. None if it has none.
+pub fn without_secret_marks(node: &Node) -> Result<Option<Node>, InputError> {
+    let mut bare = node.clone();
+    Ok(remove_secret_marks(&mut bare)?.then_some(bare))
+}
+
+fn remove_secret_marks(node: &mut Node) -> Result<bool, InputError> {
+    if node.get("$secret").is_some() {
+        *node = secret_in(node).map_err(|error| error.at(node.place()))?.clone();
+        keep_spelling(node);
+        remove_secret_marks(node)?;
+        return Ok(true);
+    }
+    let is_misspelt_mark = |key: &str| key.split([':', ' ', '=']).next().is_some_and(|word| resembles(word, "$secret"));
+    if node.entries().iter().any(|(key, _)| is_misspelt_mark(key)) {
+        check_spelling(node.entries())?;
+    }
+    let mut is_marked = false;
+    match &mut node.content {
+        Content::List(items) => {
+            for item in items {
+                is_marked |= remove_secret_marks(item)?;
+            }
+        }
+        Content::Map(entries) => {
+            for (_, value) in entries {
+                is_marked |= remove_secret_marks(value)?;
+            }
+        }
+        Content::Plain(text) if text.starts_with("$secret:") => return Err(missing_space(node)),
+        _ => {}
+    }
+    Ok(is_marked)
 }
 
 /// Other keys that start with `$`, such as `$ref`, are data; but `$secrets` must not pass unmasked.
@@ -262,7 +306,11 @@ fn is_run_together(text: &str) -> bool {
 }
 
 fn resembles_reference(key: &str) -> bool {
-    key.starts_with('$') && REFERENCES.iter().any(|known| strsim::osa_distance(&key.to_lowercase(), known) <= 1)
+    REFERENCES.iter().any(|reference| resembles(key, reference))
+}
+
+fn resembles(key: &str, reference: &str) -> bool {
+    key.starts_with('$') && strsim::osa_distance(&key.to_lowercase(), reference) <= 1
 }
 
 /// Quotes nothing, since the word holds the secret.

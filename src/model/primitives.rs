@@ -255,7 +255,31 @@ pub enum Operation {
     JoinGlobalNetwork(String),
 }
 
+/// An annotation that asks a controller to change its object. The controller removes it when it has tried.
+pub struct Appeal {
+    pub annotation: &'static str,
+    pub value: &'static str,
+    /// For messages.
+    pub controller: &'static str,
+    /// What to do if the controller declines.
+    pub help: &'static str,
+}
+
 impl Operation {
+    /// How it is done, if it is no program.
+    pub fn appeal(&self) -> Option<Appeal> {
+        match self {
+            Self::Program(_) => None,
+            // As `oc adm pod-network make-projects-global` does it.
+            Self::JoinGlobalNetwork(_) => Some(Appeal {
+                annotation: "pod.network.openshift.io/multitenant.change-network",
+                value: "global",
+                controller: "the network controller",
+                help: "check that the network plugin allows projects to be joined",
+            }),
+        }
+    }
+
     /// The object that shows whether it has been done, and an API version of it.
     pub fn subject(&self) -> Option<(Key, &'static str)> {
         match self {

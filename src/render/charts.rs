@@ -19,8 +19,8 @@ const FAILED: &str = "charts cannot be rendered";
 
 pub fn render(drafts: &mut [Draft], context: &Context, tally: &Tally) -> Result<(), InputError> {
     let mut charts = Vec::new();
-    for (index, draft) in drafts.iter().enumerate() {
-        charts.extend(draft.releases.iter().map(|(task, release)| Wanted { index, draft, task, release }));
+    for draft in drafts.iter() {
+        charts.extend(draft.releases.iter().map(|(task, release)| Wanted { draft, task, release }));
     }
     if charts.is_empty() {
         return Ok(());
@@ -37,7 +37,7 @@ pub fn render(drafts: &mut [Draft], context: &Context, tally: &Tally) -> Result<
     let (mut ready, mut results, mut deferred) = (Vec::new(), Vec::new(), Vec::new());
     for ((outcome, chart), renderer) in outcomes.into_iter().zip(&charts).zip(&renderers) {
         match outcome {
-            Outcome::Deferred(after) => deferred.push((chart.index, chart.task.to_owned(), after)),
+            Outcome::Deferred(after) => deferred.push((chart.id(), after)),
             Outcome::Rendered(mut result) => {
                 if let Ok(rendering) = &mut *result
                     && rendering.is_new
@@ -54,15 +54,15 @@ pub fn render(drafts: &mut [Draft], context: &Context, tally: &Tally) -> Result<
     settle_shared_crds(drafts, &ready, &mut renderings);
     let rendered = renderings.iter().flat_map(|Rendering { render, .. }| render.crds.iter().chain(&render.objects));
     let scopes = Scopes::new(context.facts, drafts.iter().flat_map(|draft| draft.component.objects()).chain(rendered));
-    let places: Vec<_> =
-        ready.iter().map(|chart| (chart.index, chart.task.to_owned(), chart.release.clone())).collect();
-    for ((index, task, release), rendering) in places.into_iter().zip(renderings) {
-        let draft = &mut drafts[index];
-        let placing = Placing { task: &task, release: &release, scopes: &scopes, context, tally };
-        placing.put(rendering, draft).map_err(|error| draft.blame(error))?;
-    }
-    for (index, task, after) in deferred {
-        drafts[index].component.unknown.0.deferred.insert(task, after);
+    let mut rendered: Vec<_> = ready.iter().map(|chart| (chart.id(), chart.release.clone())).zip(renderings).collect();
+    for draft in drafts {
+        let name = draft.name().to_owned();
+        for ((id, release), rendering) in rendered.extract_if(.., |((id, _), _)| id.component == name) {
+            let placing = Placing { task: &id.task, release: &release, scopes: &scopes, context, tally };
+            placing.put(rendering, draft).map_err(|error| draft.blame(error))?;
+        }
+        let own = deferred.extract_if(.., |(id, _)| id.component == name);
+        draft.component.unknown.0.deferred.extend(own.map(|(id, after)| (id.task, after)));
     }
     Ok(())
 }

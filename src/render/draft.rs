@@ -25,6 +25,10 @@ pub struct Draft {
 }
 
 impl Draft {
+    pub fn name(&self) -> &str {
+        &self.entry.name
+    }
+
     pub fn render(
         (loaded, mut supplied): (Loaded, Supplied),
         inventory: &Inventory,

@@ -10,20 +10,23 @@ use rayon::prelude::*;
 use super::draft::Draft;
 use super::namespaces::Scopes;
 use super::recorded::RecordedChart;
-use super::upcoming::{self, Placed};
+use super::upcoming::{self, ChartId, Placed};
 use crate::model::{ChartRender, InputError, Object, Resource, TaskId};
 use crate::source::helm::{self, Attempt, Release, Renderer, Rendering, View};
 use crate::source::{Context, in_namespace, without_parts_of_secrets};
 
-/// A release, and where among the drafts its tasks go.
+/// A release, and where its tasks go.
 pub struct Wanted<'a> {
-    pub index: usize,
     pub draft: &'a Draft,
     pub task: &'a str,
     pub release: &'a Release,
 }
 
 impl Wanted<'_> {
+    pub fn id(&self) -> TaskId {
+        TaskId::new(self.draft.name(), self.task)
+    }
+
     pub fn is(&self, recorded: &RecordedChart) -> bool {
         recorded.component.name == self.draft.entry.name && recorded.task == self.task
     }
@@ -66,23 +69,23 @@ impl<'a> Round<'a> {
         Self { drafts, context, placed, resources, scopes, upcoming }
     }
 
-    fn with_view<T>(&self, chart: usize, work: impl FnOnce(&View) -> T) -> T {
+    fn with_view<T>(&self, chart: ChartId, work: impl FnOnce(&View) -> T) -> T {
         let before = || upcoming::before(chart, &self.placed, self.drafts, &self.scopes, self.context.facts);
-        let upcoming = || self.upcoming[chart].get_or_init(before).clone();
+        let upcoming = || self.upcoming[chart.0].get_or_init(before).clone();
         work(&View { context: self.context, resources: &self.resources, upcoming: &upcoming })
     }
 
     /// Whether the chart has an attempt that stands, if need be the recorded render.
-    fn settle(&self, chart: usize, renderer: &Renderer, attempt: &mut Option<Attempt>) -> bool {
+    fn settle(&self, chart: ChartId, renderer: &Renderer, attempt: &mut Option<Attempt>) -> bool {
         self.with_view(chart, |view| {
             attempt.as_ref().is_some_and(|attempt| renderer.stands(attempt, view))
                 || renderer.reuse(view).map(|reused| *attempt = Some(reused)).is_some()
         })
     }
 
-    fn outcome(&self, chart: usize, renderer: &Renderer, attempt: Attempt) -> Outcome {
+    fn outcome(&self, chart: ChartId, renderer: &Renderer, attempt: Attempt) -> Outcome {
         if !attempt.result.as_ref().is_ok_and(|rendering| !rendering.is_new) {
-            let awaited = upcoming::awaited(self.placed[chart].draft, self.drafts, self.context);
+            let awaited = upcoming::awaited(self.placed[chart.0].draft, self.drafts, self.context);
             if !awaited.is_empty() && self.with_view(chart, |view| renderer.is_premature(&attempt, view)) {
                 return Outcome::Deferred(awaited);
             }
@@ -105,17 +108,19 @@ pub fn run<'r>(
     // Each round settles at least one more link of the longest chain of charts.
     for _ in 0..charts.len() + 3 {
         let placed = charts.iter().zip(&attempts).zip(&*renderers).map(|((chart, attempt), renderer)| Placed {
-            draft: chart.index,
+            draft: chart.draft,
             namespace: &chart.release.namespace,
             render: latest(attempt.as_ref(), renderer),
         });
         let round = Round::new(drafts, placed.collect(), &foreseen, context);
         let all = attempts.par_iter_mut().zip(&*renderers).enumerate().with_max_len(1);
         let is_due: Vec<bool> =
-            all.map(|(chart, (attempt, renderer))| !round.settle(chart, renderer, attempt)).collect();
+            all.map(|(chart, (attempt, renderer))| !round.settle(ChartId(chart), renderer, attempt)).collect();
         if !is_due.contains(&true) {
             let all = attempts.into_iter().flatten().zip(&*renderers).enumerate();
-            return Ok(all.map(|(chart, (attempt, renderer))| round.outcome(chart, renderer, attempt)).collect());
+            return Ok(all
+                .map(|(chart, (attempt, renderer))| round.outcome(ChartId(chart), renderer, attempt))
+                .collect());
         }
 
         let due = charts.iter().zip(&is_due).filter(|(_, is_due)| **is_due);
@@ -123,7 +128,7 @@ pub fn run<'r>(
         (context.progress)(&format!("Rendering {names}"));
         let all = attempts.par_iter_mut().zip(&mut *renderers).enumerate().with_max_len(1);
         all.filter(|(chart, _)| is_due[*chart]).for_each(|(chart, (attempt, renderer))| {
-            let made = round.with_view(chart, |view| renderer.render(view, attempt.take()));
+            let made = round.with_view(ChartId(chart), |view| renderer.render(view, attempt.take()));
             // Otherwise the next round starts it anew.
             if !find_old_name(renderer, &made, &charts[chart].release.namespace, unclaimed, context) {
                 *attempt = Some(made);

@@ -11,26 +11,29 @@ use crate::source::{Context, Tally, helm, normalise};
 
 /// A chart's latest render, and where it belongs.
 pub struct Placed<'a> {
-    pub draft: usize,
+    pub draft: &'a Draft,
     pub namespace: &'a str,
     pub render: Option<ChartRender>,
 }
 
+/// A chart's place among all those of a run. Within a component, that is their order.
+#[derive(Clone, Copy)]
+pub struct ChartId(pub usize);
+
 /// The objects of the components that the chart's own needs, at any remove, and of its own component besides itself
-/// and the charts after it. `chart` is an index into `charts`.
-pub fn before(chart: usize, charts: &[Placed], drafts: &[Draft], scopes: &Scopes, facts: &Facts) -> Arc<[Object]> {
-    let own = charts[chart].draft;
+/// and the charts after it.
+pub fn before(chart: ChartId, charts: &[Placed], drafts: &[Draft], scopes: &Scopes, facts: &Facts) -> Arc<[Object]> {
+    let own = charts[chart.0].draft;
     let mut objects = Vec::new();
-    for index in with_needs(own, drafts) {
-        let draft = &drafts[index];
+    for draft in with_needs(own, drafts) {
         let mut intents = Vec::new();
         for object in draft.component.objects() {
             let mut intent = Intent::Object(object.clone());
             scopes.settle(&mut intent, draft.entry.namespace_name());
             intents.push(intent);
         }
-        let earlier = if index == own { &charts[..chart] } else { charts };
-        for Placed { namespace, render, .. } in earlier.iter().filter(|other| other.draft == index) {
+        let earlier = if draft.name() == own.name() { &charts[..chart.0] } else { charts };
+        for Placed { namespace, render, .. } in earlier.iter().filter(|other| other.draft.name() == draft.name()) {
             for mut object in render.iter().flat_map(|render| helm::lasting(render, namespace)) {
                 // A fault is reported when that chart is put in place.
                 let _ = normalise::object(Arc::make_mut(&mut object.manifest), facts);
@@ -48,31 +51,26 @@ pub fn before(chart: usize, charts: &[Placed], drafts: &[Draft], scopes: &Scopes
 }
 
 /// Those of a component's needs that this run has still to install, or of which something is not known yet.
-pub fn awaited(draft: usize, drafts: &[Draft], context: &Context) -> BTreeSet<TaskId> {
+pub fn awaited(draft: &Draft, drafts: &[Draft], context: &Context) -> BTreeSet<TaskId> {
     let (Some(cluster), Some(ledger)) = (context.cluster, context.ledger) else { return BTreeSet::new() };
-    let is_new = |index: usize| {
-        let name = &drafts[index].entry.name;
-        let is_recorded = context.previous.is_some_and(|target| target.component(name).is_some());
-        let mut receipts = ledger.objects.values().filter(|receipt| receipt.component == *name);
+    let is_new = |need: &Draft| {
+        let is_recorded = context.previous.is_some_and(|target| target.component(need.name()).is_some());
+        let mut receipts = ledger.objects.values().filter(|receipt| receipt.component == need.name());
         let is_written = is_recorded && receipts.all(|receipt| receipt.applied.is_some());
-        !is_written || !drafts[index].component.is_complete()
+        !is_written || !need.component.is_complete()
     };
-    let direct =
-        drafts.iter().enumerate().filter(|(_, other)| drafts[draft].component.needs.contains(&other.entry.name));
-    let pending = direct.filter(|(index, _)| with_needs(*index, drafts).into_iter().any(is_new));
-    pending
-        .map(|(_, need)| TaskId::whole(&need.entry.name))
-        .filter(|need| !cluster.values.settled.contains_key(need))
-        .collect()
+    let direct = drafts.iter().filter(|other| draft.component.needs.contains(&other.entry.name));
+    let pending = direct.filter(|need| with_needs(need, drafts).into_iter().any(is_new));
+    pending.map(|need| TaskId::whole(need.name())).filter(|need| !cluster.values.settled.contains_key(need)).collect()
 }
 
-fn with_needs(draft: usize, drafts: &[Draft]) -> BTreeSet<usize> {
+/// In the order of `drafts`.
+fn with_needs<'a>(draft: &'a Draft, drafts: &'a [Draft]) -> Vec<&'a Draft> {
     let (mut found, mut pending) = (BTreeSet::new(), vec![draft]);
-    while let Some(index) = pending.pop() {
-        if found.insert(index) {
-            let needs = drafts[index].component.needs.iter();
-            pending.extend(needs.filter_map(|need| drafts.iter().position(|draft| draft.entry.name == *need)));
+    while let Some(draft) = pending.pop() {
+        if found.insert(draft.name()) {
+            pending.extend(drafts.iter().filter(|other| draft.component.needs.contains(&other.entry.name)));
         }
     }
-    found
+    drafts.iter().filter(|draft| found.contains(draft.name())).collect()
 }

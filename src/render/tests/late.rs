@@ -180,6 +180,26 @@ fn an_output_may_be_declared_secret_or_be_omitted() {
 }
 
 #[test]
+fn an_output_with_a_secret_mark_anywhere_is_secret_or_refused() {
+    let project = |output: &str| with(&format!("tasks:\n  {SETTINGS}\noutputs: {{login: {output}}}"), "");
+    for (output, value, is_secret) in [
+        ("{user: me, pin: {$secret: 012345}}", json!({"user": "me", "pin": "012345"}), true),
+        ("[a, {$secret: hunter2}]", json!(["a", "hunter2"]), true),
+        ("{$ref: a, $env: b}", json!({"$ref": "a", "$env": "b"}), false),
+    ] {
+        let expected = json!({"login": {"value": value, "is_secret": is_secret}});
+        assert_eq!(json!(project(output).component().outputs), expected, "{output}");
+    }
+    for (output, complaint) in [
+        ("{$secret: hunter2,hunter3}", "`$secret` has another key beside it"),
+        ("{a: {$secrets: hunter2}}", "unknown reference `$secrets`"),
+        ("{$secret:hunter2}", "run together"),
+    ] {
+        assert!(!project(output).refuses(complaint).contains("hunter"), "{output}");
+    }
+}
+
+#[test]
 fn an_inventory_adds_tasks_and_outputs_to_any_source() {
     let entry = "tasks: {source: {needs: old}, old: {absent: {apiVersion: v1, kind: Pod, name: a}}, \
                  more: {needs: source, apply: more.yaml}}\n    outputs: {a: '{{ cluster.platform }}'}";

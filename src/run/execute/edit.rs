@@ -5,19 +5,14 @@
 //! values, and the resourceVersion guards it from then on.
 
 use std::collections::HashSet;
-use std::sync::Arc;
-use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use super::step::{Patience, Running, Stop};
-use super::wait::Watcher;
+use super::wait::await_present;
 use crate::client::{ApiError, Patch};
-use crate::kube::readiness::Verdict;
-use crate::model::{Edit, EditedField, Fields, Key, Operation, Outcome, Resource};
+use crate::model::{Edit, EditedField, Fields, Key, Outcome, Resource};
 use crate::policy::edit::{self, Guard, Reverted, field_id, guarded_operations};
-
-const CHANGE_NETWORK: &str = "pod.network.openshift.io/multitenant.change-network";
 
 fn unreadable(cause: String) -> Stop {
     Stop::failed(cause, "mend the object or the edit, and run again")
@@ -130,11 +125,6 @@ impl<'a> Attempts<'a> {
     }
 }
 
-async fn await_present(step: Running<'_>, resource: &Resource, key: &Key) -> Result<(), Stop> {
-    let judge = |live: Option<&Value>| live.map_or(Verdict::Waiting("not found".into()), |_| Verdict::Ready);
-    Watcher::new(step, resource, key).keep(None, judge).await.map(drop)
-}
-
 pub async fn revert(step: Running<'_>, edited: &[EditedField]) -> Result<Outcome, Stop> {
     let Some(EditedField { key, api_version, .. }) = edited.first() else { return Ok(Outcome::Unchanged) };
     let session = &step.run.session;
@@ -166,43 +156,4 @@ pub async fn revert(step: Running<'_>, edited: &[EditedField]) -> Result<Outcome
     let reverted: HashSet<_> = edited.iter().map(field_id).collect();
     step.run.record.lock().ledger.edits.retain(|known| known.key != *key || !reverted.contains(&field_id(known)));
     Ok(outcome)
-}
-
-/// Asks OpenShift's network controller as `oc adm pod-network make-projects-global` does, and, unlike it,
-/// checks the answer.
-pub async fn join_global_network(step: Running<'_>, operation: &Operation) -> Result<Outcome, Stop> {
-    let Some((key, api_version)) = operation.subject() else { return Ok(Outcome::Unchanged) };
-    let client = &step.run.session.client;
-    let resource = step.resource(api_version, &key).await?;
-    let asked = loop {
-        match client.get(&resource, &key).await? {
-            None => await_present(step, &resource, &key).await?,
-            Some(live) if !operation.is_due(&live) => return Ok(Outcome::Unchanged),
-            Some(_) => {
-                break client
-                    .patch(
-                        &resource,
-                        &key,
-                        Patch::Merge,
-                        &json!({"metadata": {"annotations": {CHANGE_NETWORK: "global"}}}),
-                        false,
-                    )
-                    .await?;
-            }
-        }
-    };
-    let judge = |live: Option<&Value>| match live {
-        Some(live) if !operation.is_due(live) => Verdict::Ready,
-        Some(live) if live.annotation(CHANGE_NETWORK).is_none() => {
-            Verdict::Failed(format!("the network controller left its netid at {}", live["netid"]))
-        }
-        _ => Verdict::Waiting("the network controller has not answered".into()),
-    };
-    let watcher = Watcher { delay: Some(Duration::from_secs(1)), ..Watcher::new(step, &resource, &key) };
-    match watcher.keep(Some(Arc::new(asked)), judge).await? {
-        Verdict::Failed(reason) => {
-            Err(Stop::failed(reason, "check that the network plugin allows projects to be joined"))
-        }
-        _ => Ok(Outcome::Updated),
-    }
 }

@@ -179,3 +179,8 @@ fn is_newer(seen: &Value, known: Option<&Value>) -> bool {
 fn is_older(seen: &Value, known: &Value) -> bool {
     version(seen).zip(version(known)).is_some_and(|(seen, known)| seen < known)
 }
+
+pub async fn await_present(step: Running<'_>, resource: &Resource, key: &Key) -> Result<(), Stop> {
+    let judge = |live: Option<&Value>| live.map_or(Verdict::Waiting("not found".into()), |_| Verdict::Ready);
+    Watcher::new(step, resource, key).keep(None, judge).await.map(drop)
+}

@@ -6,9 +6,13 @@ use serde_json::Value;
 
 use super::output::parse;
 use super::release::Release;
+use super::starts::{OwnObjects, Starts};
 use super::stored::{self, Stored};
 use super::{hooks, secret_keys};
-use crate::model::{Absent, AdoptedRelease, CORE, Fields, InputError, Intent, Key, Lookup, Object, Task, Unrecorded};
+use crate::model::{
+    Absent, AdoptedRelease, CORE, ChartRender, Fields, InputError, Intent, Key, Lookup, Object, Task, Unrecorded,
+};
+use crate::policy::data::some_of;
 use crate::source::context::{Context, Refusal, in_namespace};
 
 /// What Helm has under a release's name.
@@ -77,9 +81,50 @@ pub fn forget_release(adopted: &AdoptedRelease, release: &Release, after: &str, 
     Task { name: format!("{after}/forget-release"), needs: vec![after.to_owned()], intents }
 }
 
+/// What the user is told of taking a release over.
+#[derive(Default)]
+pub struct Adoption {
+    pub warnings: Vec<String>,
+    pub refusal: Option<String>,
+}
+
 impl Deployed {
+    /// Makes `render` the release's successor, unless the two have nothing in common.
+    pub fn adopt(&self, render: &mut ChartRender, starts: &Starts) -> Adoption {
+        let Release { name, namespace, values, .. } = starts.release;
+        let mut adoption = Adoption::default();
+        let (left, has_common_objects) = self.left_by(&render.objects, namespace);
+        if !has_common_objects {
+            adoption.warnings.push(format!("Helm has a release `{name}` here, with other objects; it is left alone"));
+            return adoption;
+        }
+        render.adopted = Some(self.record.clone());
+        unmark_unrotated(&mut render.objects, self, namespace, starts.view.context);
+        if !left.is_empty() {
+            let left = Vec::from_iter(left.iter().map(Key::to_string)).join(", ");
+            adoption.warnings.push(format!("only the Helm release has these, so they are left in the cluster: {left}"));
+        }
+        let mut whole = values.clone();
+        let forgotten = restore_forgotten(&mut whole, &self.values);
+        if forgotten.is_empty() {
+            return adoption;
+        }
+        adoption
+            .warnings
+            .push(format!("the Helm release has values that the inventory lacks: {}", forgotten.join(", ")));
+        // If the chart no longer takes those values, what they made is in the release.
+        let with = starts.apart(OwnObjects::Found).output(&whole, render.revision);
+        let with = with.as_ref().map_or(&self.objects, |output| &output.objects);
+        let changed = self.changed_secrets(&render.objects, with, namespace);
+        if !changed.is_empty() {
+            let (forgotten, changed) = (some_of(&forgotten), some_of(&changed));
+            adoption.refusal = Some(format!("without {forgotten}, adopting the release would change {changed}"));
+        }
+        adoption
+    }
+
     /// The keys of the objects that it has and `objects` lack, and whether the two have any in common.
-    pub fn left_by(&self, objects: &[Object], namespace: &str) -> (Vec<Key>, bool) {
+    fn left_by(&self, objects: &[Object], namespace: &str) -> (Vec<Key>, bool) {
         let key_of = |object: &Object| in_namespace(object.key(), namespace);
         let rendered: BTreeSet<Key> = objects.iter().map(key_of).collect();
         let ordinary = self.objects.iter().filter(|object| !hooks::is_hook(object));
@@ -88,7 +133,7 @@ impl Deployed {
     }
 
     /// The keys of Secrets that change for the lack of some values, given a render `without` those and one `with` them.
-    pub fn changed_secrets(&self, without: &[Object], with: &[Object], namespace: &str) -> Vec<String> {
+    fn changed_secrets(&self, without: &[Object], with: &[Object], namespace: &str) -> Vec<String> {
         let keys_of = |objects: &[Object]| {
             let mut keys = BTreeMap::new();
             for secret in objects.iter().filter(|object| hooks::is_ever_made(object)) {
@@ -112,7 +157,7 @@ impl Deployed {
 
 /// With no receipt, the planner takes any generated key that differs in the cluster for a rotated one. One that is still
 /// as the release made it is not, and must follow the values: a URL with a password in it, say.
-pub fn unmark_unrotated(objects: &mut [Object], deployed: &Deployed, namespace: &str, context: &Context) {
+fn unmark_unrotated(objects: &mut [Object], deployed: &Deployed, namespace: &str, context: &Context) {
     for secret in objects.iter_mut().filter(|object| !object.generated.is_empty()) {
         let key = in_namespace(secret.key(), namespace);
         let Some(made) = deployed.objects.iter().find(|object| in_namespace(object.key(), namespace) == key) else {
@@ -130,7 +175,7 @@ pub fn unmark_unrotated(objects: &mut [Object], deployed: &Deployed, namespace: 
 }
 
 /// Adds to `given` each value of `had` that it lacks, and returns their paths. A null is a value.
-pub fn restore_forgotten(given: &mut Value, had: &Value) -> Vec<String> {
+fn restore_forgotten(given: &mut Value, had: &Value) -> Vec<String> {
     let (Value::Object(given), Value::Object(had)) = (given, had) else { return Vec::new() };
     let mut paths = Vec::new();
     for (key, value) in had {

@@ -15,7 +15,6 @@ use super::usage::{OtherApis, Usage};
 use super::view::{View, covers, fingerprint};
 use crate::cache;
 use crate::model::{ChartRender, Object, Observed, digest};
-use crate::source::context::in_namespace;
 
 /// Each waits for the network.
 const LOOKUPS_AT_ONCE: usize = 16;
@@ -69,7 +68,8 @@ impl Check<'_> {
         if fingerprint(&reply) == then {
             return true;
         }
-        let Some(own) = self.own(path).filter(|own| own.key().is_secret() || own.key().is("", "ConfigMap")) else {
+        let own = self.view.subject_among(path, self.objects, self.namespace);
+        let Some(own) = own.filter(|own| own.key().is_secret() || own.key().is("", "ConfigMap")) else {
             return false;
         };
         let live = Object::new(reply.body);
@@ -83,12 +83,6 @@ impl Check<'_> {
             200 => covers(&live.manifest["data"], &own.manifest["data"]),
             code => code == 404,
         }
-    }
-
-    /// The chart's own object that a lookup asks for.
-    pub fn own(&self, path: &str) -> Option<&Object> {
-        let key = in_namespace(self.view.subject(path)?.1, self.namespace);
-        self.objects.iter().find(|object| in_namespace(object.key(), self.namespace) == key)
     }
 }
 

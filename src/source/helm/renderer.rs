@@ -6,32 +6,24 @@
 //! | An answer has, and the objects with it have not | At the recorded revision | Stay |
 //! | An answer has, and the objects too | At the recorded revision, then at the next | Advance |
 //! | The chart or its values have | At the next revision | Advance |
-//!
-//! A chart that may make something up is started twice for each, to tell which fields those are.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
 use parking_lot::Mutex;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::adoption::{self, Deployed, Found};
-use super::command::DryRun;
-use super::contents::Contents;
 use super::crds::{self, Claim};
-use super::dependencies::Complete;
-use super::endpoint::Reply;
 use super::freshness::{self, Check};
-use super::output::parse;
+use super::opened::Opened;
 use super::release::{Chart, Release};
-use super::usage::{self, OtherApis, Usage};
-use super::view::{View, fingerprint};
-use super::{generated, hooks, secret_keys};
+use super::starts::{Output, OwnObjects, Starts};
+use super::view::View;
+use super::{hooks, secret_keys};
 use crate::inventory::Null;
-use crate::kube::fields;
 use crate::model::{ChartRender, Fields, InputError, Key, Object, Observed, digest};
-use crate::policy::data::some_of;
-use crate::source::context::{Context, in_namespace};
+use crate::source::context::Context;
 
 /// The recorded render of a release.
 #[derive(Clone, Copy)]
@@ -58,31 +50,10 @@ pub struct Attempt {
     observed: Observed,
 }
 
-/// The chart, once it is needed.
-struct Opened {
-    chart: Complete,
-    contents: Contents,
-    values: String,
-    usage: Usage,
-    crds: Vec<Object>,
-}
-
-/// What Helm printed, with the generated values put back.
-struct Output {
-    objects: Vec<Object>,
-    notes: String,
-    generated: generated::Outcome,
-}
-
-/// What the starts of Helm for one attempt have looked up.
-#[derive(Default)]
-struct Asked {
-    lookups: BTreeMap<String, String>,
-    found_something: bool,
-    /// The values of the Secrets that were found.
-    secrets: BTreeSet<String>,
-    /// The chart's own objects are not found, as before its install.
-    hides_own: bool,
+impl Attempt {
+    fn objects(&self) -> &[Object] {
+        self.result.as_ref().map_or(&[], |rendering| &rendering.render.objects)
+    }
 }
 
 pub struct Renderer<'a> {
@@ -127,15 +98,9 @@ impl<'a> Renderer<'a> {
     }
 
     fn open(&self) -> Result<&Opened, InputError> {
-        let open = || {
-            let chart = self.release.chart.complete(self.release.bounds.as_deref(), self.context.store)?;
-            let (contents, values) = (Contents::read(&chart.path)?, self.release.values.to_string());
-            let usage = Usage::of(&[contents.texts(), vec![values.as_bytes()]].concat());
-            Ok(Opened { crds: crds::read(&contents, self.release)?, chart, contents, values, usage })
-        };
         // Not `get_or_init`: a thread that waits within it may be given other work that comes back here.
         if self.opened.get().is_none() {
-            let _ = self.opened.set(open());
+            let _ = self.opened.set(Opened::new(self.release, self.context));
         }
         self.opened.wait().as_ref().map_err(Clone::clone)
     }
@@ -154,34 +119,26 @@ impl<'a> Renderer<'a> {
         }
     }
 
-    fn with_check<T>(&self, view: &View, objects: &[Object], judge: impl FnOnce(&Check) -> T) -> T {
-        let cares_for = |group: &str| {
-            self.open().ok().is_none_or(|Opened { contents, values, usage, .. }| {
-                usage.other_apis == OtherApis::All
-                    || values.contains(group)
-                    || usage::mentions(&contents.texts(), group)
-            })
-        };
-        judge(&Check { view, objects, namespace: &self.release.namespace, cares_for: &cares_for })
+    fn holds(&self, observed: &Observed, view: &View, objects: &[Object]) -> bool {
+        let cares_for = |group: &str| self.open().ok().is_none_or(|opened| opened.cares_for(group));
+        Check { view, objects, namespace: &self.release.namespace, cares_for: &cares_for }.holds(observed)
     }
 
     /// Whether another attempt would come to the same.
     pub fn stands(&self, attempt: &Attempt, view: &View) -> bool {
-        let objects = attempt.result.as_ref().map_or(&[][..], |rendering| &rendering.render.objects);
-        self.with_check(view, objects, |check| check.holds(&attempt.observed))
+        self.holds(&attempt.observed, view, attempt.objects())
     }
 
     /// Whether the chart has looked for something of others' that is not there yet.
     pub fn is_premature(&self, attempt: &Attempt, view: &View) -> bool {
-        let objects = attempt.result.as_ref().map_or(&[][..], |rendering| &rendering.render.objects);
-        let is_premature = |check: &Check, path: &String| check.own(path).is_none() && view.is_premature(path);
-        self.with_check(view, objects, |check| attempt.observed.lookups.keys().any(|path| is_premature(check, path)))
+        let is_own = |path: &str| view.subject_among(path, attempt.objects(), &self.release.namespace).is_some();
+        attempt.observed.lookups.keys().any(|path| !is_own(path) && view.is_premature(path))
     }
 
     /// The recorded render, if it serves without Helm.
     pub fn reuse(&self, view: &View) -> Option<Attempt> {
         let render = self.unchanged()?;
-        let holds = |observed: &Observed| self.with_check(view, &render.objects, |check| check.holds(observed));
+        let holds = |observed: &Observed| self.holds(observed, view, &render.objects);
         let observed = render.observed.clone().filter(holds).or_else(|| freshness::recall(render).filter(holds))?;
         Some(Attempt { result: Ok(self.recorded(render)), observed })
     }
@@ -196,10 +153,23 @@ impl<'a> Renderer<'a> {
 
     /// Starts Helm. `earlier` is this run's last attempt, whose answers no longer hold.
     pub fn render(&self, view: &View, earlier: Option<Attempt>) -> Attempt {
-        let asked = Mutex::new(Asked::default());
+        let opened = match self.open() {
+            Ok(opened) => opened,
+            Err(error) => return Attempt { result: Err(error), observed: Observed::default() },
+        };
         let earlier = earlier.and_then(|attempt| attempt.result.ok());
-        let result = self.open().and_then(|opened| self.try_render(view, opened, earlier, &asked));
-        let observed = self.observed(view, &asked);
+        let earlier_objects = earlier.as_ref().map(|earlier| earlier.render.objects.clone());
+        let starts = Starts {
+            release: self.release,
+            opened,
+            view,
+            recorded: self.past.map_or(&[], |past| &past.render.objects),
+            own_objects: OwnObjects::Found,
+            before: self.predecessor().or(earlier_objects.as_deref()),
+            asked: Mutex::default(),
+        };
+        let result = self.try_render(&starts, earlier);
+        let observed = observed(&starts);
         if let (Some(recorded), Ok(rendering)) = (self.unchanged(), &result)
             && rendering.render.observed == recorded.observed
         {
@@ -208,36 +178,34 @@ impl<'a> Renderer<'a> {
         Attempt { result, observed }
     }
 
-    fn observed(&self, view: &View, asked: &Mutex<Asked>) -> Observed {
-        let observe = |opened: &Opened| freshness::observe(view, &opened.usage, asked.lock().lookups.clone());
-        self.open().map(observe).unwrap_or_default()
+    /// The objects that this release had before the run, by the record or by Helm.
+    fn predecessor(&self) -> Option<&[Object]> {
+        match (self.past, self.deployed()) {
+            (Some(past), _) => Some(&past.render.objects),
+            (None, Some(deployed)) => Some(&deployed.objects),
+            (None, None) if self.inherited.is_empty() => None,
+            (None, None) => Some(self.inherited),
+        }
     }
 
-    fn try_render(
-        &self,
-        view: &View,
-        opened: &Opened,
-        earlier: Option<Rendering>,
-        asked: &Mutex<Asked>,
-    ) -> Result<Rendering, InputError> {
+    fn try_render(&self, starts: &Starts, earlier: Option<Rendering>) -> Result<Rendering, InputError> {
         let (values, next) = (&self.release.values, self.next_revision()?);
         let mut output = None;
         if let Some(recorded) = self.unchanged() {
             let revision = revision_of(recorded);
-            let again = self.output(view, values, revision, None, asked)?;
+            let again = starts.output(values, revision)?;
             if same_objects(&recorded.objects, &again.objects)
-                || self.undoes_itself(view, &recorded.objects, &again, asked)
-                || self.only_finds_itself(view, recorded)
+                || undoes_itself(starts, &recorded.objects, &again)
+                || only_finds_itself(starts, recorded)
             {
                 return Ok(self.recorded(recorded));
             }
             output = (revision == next).then_some(again);
         }
-        let before = earlier.as_ref().map(|earlier| &earlier.render.objects[..]);
-        let output = output.map_or_else(|| self.output(view, values, next, before, asked), Ok)?;
+        let output = output.map_or_else(|| starts.output(values, next), Ok)?;
         match earlier {
-            Some(earlier) if self.undoes_itself(view, &earlier.render.objects, &output, asked) => Ok(earlier),
-            _ => self.complete(view, opened, output, next, asked),
+            Some(earlier) if undoes_itself(starts, &earlier.render.objects, &output) => Ok(earlier),
+            _ => self.complete(starts, output, next),
         }
     }
 
@@ -250,120 +218,10 @@ impl<'a> Renderer<'a> {
         })
     }
 
-    /// A chart may make an object or a CRD only if the cluster lacks it. Having made it is no reason to drop it.
-    fn undoes_itself(&self, view: &View, before: &[Object], now: &Output, asked: &Mutex<Asked>) -> bool {
-        let lookups = asked.lock().lookups.clone();
-        let looked_up: Vec<Key> = self.with_check(view, before, |check| {
-            lookups.keys().filter_map(|path| check.own(path)).map(Object::key).collect()
-        });
-        let made: BTreeSet<Key> = now.objects.iter().map(Object::key).collect();
-        let had: BTreeSet<Key> = before.iter().map(Object::key).collect();
-        let mut lost = had.difference(&made).peekable();
-        lost.peek().is_some() && made.is_subset(&had) && lost.all(|key| key.is_crd() || looked_up.contains(key))
-    }
-
-    /// An older record lacks the answers, so its chart is rendered again. A checksum of a password that the chart now
-    /// finds by `lookup` then differs, which is no reason to restart anything.
-    fn only_finds_itself(&self, view: &View, recorded: &ChartRender) -> bool {
-        if recorded.observed.is_some() {
-            return false;
-        }
-        let asked = Mutex::new(Asked { hides_own: true, ..Asked::default() });
-        let as_before = self.output(view, &self.release.values, revision_of(recorded), None, &asked);
-        as_before.is_ok_and(|output| same_objects(&recorded.objects, &output.objects))
-    }
-
-    /// `before` has the generated values to keep, if the record, Helm and the cluster do not.
-    fn output(
-        &self,
-        view: &View,
-        values: &Value,
-        revision: u64,
-        before: Option<&[Object]>,
-        asked: &Mutex<Asked>,
-    ) -> Result<Output, InputError> {
-        let once = || self.start(values, revision, &|path| self.answer(view, path, asked));
-        let may_generate = self.open()?.usage.may_generate;
-        let (first, second) = rayon::join(once, || may_generate.then(once).transpose());
-        let (mut objects, notes) = first?;
-        let again = second?.map_or_else(|| objects.clone(), |(again, _)| again);
-        let live;
-        let before = match (self.past, self.deployed(), before) {
-            (Some(past), ..) => &past.render.objects[..],
-            (None, Some(deployed), _) => &deployed.objects,
-            (None, None, _) if !self.inherited.is_empty() => self.inherited,
-            (None, None, Some(before)) => before,
-            (None, None, None) => {
-                live = self.live_secrets(&objects, &again);
-                &live
-            }
-        };
-        let generated = generated::keep(&mut objects, &again, before);
-        objects.retain(|object| hooks::is_ever_made(object) || hooks::runs_on_delete(object));
-        Ok(Output { objects, notes: generated.renew(&notes), generated })
-    }
-
-    fn start(
-        &self,
-        values: &Value,
-        revision: u64,
-        answer: &(dyn Fn(&str) -> Reply + Sync),
-    ) -> Result<(Vec<Object>, String), InputError> {
-        let Release { name, namespace, .. } = self.release;
-        let printed = DryRun { chart: &self.open()?.chart.path, name, namespace, values, revision }.run(answer)?;
-        Ok((parse(&printed.documents(), name)?, printed.info.notes))
-    }
-
-    fn answer(&self, view: &View, path: &str, asked: &Mutex<Asked>) -> Reply {
-        if let Some(reply) = view.discovery(path) {
-            return reply;
-        }
-        let recorded = self.past.map_or(&[][..], |past| &past.render.objects);
-        let is_own = self.with_check(view, recorded, |check| check.own(path).is_some());
-        if is_own && asked.lock().hides_own {
-            return view.blind_lookup(path);
-        }
-        let mut reply = view.lookup(path);
-        let mut asked = asked.lock();
-        asked.lookups.insert(path.to_owned(), fingerprint(&reply));
-        asked.found_something |= reply != view.blind_lookup(path);
-        asked.secrets.extend(secret_keys::texts_in(&reply.body));
-        // Charts tell their own objects by the marks that Helm would have put on them.
-        if reply.code == 200 && is_own {
-            let Release { name, namespace, .. } = self.release;
-            let annotations = json!({"meta.helm.sh/release-name": name, "meta.helm.sh/release-namespace": namespace});
-            let metadata = json!({"labels": {"app.kubernetes.io/managed-by": "Helm"}, "annotations": annotations});
-            json_patch::merge(&mut reply.body, &json!({"metadata": metadata}));
-        }
-        reply
-    }
-
-    /// With no earlier render, the chart's Secrets may still be there: an uninstall kept them, or the record was lost.
-    /// Each random one is given as the cluster has it, under the chart's own name for it.
-    fn live_secrets(&self, objects: &[Object], again: &[Object]) -> Vec<Object> {
-        let mut found = Vec::new();
-        for secret in objects.iter().filter(|object| object.key().is_secret() && !again.contains(object)) {
-            if let Some(mut live) = self.context.live_secret(&in_namespace(secret.key(), &self.release.namespace)) {
-                live["metadata"] = secret.manifest["metadata"].clone();
-                found.push(Object::new(live));
-            }
-        }
-        found
-    }
-
-    fn complete(
-        &self,
-        view: &View,
-        opened: &Opened,
-        output: Output,
-        revision: u64,
-        asked: &Mutex<Asked>,
-    ) -> Result<Rendering, InputError> {
+    fn complete(&self, starts: &Starts, output: Output, revision: u64) -> Result<Rendering, InputError> {
         let Output { mut objects, notes, generated } = output;
-        if asked.lock().found_something {
-            self.mark_looked_up(view, &mut objects);
-        }
-        let secrets = secret_keys::used_in(&asked.lock().secrets, &objects, &notes);
+        starts.mark_looked_up(&mut objects);
+        let secrets = secret_keys::used_in(&starts.asked.lock().secrets, &objects, &notes);
         let upgrade = revision > 1;
         let leftovers = match self.past {
             Some(past) if upgrade => hooks::leftovers(past.render, &objects),
@@ -373,12 +231,12 @@ impl<'a> Renderer<'a> {
             render: ChartRender {
                 inputs: self.inputs.clone(),
                 upgrade,
-                crds: opened.crds.clone(),
+                crds: starts.opened.crds.clone(),
                 leftovers,
                 objects,
                 marks_generated: true,
                 revision,
-                observed: Some(self.observed(view, asked)),
+                observed: Some(observed(starts)),
                 archive: self.archive().cloned(),
                 notes,
                 secrets,
@@ -393,7 +251,11 @@ impl<'a> Renderer<'a> {
         self.add_notes(&mut rendering, &generated.kept);
         match self.by_helm()? {
             Found::Nothing => {}
-            Found::Release(deployed) => self.adopt(view, deployed, &mut rendering),
+            Found::Release(deployed) => {
+                let adoption = deployed.adopt(&mut rendering.render, starts);
+                rendering.warnings.extend(adoption.warnings);
+                rendering.refusal = adoption.refusal;
+            }
             Found::Forbidden => rendering.warnings.push(format!(
                 "this account may not list Secrets in {}, where Helm keeps its releases, so `{}` is taken to be a new \
                  one; to adopt a release, use an account that may",
@@ -408,21 +270,8 @@ impl<'a> Renderer<'a> {
         Ok(rendering)
     }
 
-    /// A chart that finds its password by `lookup` prints the same one twice. Only a render that finds nothing tells.
-    fn mark_looked_up(&self, view: &View, objects: &mut [Object]) {
-        if !secret_keys::has_unmarked(objects) {
-            return;
-        }
-        let values = &self.release.values;
-        // As an install, since many charts refuse an upgrade that cannot find its passwords.
-        match self.start(values, 1, &|path| view.discovery(path).unwrap_or_else(|| view.blind_lookup(path))) {
-            Ok((blind, _)) => secret_keys::mark_looked_up(objects, &blind, values),
-            Err(_) => secret_keys::mark_likely(objects, values),
-        }
-    }
-
     fn add_notes(&self, rendering: &mut Rendering, kept: &[String]) {
-        if !kept.is_empty() && (self.past.is_some() || self.deployed().is_some() || !self.inherited.is_empty()) {
+        if !kept.is_empty() && self.predecessor().is_some() {
             rendering.notes.push(format!("kept what the chart generated before in {}", kept.join(", ")));
         }
         let delete_hooks = rendering.render.objects.iter().filter(|object| hooks::runs_on_delete(object));
@@ -433,60 +282,37 @@ impl<'a> Renderer<'a> {
         }
     }
 
-    fn adopt(&self, view: &View, deployed: &Deployed, rendering: &mut Rendering) {
-        let Release { name, namespace, values, .. } = self.release;
-        let (left, has_common_objects) = deployed.left_by(&rendering.render.objects, namespace);
-        if !has_common_objects {
-            return rendering
-                .warnings
-                .push(format!("Helm has a release `{name}` here, with other objects; it is left alone"));
-        }
-        rendering.render.adopted = Some(deployed.record.clone());
-        adoption::unmark_unrotated(&mut rendering.render.objects, deployed, namespace, self.context);
-        if !left.is_empty() {
-            let left: Vec<String> = left.iter().map(Key::to_string).collect();
-            rendering
-                .warnings
-                .push(format!("only the Helm release has these, so they are left in the cluster: {}", left.join(", ")));
-        }
-        let mut whole = values.clone();
-        let forgotten = adoption::restore_forgotten(&mut whole, &deployed.values);
-        if forgotten.is_empty() {
-            return;
-        }
-        rendering
-            .warnings
-            .push(format!("the Helm release has values that the inventory lacks: {}", forgotten.join(", ")));
-        // If the chart no longer takes those values, what they made is in the release.
-        let with = self.output(view, &whole, rendering.render.revision, None, &Mutex::default());
-        let with = with.as_ref().map_or(&deployed.objects, |output| &output.objects);
-        let changed = deployed.changed_secrets(&rendering.render.objects, with, namespace);
-        if !changed.is_empty() {
-            rendering.refusal = Some(format!(
-                "without {}, adopting the release would change {}",
-                some_of(&forgotten),
-                some_of(&changed)
-            ));
-        }
-    }
-
-    /// A null in `vars` only unsets, where under Helm it would remove the chart's default too.
+    /// Warnings of the nulls that bring back a default of the chart's.
     pub fn returned_defaults(&self, nulls: &[Null]) -> Vec<String> {
-        let is_unset =
-            |null: &&Null| null.path.iter().try_fold(&self.release.values, |parent, key| parent.get(key)).is_none();
-        let unset: Vec<&Null> = nulls.iter().filter(is_unset).collect();
-        let (false, Ok(opened)) = (unset.is_empty(), self.open()) else { return Vec::new() };
-        let defaults = opened.contents.defaults();
-        let has_default =
-            |null: &&Null| !fields::is_empty(null.path.iter().fold(&defaults, |parent, key| &parent[key]));
-        let warning = |Null { path, place }: &Null| {
-            let path = path.join(".");
-            format!(
-                "the null at {place} unsets {path}, so the chart's default returns; a null in `vars_files` removes that"
-            )
-        };
-        unset.into_iter().filter(has_default).map(warning).collect()
+        match nulls {
+            [] => Vec::new(),
+            _ => self.open().map(|opened| opened.returned_defaults(&self.release.values, nulls)).unwrap_or_default(),
+        }
     }
+}
+
+fn observed(starts: &Starts) -> Observed {
+    freshness::observe(starts.view, &starts.opened.usage, starts.asked.lock().lookups.clone())
+}
+
+/// A chart may make an object or a CRD only if the cluster lacks it. Having made it is no reason to drop it.
+fn undoes_itself(starts: &Starts, before: &[Object], now: &Output) -> bool {
+    let own = |path: &String| starts.view.subject_among(path, before, &starts.release.namespace);
+    let looked_up: Vec<Key> = starts.asked.lock().lookups.keys().filter_map(own).map(Object::key).collect();
+    let made: BTreeSet<Key> = now.objects.iter().map(Object::key).collect();
+    let had: BTreeSet<Key> = before.iter().map(Object::key).collect();
+    let mut lost = had.difference(&made).peekable();
+    lost.peek().is_some() && made.is_subset(&had) && lost.all(|key| key.is_crd() || looked_up.contains(key))
+}
+
+/// An older record lacks the answers, so its chart is rendered again. A checksum of a password that the chart now
+/// finds by `lookup` then differs, which is no reason to restart anything.
+fn only_finds_itself(starts: &Starts, recorded: &ChartRender) -> bool {
+    if recorded.observed.is_some() {
+        return false;
+    }
+    let as_before = starts.apart(OwnObjects::Hidden).output(&starts.release.values, revision_of(recorded));
+    as_before.is_ok_and(|output| same_objects(&recorded.objects, &output.objects))
 }
 
 /// Older records tell only whether it was an upgrade.

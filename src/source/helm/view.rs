@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::endpoint::Reply;
 use crate::kube::crd;
 use crate::model::{Facts, Fields, IF_ABSENT, Key, Lookup, Object, Resource, digest, split_api_version};
-use crate::source::context::{Context, Refusal};
+use crate::source::context::{Context, Refusal, in_namespace};
 
 /// Every server has them, and fitout's facts leave out what cannot be read.
 const REVIEWS: [(&str, &str); 3] = [
@@ -141,6 +141,12 @@ impl View<'_> {
             |resource: &&Resource| resource.group == group && resource.version == version && resource.plural == plural;
         let resource = self.resources.iter().find(is_it)?;
         Some((resource, Key::new(group, &resource.kind, namespace, name)))
+    }
+
+    /// The one of a chart's `objects` that a `lookup` asks for. `namespace` is the release's.
+    pub fn subject_among<'o>(&self, path: &str, objects: &'o [Object], namespace: &str) -> Option<&'o Object> {
+        let key = in_namespace(self.subject(path)?.1, namespace);
+        objects.iter().find(|object| in_namespace(object.key(), namespace) == key)
     }
 
     pub fn lookup(&self, path: &str) -> Reply {
