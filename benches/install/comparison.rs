@@ -19,7 +19,8 @@ pub fn compare(arguments: &Arguments, loads: &[Load]) -> Table {
         let results = || tools.iter().zip(times.chunks(2));
         let raw = results().find(|(tool, _)| **tool == Tool::Raw).map(|(_, times)| times);
         let cells = results().map(|(tool, times)| {
-            let run = |run: usize| against(times[run], raw.filter(|_| *tool != Tool::Raw).map(|raw| raw[run]));
+            let base = if *tool == Tool::Raw { None } else { raw };
+            let run = |run: usize| against(times[run], base.map(|raw| raw[run]));
             format!("{} / {}", run(0), run(1))
         });
         table.row([load.name.clone(), format!("{round_trip} ms")].into_iter().chain(cells));

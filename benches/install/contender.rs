@@ -1,7 +1,10 @@
 //! Each tool, set up to do its best. None waits for pods.
 
+use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 use std::process::Command;
+
+use serde_json::Value;
 
 use crate::load::{Load, Stage};
 use crate::measure::{command, fitout, project, seconds, succeed};
@@ -53,9 +56,31 @@ impl Tool {
 
 /// A tool must not win by leaving something out.
 pub fn assert_installed(server: &Server, load: &Load) {
-    for (path, _) in raw::paths(server, load) {
-        assert!(server.cluster.try_get(&path).is_some(), "{path} was not installed");
+    let mut by_kind: BTreeMap<String, HashSet<(&str, &str)>> = BTreeMap::new();
+    for (path, object) in raw::paths(server, load) {
+        by_kind.entry(collection_of(&path)).or_default().insert(name_of(object));
     }
+    for (collection, wanted) in by_kind {
+        let live = server.cluster.list(&collection);
+        let found: HashSet<_> = live.iter().map(name_of).collect();
+        assert_eq!(wanted.difference(&found).next(), None, "of {collection}, this was not installed");
+    }
+}
+
+/// An object that names no namespace is put in `default`.
+fn name_of(object: &Value) -> (&str, &str) {
+    let metadata = &object["metadata"];
+    (metadata["namespace"].as_str().unwrap_or("default"), metadata["name"].as_str().unwrap())
+}
+
+/// The path that lists an object's kind in all namespaces.
+fn collection_of(path: &str) -> String {
+    let mut parts: Vec<&str> = path.split('/').collect();
+    parts.pop();
+    if let [root @ .., "namespaces", _, plural] = parts.as_slice() {
+        return format!("{}/{plural}", root.join("/"));
+    }
+    parts.join("/")
 }
 
 /// kubectl resolves every kind before it applies anything, so CRDs need a command of their own.

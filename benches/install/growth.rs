@@ -26,7 +26,7 @@ struct Case {
     measure: fn(usize) -> f64,
 }
 
-const CASES: [Case; 9] = [
+const CASES: [Case; 11] = [
     Case { load: "`render` of N TLS Secrets", size: 200, unit: "Seconds", measure: render_secrets },
     Case { load: "`plan` of N TLS Secrets and N changed ConfigMaps", size: 30, unit: "Seconds", measure: plan_secrets },
     Case { load: "N keys in a `merge_config`, unchanged", size: 500, unit: "Seconds", measure: merged_keys },
@@ -36,6 +36,13 @@ const CASES: [Case; 9] = [
     Case { load: "N `wait` tasks", size: 110, unit: "Connections", measure: waits },
     Case { load: "N components in a chain of `needs`, unchanged", size: 100, unit: "Seconds", measure: components },
     Case { load: "`uninstall` of N ConfigMaps", size: 300, unit: "Seconds", measure: deletions },
+    Case {
+        load: "`plan` of N chained components, each with a policy and a pod",
+        size: 50,
+        unit: "Seconds",
+        measure: chained_policies,
+    },
+    Case { load: "`plan --prune` of N Namespaces with a ConfigMap each", size: 200, unit: "MB", measure: wide_prune },
 ];
 
 pub fn measure(arguments: &Arguments) -> Table {
@@ -100,18 +107,19 @@ fn merged_keys(size: usize) -> f64 {
     cost(&project, INSTALL).seconds
 }
 
+fn guarded_app(number: usize) -> [Value; 2] {
+    let name = format!("app-{number}");
+    let policy = json!({"spec": {"podSelector": {"matchLabels": {"app": name}}}});
+    [
+        deployment("default", &name, &json!({})),
+        object("networking.k8s.io/v1", "NetworkPolicy", "default", &name, policy),
+    ]
+}
+
 fn policies(size: usize) -> f64 {
     let server = Server::direct();
     let project = project(server.kubeconfig());
-    let pair = |number: usize| {
-        let name = format!("app-{number}");
-        let policy = json!({"spec": {"podSelector": {"matchLabels": {"app": name}}}});
-        [
-            deployment("default", &name, &json!({})),
-            object("networking.k8s.io/v1", "NetworkPolicy", "default", &name, policy),
-        ]
-    };
-    declare(&project, (0..size).flat_map(pair));
+    declare(&project, (0..size).flat_map(guarded_app));
     cost(&project, INSTALL).megabytes
 }
 
@@ -172,19 +180,44 @@ fn waits(size: usize) -> f64 {
     connections as f64
 }
 
-fn components(size: usize) -> f64 {
-    let server = Server::direct();
-    let project = project(server.kubeconfig());
+/// Each component needs the one before it.
+fn declare_chain(project: &Project, size: usize, objects: impl Fn(usize) -> Vec<Value>) {
     let mut components = Map::new();
     for number in 0..size {
         let source = format!("part-{number}.json");
-        project.write(&source, config_map(number, "ours").to_string());
+        project.write(&source, list(objects(number)));
         let needs = Vec::from_iter(number.checked_sub(1).map(|before| format!("part-{before}")));
         components.insert(format!("part-{number}"), json!({"source": source, "needs": needs}));
     }
     project.write("inventory.yaml", json!({"components": components}).to_string());
+}
+
+fn components(size: usize) -> f64 {
+    let server = Server::direct();
+    let project = project(server.kubeconfig());
+    declare_chain(&project, size, |number| vec![config_map(number, "ours")]);
     cost(&project, INSTALL);
     cost(&project, INSTALL).seconds
+}
+
+fn chained_policies(size: usize) -> f64 {
+    let server = Server::direct();
+    let project = project(server.kubeconfig());
+    declare_chain(&project, size, |number| guarded_app(number).into());
+    cost(&project, "plan").seconds
+}
+
+fn wide_prune(size: usize) -> f64 {
+    let server = Server::direct();
+    let project = project(server.kubeconfig());
+    let pair = |number: usize| {
+        let name = format!("space-{number}");
+        [namespace(&name), object("v1", "ConfigMap", &name, "settings", json!({}))]
+    };
+    declare(&project, (0..size).flat_map(pair));
+    cost(&project, INSTALL);
+    declare(&project, [config_map(0, "ours")].into_iter());
+    cost(&project, "plan --prune").megabytes
 }
 
 fn deletions(size: usize) -> f64 {

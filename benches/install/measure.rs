@@ -18,7 +18,9 @@ pub fn command(project: &Project, program: &Path, arguments: &str) -> Command {
 }
 
 pub fn fitout(project: &Project, arguments: &str) -> Command {
-    command(project, Path::new(env!("CARGO_BIN_EXE_fitout")), arguments)
+    // Another build can be measured by the same benchmark, to compare two commits.
+    let program = std::env::var_os("FITOUT_BENCH_PROGRAM").unwrap_or(env!("CARGO_BIN_EXE_fitout").into());
+    command(project, Path::new(&program), arguments)
 }
 
 pub fn succeed(command: &mut Command) {

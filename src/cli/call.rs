@@ -8,7 +8,7 @@ use futures::FutureExt;
 
 use super::args::{Cli, RollbackScope, Subcommands};
 use crate::command::install::OnFailure;
-use crate::command::uninstall::Manner;
+use crate::command::uninstall::Mode;
 use crate::command::{self, Failure, Flags, Invocation};
 use crate::inventory::Settings;
 use crate::model::{Ending, InputError, Place, Summary};
@@ -87,12 +87,12 @@ pub async fn dispatch(subcommand: &Subcommands, invocation: &Invocation, ui: &Ui
         }
         Subcommands::Status { check, .. } => return Ok(checked(command::status::run(invocation).await?, *check)),
         Subcommands::Uninstall { components, run_hooks, orphan, removal, .. } => {
-            let manner = match (orphan, run_hooks) {
-                (true, _) => Manner::Orphan,
-                (false, true) => Manner::DeleteWithHooks,
-                (false, false) => Manner::Delete,
+            let mode = match (orphan, run_hooks) {
+                (true, _) => Mode::Orphan,
+                (false, true) => Mode::DeleteWithHooks,
+                (false, false) => Mode::Delete,
             };
-            return command::uninstall::run(invocation, components, (*removal).into(), manner).await;
+            return command::uninstall::run(invocation, components, (*removal).into(), mode).await;
         }
         Subcommands::History { revision, .. } => return command::history::run(invocation, *revision).await,
         Subcommands::Rollback { revision, removal, .. } => {

@@ -47,7 +47,7 @@ impl Limits {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Manner {
+pub(super) enum RetryPolicy {
     Patient,
     Brief,
     Urgent,
@@ -97,7 +97,7 @@ impl Contact {
 /// The attempts at one request.
 pub(super) struct Tries {
     limits: Limits,
-    manner: Manner,
+    retry_policy: RetryPolicy,
     delays: ExponentialBackoff,
     deadline: Duration,
     first_failure: Option<Instant>,
@@ -106,20 +106,20 @@ pub(super) struct Tries {
 }
 
 impl Tries {
-    pub fn new(limits: Limits, manner: Manner, contact: Contact) -> Self {
+    pub fn new(limits: Limits, retry_policy: RetryPolicy, contact: Contact) -> Self {
         let backoff = ExponentialBuilder::new()
             .with_jitter()
             .with_min_delay(Duration::from_millis(30))
             .with_max_delay(Duration::from_secs(1));
-        let deadline = match manner {
-            Manner::Urgent => Duration::from_secs(3),
+        let deadline = match retry_policy {
+            RetryPolicy::Urgent => Duration::from_secs(3),
             _ if !contact.reached => limits.probe_deadline(),
             _ => limits.first_deadline(),
         };
         // To cut short and repeat what an overloaded server is working on would only add to its load.
         let deadline = deadline.max(contact.slowest * 3).min(limits.patience());
         let delays = backoff.without_max_times().build();
-        Self { limits, manner, delays, deadline, first_failure: None, own_failures: 0 }
+        Self { limits, retry_policy, delays, deadline, first_failure: None, own_failures: 0 }
     }
 
     pub fn deadline(&self) -> Duration {
@@ -146,7 +146,7 @@ impl Tries {
             self.deadline = (self.deadline * 2).min(self.limits.patience());
         }
         self.own_failures += u32::from(matches!(error, ApiError::Status { code: 500.., .. } | ApiError::Timeout(_)));
-        let is_hopeless = self.manner == Manner::Brief && self.own_failures > BRIEF_FAILURES;
+        let is_hopeless = self.retry_policy == RetryPolicy::Brief && self.own_failures > BRIEF_FAILURES;
         let pause = self.delays.next()? + error.retry_after().min(self.limits.patience());
         (!is_hopeless && !self.has_run_out_of_time(error, contact, now)).then_some(pause)
     }
@@ -161,9 +161,9 @@ mod tests {
     }
 
     /// The seconds until a request that always fails so is given up, with the default timeout.
-    fn lasts(manner: Manner, reached: bool, error: &ApiError) -> u64 {
+    fn lasts(retry_policy: RetryPolicy, reached: bool, error: &ApiError) -> u64 {
         let (start, contact) = (Instant::now(), Contact { reached, ..Contact::default() });
-        let mut tries = Tries::new(Limits { concurrency: 1, timeout: Duration::from_secs(300) }, manner, contact);
+        let mut tries = Tries::new(Limits { concurrency: 1, timeout: Duration::from_secs(300) }, retry_policy, contact);
         let mut now = start;
         loop {
             now += if matches!(error, ApiError::Timeout(_)) { tries.deadline() } else { Duration::ZERO };
@@ -178,19 +178,19 @@ mod tests {
     fn every_request_is_given_up_in_bounded_time() {
         let stall = ApiError::Timeout(Duration::ZERO);
         let cases = [
-            (Manner::Patient, false, ApiError::Refused, 3..=5),
-            (Manner::Patient, false, stall.clone(), 15..=15),
-            (Manner::Patient, true, ApiError::Refused, 60..=62),
-            (Manner::Patient, true, stall, 105..=105),
-            (Manner::Patient, true, status(503, "down"), 60..=62),
-            (Manner::Patient, true, status(429, "busy"), 300..=302),
-            (Manner::Brief, true, status(503, "down"), 0..=2),
+            (RetryPolicy::Patient, false, ApiError::Refused, 3..=5),
+            (RetryPolicy::Patient, false, stall.clone(), 15..=15),
+            (RetryPolicy::Patient, true, ApiError::Refused, 60..=62),
+            (RetryPolicy::Patient, true, stall, 105..=105),
+            (RetryPolicy::Patient, true, status(503, "down"), 60..=62),
+            (RetryPolicy::Patient, true, status(429, "busy"), 300..=302),
+            (RetryPolicy::Brief, true, status(503, "down"), 0..=2),
             // Neither is the fault of the one API.
-            (Manner::Brief, true, ApiError::Refused, 60..=62),
-            (Manner::Brief, true, status(429, "busy"), 300..=302),
+            (RetryPolicy::Brief, true, ApiError::Refused, 60..=62),
+            (RetryPolicy::Brief, true, status(429, "busy"), 300..=302),
         ];
-        for (manner, reached, error, expected) in cases {
-            let seconds = lasts(manner, reached, &error);
+        for (retry_policy, reached, error, expected) in cases {
+            let seconds = lasts(retry_policy, reached, &error);
             assert!(expected.contains(&seconds), "{error}: {seconds}");
         }
     }
@@ -198,7 +198,7 @@ mod tests {
     #[test]
     fn a_slow_server_is_given_longer_until_it_recovers() {
         let limits = Limits { concurrency: 1, timeout: Duration::from_secs(300) };
-        let deadline = |contact| Tries::new(limits, Manner::Patient, contact).deadline().as_secs();
+        let deadline = |contact| Tries::new(limits, RetryPolicy::Patient, contact).deadline().as_secs();
         let mut contact = Contact { reached: true, ..Contact::default() };
         contact.note_reply_time(Duration::from_secs(10));
         assert_eq!(deadline(contact), 30);

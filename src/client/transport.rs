@@ -19,7 +19,7 @@ use tokio::time::{Instant, sleep, timeout};
 use tracing::{Dispatch, dispatcher};
 
 use super::credentials::{Credentials, Pass};
-use super::retry::{Contact, Manner, Tries};
+use super::retry::{Contact, RetryPolicy, Tries};
 use super::{ApiError, Limits};
 use crate::model::{Event, Events};
 
@@ -59,7 +59,7 @@ impl Request {
 pub struct Client {
     shared: Arc<Shared>,
     lease: Option<watch::Receiver<Lease>>,
-    manner: Manner,
+    retry_policy: RetryPolicy,
 }
 
 struct Shared {
@@ -89,7 +89,7 @@ impl Client {
             contact: Mutex::default(),
             away: OnceLock::new(),
         };
-        Self { shared: Arc::new(shared), lease: None, manner: Manner::Patient }
+        Self { shared: Arc::new(shared), lease: None, retry_policy: RetryPolicy::Patient }
     }
 
     pub fn limits(&self) -> Limits {
@@ -98,12 +98,12 @@ impl Client {
 
     /// A client that gives up after a few tries, for an API that may be down for good.
     pub fn brief(&self) -> Self {
-        Self { manner: Manner::Brief, ..self.clone() }
+        Self { retry_policy: RetryPolicy::Brief, ..self.clone() }
     }
 
     /// A client whose requests jump the queue, so that a busy run keeps its lock.
     pub fn urgent(&self) -> Self {
-        Self { manner: Manner::Urgent, ..self.clone() }
+        Self { retry_policy: RetryPolicy::Urgent, ..self.clone() }
     }
 
     /// A client whose writes pause while the lease is overdue, and fail once it is lost.
@@ -122,9 +122,10 @@ impl Client {
     }
 
     pub(super) async fn send(&self, request: &Request) -> Result<Bytes, ApiError> {
-        let mut tries = Tries::new(self.shared.limits, self.manner, *self.shared.contact.lock());
+        let mut tries = Tries::new(self.shared.limits, self.retry_policy, *self.shared.contact.lock());
         loop {
-            let slot = if self.manner == Manner::Urgent { None } else { self.shared.slots.acquire().await.ok() };
+            let slot =
+                if self.retry_policy == RetryPolicy::Urgent { None } else { self.shared.slots.acquire().await.ok() };
             let error = match self.attempt(request, tries.deadline(), Body::collect_bytes).await {
                 Ok(bytes) => return Ok(bytes),
                 Err(error) => error,
@@ -138,7 +139,10 @@ impl Client {
             let Some(pause) = tries.pause_after(&error, contact, now) else {
                 return Err(self.give_up(error, &tries).await);
             };
-            if contact.is_established() && self.manner != Manner::Brief && tries.failing_for(now) > MENTION_AFTER {
+            if contact.is_established()
+                && self.retry_policy != RetryPolicy::Brief
+                && tries.failing_for(now) > MENTION_AFTER
+            {
                 let message = || format!("the API server is in trouble ({error}); trying again");
                 self.shared.mentioned.call_once(|| (self.shared.events)(Event::Note { message: message() }));
             }
@@ -207,9 +211,9 @@ impl Client {
             }
         }
         let message = "the server does not accept the credentials (401 Unauthorized)";
-        Err(match self.manner {
+        Err(match self.retry_policy {
             // So says an aggregated API that is set up wrongly, and it must spoil only itself.
-            Manner::Brief => ApiError::from_reply(401, b"Unauthorized", None),
+            RetryPolicy::Brief => ApiError::from_reply(401, b"Unauthorized", None),
             _ => ApiError::Credentials(message.into()),
         })
     }

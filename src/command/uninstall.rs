@@ -13,19 +13,14 @@ use crate::render::Tags;
 use crate::run::{self, Ask, Job, Reconciled, RecordUse, Session};
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Manner {
+pub enum Mode {
     Delete,
     DeleteWithHooks,
     /// The objects stay, and leave the installation.
     Orphan,
 }
 
-pub async fn run(
-    invocation: &Invocation,
-    names: &[String],
-    removal: Removal,
-    manner: Manner,
-) -> Result<Summary, Failure> {
+pub async fn run(invocation: &Invocation, names: &[String], removal: Removal, mode: Mode) -> Result<Summary, Failure> {
     let ask = invocation.ask_first(removal)?;
     let (settings, session, stored) = invocation.open_record(RecordUse::Write).await?;
     if !stored.exists() {
@@ -38,8 +33,8 @@ pub async fn run(
         command: Command::Uninstall,
         purpose: Purpose::Uninstall { components: chosen.iter().flatten().cloned().collect() },
         options: Options {
-            prune: manner != Manner::Orphan,
-            orphan: manner == Manner::Orphan,
+            prune: mode != Mode::Orphan,
+            orphan: mode == Mode::Orphan,
             ..removal.options(&invocation.flags)
         },
         ask,
@@ -49,11 +44,11 @@ pub async fn run(
     let goal = Goal::uninstall(&stored.record, chosen.clone());
     let hooks: Vec<String> =
         goal.delete_hooks(&stored.record).iter().map(|(name, hook)| format!("{} of {name}", hook.key())).collect();
-    if !hooks.is_empty() && manner == Manner::DeleteWithHooks {
+    if !hooks.is_empty() && mode == Mode::DeleteWithHooks {
         session.reporter.note(format!("these delete hooks run, and no guard sees what they do: {}", hooks.join(", ")));
         return with_hooks(&session, stored, job, chosen).await;
     }
-    if !hooks.is_empty() && manner == Manner::Delete {
+    if !hooks.is_empty() && mode == Mode::Delete {
         session.reporter.note(format!("these delete hooks are left out; --run-hooks runs them: {}", hooks.join(", ")));
     }
     let reconciling =

@@ -145,10 +145,14 @@ impl ClusterResult {
     }
 }
 
+/// A step's place among all that [`Event::Plan`] and the later stages have announced. It outlasts any one plan.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(transparent)]
+pub struct StepNumber(pub usize);
+
 #[derive(Clone, Debug, Serialize)]
 pub struct StepInfo {
-    /// Its index in [`Event::Plan`].
-    pub id: usize,
+    pub id: StepNumber,
     pub component: String,
     pub action: Verb,
     /// Such as `Deployment/monitoring/grafana`.
@@ -241,6 +245,16 @@ pub struct Change {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub effects: Vec<Effect>,
 }
+
+impl Change {
+    /// The first part of `object`, which a [`super::Key`] has written.
+    pub fn kind(&self) -> &str {
+        self.object.split('/').next().unwrap_or_default()
+    }
+}
+
+/// In a path, it stands between a field that holds a document and a field of that document.
+pub const INTO_DOCUMENT: &str = " > ";
 
 /// One field's difference. A text of several lines is best shown as a line diff.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -162,10 +162,11 @@ pub trait Fields {
 impl Fields for Value {
     fn at(&self, pointer: &str) -> &Value {
         // `Value::pointer` allocates for every token, and planning reads millions of fields.
-        if pointer.contains('~') {
+        if pointer.bytes().any(|byte| byte == b'~') {
             return self.pointer(pointer).unwrap_or(&Value::Null);
         }
-        pointer.split('/').skip(1).fold(self, |parent, token| match parent {
+        // On texts this short, a set of characters is quicker to search for than a single one.
+        pointer.split(['/']).skip(1).fold(self, |parent, token| match parent {
             Value::Array(_) => token.parse().map_or(&Value::Null, |index: usize| &parent[index]),
             _ => &parent[token],
         })

@@ -256,7 +256,7 @@ pub enum Operation {
 }
 
 /// An annotation that asks a controller to change its object. The controller removes it when it has tried.
-pub struct Appeal {
+pub struct AnnotationRequest {
     pub annotation: &'static str,
     pub value: &'static str,
     /// For messages.
@@ -267,11 +267,11 @@ pub struct Appeal {
 
 impl Operation {
     /// How it is done, if it is no program.
-    pub fn appeal(&self) -> Option<Appeal> {
+    pub fn request(&self) -> Option<AnnotationRequest> {
         match self {
             Self::Program(_) => None,
             // As `oc adm pod-network make-projects-global` does it.
-            Self::JoinGlobalNetwork(_) => Some(Appeal {
+            Self::JoinGlobalNetwork(_) => Some(AnnotationRequest {
                 annotation: "pod.network.openshift.io/multitenant.change-network",
                 value: "global",
                 controller: "the network controller",

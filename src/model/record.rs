@@ -1,6 +1,7 @@
 //! What fitout remembers of an installation. These types are stored in clusters: see `docs/record.md`.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -42,6 +43,10 @@ pub struct Record {
 }
 
 impl Record {
+    pub fn with_ledger(&self, ledger: Ledger) -> Self {
+        Self { revisions: self.revisions.clone(), current: self.current.clone(), ledger }
+    }
+
     /// A component that has gone runs its programs anew if it returns. Its generated values stay for as long as
     /// anything of it is kept, since they may be what opens that data.
     pub fn forget_departed(&mut self) {
@@ -90,8 +95,8 @@ pub struct Receipt<O = Object> {
     pub origin: Origin,
     /// None until a creation is confirmed; the object is then ours only if it carries our stamp.
     pub uid: Option<String>,
-    /// The last write that the server confirmed.
-    pub applied: Option<Applied<O>>,
+    /// The last write that the server confirmed. It is most of a receipt, and a run holds several copies of the ledger.
+    pub applied: Option<Arc<Applied<O>>>,
     /// Writes recorded since then, which may or may not have landed.
     pub attempts: Vec<O>,
     /// The value that [`ROLL`] should have; 0 for none.
@@ -127,7 +132,7 @@ impl<O> Receipt<O> {
     where
         O: PartialEq,
     {
-        self.applied.as_ref().filter(|applied| self.attempts.is_empty() && applied.object == *object)
+        self.applied.as_deref().filter(|applied| self.attempts.is_empty() && applied.object == *object)
     }
 
     pub fn latest(&self) -> Option<&O> {

@@ -71,6 +71,7 @@ pub enum Purpose {
     },
 }
 
+/// A revision's `description`, which is stored, and is all that an older fitout knows of its purpose.
 impl fmt::Display for Purpose {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -75,6 +75,9 @@ pub struct SavedChange {
     pub object: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// What a `run` or an `exec` starts. The reason says the same, but only for people.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub call: Option<SavedCall>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub fields: Vec<FieldChange>,
     /// Of the live object.
@@ -83,6 +86,13 @@ pub struct SavedChange {
     /// A keyed digest of the data that a live Secret holds.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub keyed_digest: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SavedCall {
+    pub command: Vec<String>,
+    /// As a step's object is named. None for this machine.
+    pub pods: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -7,12 +7,12 @@ use serde_json::Value;
 
 use super::{Key, Stakes};
 
-/// The `kind` of an object of which only the metadata was read.
+/// The `kind` of an object of which only the metadata is held.
 pub const METADATA_ONLY: &str = "PartialObjectMetadata";
 
 #[derive(Debug, Default)]
 pub struct Snapshot {
-    /// A bulky object whose metadata proves it unchanged is [`METADATA_ONLY`].
+    /// An object whose metadata proves it unchanged, and of which nothing else matters, may be [`METADATA_ONLY`].
     pub live: HashMap<Key, Arc<Value>>,
     /// Objects that could not be read, and why. Any other that is not in `live` is absent.
     pub unreadable: BTreeMap<Key, String>,

@@ -1,4 +1,8 @@
 //! Makes the target that each command plans for, from what it asks for and what is recorded.
+//!
+//! A goal is always the whole installation. What a command does not select is carried over from the record, so one
+//! revision describes everything, and only the selected components get steps. [`Declarations`] then settles which
+//! component an object belongs to where several declare it.
 
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap, HashSet};

@@ -146,7 +146,8 @@ mod tests {
         for (patched, (next_declared, next_patched), expected) in cases {
             let mut record = Record { current: target(&declared, &patched), ..Record::default() };
             let object = config_map(declared.clone());
-            let applied = Some(Desired::new(&object, None, 0, false).confirmed(&Sharing::default(), &object.manifest));
+            let applied =
+                Some(Desired::new(&object, None, 0, false).confirmed(&Sharing::default(), &object.manifest).into());
             record.ledger.objects.insert(object.key(), Receipt { applied, ..Receipt::new("app", Origin::Created) });
 
             let next = target(&next_declared, &next_patched);

@@ -213,9 +213,10 @@ impl<'a> Index<'a> {
 
     fn pod_needs(&self, key: &Key, manifest: &Value) -> Vec<StepId> {
         let named = workload::named_objects(key, manifest);
-        let edits = named.iter().filter_map(|key| self.edits.get(key));
         let scopes = [workload::service_account(key, manifest), Key::namespace(&key.namespace)];
-        let shared = scopes.iter().filter_map(|scope| self.shared.get(scope));
-        named.iter().filter_map(|key| self.written(key)).chain(edits.chain(shared).flatten().copied()).collect()
+        let mut needs: Vec<StepId> = named.iter().filter_map(|key| self.written(key)).collect();
+        needs.extend(named.iter().filter_map(|key| self.edits.get(key)).flatten());
+        needs.extend(scopes.iter().filter_map(|scope| self.shared.get(scope)).flatten());
+        needs
     }
 }

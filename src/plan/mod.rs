@@ -5,9 +5,9 @@
 //! cluster holds. `passes` then decides what each step is to do, by `objects`, `edits`, `rolls` and `removal`.
 
 mod compose;
+mod delete_hooks;
 mod draft;
 mod edits;
-mod farewell;
 mod fold;
 mod infer;
 mod inputs;
@@ -41,7 +41,7 @@ pub use infer::bound_role;
 pub use inputs::{Inputs, Options};
 pub use layout::{Layout, Part};
 pub use passes::plan;
-pub use reason::{Reason, TakenField};
+pub use reason::{Casualty, Reason, TakenField};
 pub use removal::stale_objects;
 pub use stale::stale_reads;
 pub use step::*;

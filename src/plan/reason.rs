@@ -25,8 +25,7 @@ pub enum Reason {
     /// The field that a recreate is for.
     Immutable(String),
     PodsKeepRunning,
-    /// What goes down with a recreated object.
-    TakesDown(Vec<String>),
+    TakesDown(Vec<Casualty>),
 
     KnownAfter(Vec<TaskId>),
     Runs {
@@ -57,6 +56,15 @@ pub enum Reason {
     Subscribed(Vec<String>),
     /// `--delete-data` would delete it. With a component, only an uninstall of that still can.
     NeedsDeleteData(Option<String>),
+}
+
+/// What goes down with a recreated object.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Casualty {
+    Pods,
+    /// Of a Namespace or CRD.
+    Contents,
+    Dependent(Key),
 }
 
 /// A field that a write takes from another manager.

@@ -1,12 +1,12 @@
 //! Plans the deletion of an object that is to be made again: a hook, or one whose immutable field changes.
 //!
-//! `policy::deletion` decides, as it does again at the gate. This words its answer.
+//! `policy::deletion` decides, as it does again at the gate. This turns its answer into a step or a finding.
 
 use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::{Action, Change, Inputs, Plan, Reason, Step, finding};
+use super::{Action, Casualty, Change, Inputs, Plan, Reason, Step, finding};
 use crate::kube::workload;
 use crate::model::{Fields, Finding, KEEP, Key, Object, RECREATE, Severity};
 use crate::policy::deletion::{self, Objection, Propagation, Purpose, Terms};
@@ -84,15 +84,16 @@ fn consequence(inputs: Inputs, key: &Key, live: &Value, propagation: Propagation
     if propagation == Propagation::Orphan {
         return Some(Reason::PodsKeepRunning);
     }
-    let dependents = data::descendants(&inputs.snapshot.stakes, [live.uid()]);
-    let mut names: Vec<_> = dependents.iter().map(|resident| resident.key.to_string()).collect();
-    names.sort();
+    let mut casualties = Vec::new();
     if workload::template_pointer(key).is_some_and(|pointer| !pointer.is_empty()) {
-        names.insert(0, "its pods".into());
+        casualties.push(Casualty::Pods);
     } else if data::is_container(key) {
-        names.insert(0, "all that it holds".into());
+        casualties.push(Casualty::Contents);
     }
-    (!names.is_empty()).then_some(Reason::TakesDown(names))
+    let mut dependents = data::descendants(&inputs.snapshot.stakes, [live.uid()]);
+    dependents.sort_by_cached_key(|resident| resident.key.to_string());
+    casualties.extend(dependents.into_iter().map(|resident| Casualty::Dependent(resident.key.clone())));
+    (!casualties.is_empty()).then_some(Reason::TakesDown(casualties))
 }
 
 impl Plan {

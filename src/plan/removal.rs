@@ -98,7 +98,7 @@ impl<'a> Planner<'a> {
         let stale = stale_objects(goal, &self.ledger);
         // A Namespace is shared, so the consent of any component that lives in it counts.
         let named = stale.iter().filter(|(_, receipt)| !goal.unnamed.contains(&receipt.component));
-        let homes: HashSet<Key> = named.map(|(key, _)| Key::namespace(&key.namespace)).collect();
+        let namespaces: HashSet<Key> = named.map(|(key, _)| Key::namespace(&key.namespace)).collect();
         let (mut found, mut forgotten) = (Leftovers::new(), Vec::new());
         for (key, receipt) in stale {
             let component = receipt.component.clone();
@@ -114,7 +114,8 @@ impl<'a> Planner<'a> {
                 && let Some(object) = receipt.latest()
                 && adoption::is_ours(installation, receipt, live)
             {
-                let delete_data = options.delete_data && (!goal.unnamed.contains(&component) || homes.contains(key));
+                let delete_data =
+                    options.delete_data && (!goal.unnamed.contains(&component) || namespaces.contains(key));
                 let terms = Terms::new(key, live, Purpose::Removal, Some(receipt), delete_data);
                 found.insert(key.clone(), Leftover { component, object: object.clone(), live, terms, kept: None });
             } else {
@@ -166,13 +167,14 @@ impl<'a> Planner<'a> {
                 && goal.target.component(&component.name).is_none()
                 && !handed_over(component)
         };
+        let crds: Vec<&Leftover> = leftovers.iter().filter(|(key, _)| key.is_crd()).map(|(_, crd)| crd).collect();
         for gone in record.current.components.iter().filter(leaves) {
-            let crds = leftovers.iter().filter(|(key, leftover)| key.is_crd() && leftover.component == gone.name);
-            let kinds: HashSet<_> = crds.map(|(_, crd)| defined_kind(crd.live)).collect();
-            let needs_it = |user: &&Component| {
-                user.needs.contains(&gone.name)
-                    || user.objects().map(Object::key).any(|key| kinds.contains(&(&key.group, &key.kind)))
-            };
+            let own_crds = crds.iter().filter(|crd| crd.component == gone.name);
+            let kinds: HashSet<_> = own_crds.map(|crd| defined_kind(crd.live)).collect();
+            let uses_its_kinds =
+                |user: &Component| user.objects().map(Object::key).any(|key| kinds.contains(&(&key.group, &key.kind)));
+            let needs_it =
+                |user: &&Component| user.needs.contains(&gone.name) || (!kinds.is_empty() && uses_its_kinds(user));
             for user in goal.target.components.iter().filter(needs_it) {
                 self.findings.push(Finding {
                     severity: Severity::Refused,

@@ -40,7 +40,7 @@ pub fn add_edges(layout: &mut Layout, apis: &Apis) {
             };
             edges.extend(backend.iter().map(|placed| (milestone(placed), caller.write)));
             if fails_closed && !backend.is_empty() {
-                let matched = layout.objects.iter().filter(|placed| targets.is_asked_about(hook, placed));
+                let matched = targets.asked_about(hook).into_iter();
                 let (ahead, behind): (Vec<_>, Vec<_>) = matched.partition(|placed| may_need(&backend, placed));
                 early.extend(ahead.iter().map(|placed| (placed.write, caller.write)));
                 let workloads = backend.iter().filter(|placed| workload::is_workload(&placed.key));
@@ -131,9 +131,16 @@ impl<'a> Targets<'a> {
             })
     }
 
-    fn is_asked_about(&self, hook: &Value, placed: &Placed) -> bool {
-        let labels = placed.object.manifest.at("/metadata/labels");
-        placed.key.group != ADMISSION && self.matches(hook, placed.object.api_version(), &placed.key, labels)
+    fn asked_about(&self, hook: &Value) -> Vec<&'a Placed<'a>> {
+        // Most hooks name a group or two, which rules out nearly every object at little cost.
+        let groups: Vec<&str> = hook.items("/rules").iter().flat_map(|rule| rule.texts("/apiGroups")).collect();
+        let is_asked_about = |placed: &&Placed| {
+            let Placed { key, object, .. } = placed;
+            key.group != ADMISSION
+                && groups.iter().any(|group| *group == "*" || *group == key.group)
+                && self.matches(hook, object.api_version(), key, object.manifest.at("/metadata/labels"))
+        };
+        self.objects.iter().filter(is_asked_about).collect()
     }
 }
 

@@ -8,7 +8,6 @@
 //! vain.
 
 use std::collections::{BTreeSet, HashSet};
-use std::fmt;
 
 use serde_json::{Map, Value, json};
 
@@ -45,7 +44,7 @@ pub struct Terms {
     pub key: Key,
     pub uid: String,
     pub purpose: Purpose,
-    pub receipt: Option<Receipt>,
+    pub receipt: Option<Box<Receipt>>,
     /// A tool whose marks on the object are no claim, since the object was or is being adopted from it.
     pub former_claimant: Option<String>,
     pub delete_data: bool,
@@ -58,7 +57,7 @@ impl Terms {
             key: key.clone(),
             uid: live.uid().into(),
             purpose,
-            receipt: receipt.cloned(),
+            receipt: receipt.cloned().map(Box::new),
             former_claimant,
             delete_data,
         }
@@ -75,7 +74,7 @@ impl Terms {
             Purpose::Recreate(object) | Purpose::Hook(object) => Some(object),
             _ => None,
         };
-        self.receipt.iter().flat_map(Receipt::manifests).chain(declared).collect()
+        self.receipt.iter().flat_map(|receipt| receipt.manifests()).chain(declared).collect()
     }
 
     fn existed_before(&self) -> bool {
@@ -96,7 +95,7 @@ pub struct Surroundings<'a> {
     pub going: &'a HashSet<String>,
 }
 
-/// Why an object is not deleted. It reads as the end of a sentence that begins "It stays, since".
+/// Why an object is not deleted.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Objection {
     /// It is not the object, or not in the state, that the terms speak of.
@@ -126,39 +125,6 @@ pub enum Loss {
     Unknown(String),
     Contents(Vec<String>),
     AllContents,
-}
-
-impl fmt::Display for Objection {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Changed => write!(f, "it has changed"),
-            Self::MarkedKeep => write!(f, "it is marked {KEEP}"),
-            Self::Claimed(owner) => write!(f, "it has been taken over by {owner}"),
-            Self::OfPlatform => write!(f, "it belongs to the platform"),
-            Self::NotCreated => write!(f, "fitout did not create it"),
-            Self::HoldsRecord => write!(f, "it holds the record"),
-            Self::NotMarkedRecreate => write!(f, "it is not marked {RECREATE}"),
-            Self::LastingHook => Loss::AllContents.fmt(f),
-            Self::OwnsProtected(names) => write!(f, "it owns {}, which must be kept", data::some_of(names)),
-            Self::HoldsProtected(names) => write!(f, "it holds {}", data::some_of(names)),
-            Self::Data(loss) => loss.fmt(f),
-        }
-    }
-}
-
-impl fmt::Display for Loss {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Storage => write!(f, "it holds data"),
-            Self::Claims => write!(f, "its claims would be deleted with it"),
-            Self::FilledKeys(names) => write!(f, "others have filled its keys {}", data::some_of(names)),
-            Self::Edited => write!(f, "it is if-absent, and someone has changed it"),
-            Self::Dependents(names) => write!(f, "it would take {} with it", data::some_of(names)),
-            Self::Unknown(kind) => write!(f, "it may own data, and {kind} cannot be listed"),
-            Self::Contents(names) => write!(f, "it holds {}", data::some_of(names)),
-            Self::AllContents => write!(f, "all that it holds would go"),
-        }
-    }
 }
 
 /// Leave to delete one object, as it was when it was judged.

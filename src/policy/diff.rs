@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::kube::fields::{counterpart, describe, is_empty, shared_item_key};
 use crate::kube::quantity;
-use crate::model::{FieldChange, Key, LAST_APPLIED, STAMP, Segment};
+use crate::model::{FieldChange, INTO_DOCUMENT, Key, LAST_APPLIED, STAMP, Segment};
 use crate::secret::mask::{HIDDEN, Mask};
 use crate::secret::place::Documents;
 
@@ -132,7 +132,7 @@ impl Differ<'_> {
         if manifests.iter().any(|text| text.is_string() && self.mask.field(text, &[]) == HIDDEN) {
             return false;
         }
-        let within = format!("{}{} > ", self.within, describe(&self.path));
+        let within = format!("{}{}{INTO_DOCUMENT}", self.within, describe(&self.path));
         let mut inner = Differ { mask: self.mask, is_secret: false, within, path: Vec::new(), found: Vec::new() };
         inner.compare(&Versions { before: &before, after: &after, manifests: manifests.iter().collect() });
         let differs = !inner.found.is_empty();

@@ -1,4 +1,6 @@
 //! Reads from two states of an object what its change does: to images, pods, a Secret's keys and people's rights.
+//!
+//! Effects only explain a plan. Nothing is decided by them, and they name a Secret's keys but never its values.
 
 use std::collections::BTreeSet;
 

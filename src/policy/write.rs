@@ -40,7 +40,7 @@ impl Desired {
         Self {
             object: object.clone(),
             bases: receipt.into_iter().flat_map(Receipt::manifests).map(|base| base.manifest.clone()).collect(),
-            applied: receipt.and_then(|receipt| receipt.applied.clone()).map(Arc::new),
+            applied: receipt.and_then(|receipt| receipt.applied.clone()),
             written_uid: receipt.and_then(|receipt| receipt.uid.clone()),
             roll,
             autoscaled,

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io::{self, BufWriter};
+use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -76,7 +77,7 @@ enum Held {
 fn convert<A, B>(receipt: &Receipt<A>, convert: impl Fn(&A) -> Option<B>) -> Option<Receipt<B>> {
     let applied = match &receipt.applied {
         None => None,
-        Some(applied) => Some(Applied {
+        Some(applied) => Some(Arc::new(Applied {
             object: convert(&applied.object)?,
             resource_version: applied.resource_version.clone(),
             generation: applied.generation,
@@ -84,7 +85,7 @@ fn convert<A, B>(receipt: &Receipt<A>, convert: impl Fn(&A) -> Option<B>) -> Opt
             shared: applied.shared.clone(),
             roll: applied.roll,
             succeeded: applied.succeeded,
-        }),
+        })),
     };
     let attempts = receipt.attempts.iter().map(convert).collect::<Option<_>>()?;
     let (uid, hooks) = (receipt.uid.clone(), receipt.hooks.clone());

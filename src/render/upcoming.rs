@@ -53,11 +53,14 @@ pub fn before(chart: ChartId, charts: &[Placed], drafts: &[Draft], scopes: &Scop
 /// Those of a component's needs that this run has still to install, or of which something is not known yet.
 pub fn awaited(draft: &Draft, drafts: &[Draft], context: &Context) -> BTreeSet<TaskId> {
     let (Some(cluster), Some(ledger)) = (context.cluster, context.ledger) else { return BTreeSet::new() };
+    if draft.component.needs.is_empty() {
+        return BTreeSet::new();
+    }
+    let unconfirmed = ledger.objects.values().filter(|receipt| receipt.applied.is_none());
+    let unwritten: BTreeSet<&str> = unconfirmed.map(|receipt| receipt.component.as_str()).collect();
     let is_new = |need: &Draft| {
         let is_recorded = context.previous.is_some_and(|target| target.component(need.name()).is_some());
-        let mut receipts = ledger.objects.values().filter(|receipt| receipt.component == need.name());
-        let is_written = is_recorded && receipts.all(|receipt| receipt.applied.is_some());
-        !is_written || !need.component.is_complete()
+        !is_recorded || unwritten.contains(need.name()) || !need.component.is_complete()
     };
     let direct = drafts.iter().filter(|other| draft.component.needs.contains(&other.entry.name));
     let pending = direct.filter(|need| with_needs(need, drafts).into_iter().any(is_new));

@@ -7,7 +7,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::execute::drive;
+use super::execute::drive::{self, StageEnd};
 use super::execute::timeline::Timeline;
 use super::fleet::Attester;
 use super::job::{Ask, Job};
@@ -168,7 +168,7 @@ async fn carry_out(
     let uninstalling = job.command == Command::Uninstall;
     let whole = revisions::is_covered(&stored.record, &goal.selected);
 
-    let mut record = Record { ledger: std::mem::take(&mut plan.ledger), ..stored.record.clone() };
+    let mut record = stored.record.with_ledger(std::mem::take(&mut plan.ledger));
     let unfinished = stored.lock_holder().is_some()
         || revisions::has_unproven(&record, &goal.selected)
         || (whole && record.revisions.last().is_some_and(|newest| newest.state != RevisionState::Succeeded));
@@ -211,7 +211,7 @@ async fn carry_out(
             before: &stored.record,
             findings,
         };
-        while ran.has_sequel {
+        while ran.end == StageEnd::MoreToCome {
             let Some(plan) = stages.prepare(&mut ran, &mut goal, goal_for).await else {
                 timeline.end_unfinished(Outcome::Skipped);
                 is_broken_off = true;
@@ -221,8 +221,8 @@ async fn carry_out(
             ran = drive::drive(&stages.session, plan, ran.record, journal, delete_data, &mut timeline).await;
         }
     }
-    let mut record = ran.record;
-    let (state, mut result) = if ran.interrupted {
+    let (mut record, is_interrupted) = (ran.record, ran.end == StageEnd::Interrupted);
+    let (state, mut result) = if is_interrupted {
         (RevisionState::Interrupted, Ending::Interrupted)
     } else if timeline.counts.failed > 0 || is_broken_off {
         (RevisionState::Failed, Ending::Failed)
@@ -245,7 +245,7 @@ async fn carry_out(
         {
             let help = Some("run the command again: it picks up where this one stopped".into());
             session.reporter.emit(Event::Error { message: error.to_string(), help });
-            result = if ran.interrupted { Ending::Interrupted } else { Ending::Failed };
+            result = if is_interrupted { Ending::Interrupted } else { Ending::Failed };
         }
     }
     let revision = record.revisions.last().map(|newest| newest.revision);

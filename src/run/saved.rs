@@ -5,11 +5,12 @@ use std::collections::HashSet;
 use super::job::Job;
 use super::{Session, preview};
 use crate::model::{
-    ClusterIdentity, ClusterPlan, Fields, Finding, Fingerprint, Fingerprints, Key, PinnedComponent, Record,
+    ClusterIdentity, ClusterPlan, Fields, Finding, Fingerprint, Fingerprints, Key, PinnedComponent, Record, SavedCall,
     SavedChange, SavedRun, Severity, Target, Verb,
 };
 use crate::plan::saved::{self, Declared, PlanKey, Progress};
-use crate::plan::{Inputs, Plan, Step};
+use crate::plan::{Inputs, Plan, Reason, Step};
+use crate::secret::mask::Mask;
 
 /// What a plan needs in order to be saved.
 pub struct Pinning {
@@ -124,10 +125,17 @@ fn changes(session: &Session, inputs: Inputs, plan: &Plan, key: Option<&PlanKey>
             action,
             object: mask.text(&step.subject_name()),
             reason: step.reason().map(|reason| mask.text(&reason)),
+            call: step.reasons.iter().find_map(|reason| call(reason, &mask)),
             fields,
             uid: live.map(|live| live.uid().to_owned()),
             keyed_digest: key.zip(live_secret).map(|(key, live)| key.digest(&live["data"])),
         })
     };
     plan.steps.iter().filter(|step| step.writes()).filter_map(change).collect()
+}
+
+fn call(reason: &Reason, mask: &Mask) -> Option<SavedCall> {
+    let Reason::Runs { command, pods } = reason else { return None };
+    let command = command.iter().map(|word| mask.text(word)).collect();
+    Some(SavedCall { command, pods: pods.as_deref().map(|pods| mask.text(pods)) })
 }

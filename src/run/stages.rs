@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use super::execute::drive::Ran;
+use super::execute::drive::{Ran, StageEnd};
 use super::job::Job;
 use super::planning::{Survey, agreed_options};
 use super::{Error, Session, saved};
@@ -38,7 +38,7 @@ impl Stages<'_> {
         let (asked, reporter) = (self.session.interrupt.asked.clone(), self.session.reporter.clone());
         let error = match asked.run_until_cancelled(self.plan(&ran.record, goal, goal_for)).await {
             None => {
-                ran.interrupted = true;
+                ran.end = StageEnd::Interrupted;
                 return None;
             }
             Some(Ok((plan, _))) if plan.is_refused() => return None,
@@ -90,7 +90,7 @@ impl Stages<'_> {
 
     /// The revision is begun anew, so that the run ends with the one that it would have made had it known all along.
     async fn record_intents(&self, record: &mut Record, plan: &mut Plan, goal: &Goal) -> Result<(), Error> {
-        *record = Record { ledger: std::mem::take(&mut plan.ledger), ..self.before.clone() };
+        *record = self.before.with_ledger(std::mem::take(&mut plan.ledger));
         record.ledger.changed_in.clone_from(&self.before.ledger.changed_in);
         begin_revision(record, goal, self.job, self.provenance);
         self.journal.revise_current();

@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 
 use petgraph::Direction::{Incoming, Outgoing};
-use petgraph::algo::{DfsSpace, has_path_connecting, kosaraju_scc, toposort};
+use petgraph::algo::{kosaraju_scc, toposort};
 use petgraph::graph::{DiGraph, NodeIndex};
+use petgraph::visit::{Dfs, VisitMap};
 
 use super::id::{Edge, StepId};
 
@@ -41,12 +42,19 @@ impl Graph {
         }
         let is_in_cycle = |(first, then): &Edge| component_of[*first] == component_of[*then];
         let mut within_components = with_edges(size, firm.iter().copied().filter(is_in_cycle));
-        let mut space = DfsSpace::new(&within_components);
+        // What follows the step that the last edge led to. An edge to that step adds nothing to it, so a step's edges
+        // share one search.
+        let (mut followers, mut searched_from) = (Dfs::empty(&within_components), None);
         let mut edges = firm.to_vec();
         for edge in soft {
             if is_in_cycle(edge) {
                 let (first, then) = (node(edge.0), node(edge.1));
-                if has_path_connecting(&within_components, then, first, Some(&mut space)) {
+                if searched_from.replace(then) != Some(then) {
+                    followers.reset(&within_components);
+                    followers.move_to(then);
+                    while followers.next(&within_components).is_some() {}
+                }
+                if followers.discovered.is_visited(&first) {
                     continue;
                 }
                 within_components.add_edge(first, then, ());
@@ -113,5 +121,27 @@ mod tests {
         assert_eq!(graph.edges().collect::<Vec<_>>(), [(a, b), (b, c), (c, d)]);
         assert_eq!(graph.follows(|step| step == b), [false, false, true, true]);
         assert_eq!(graph.precedes(|step| step == b), [true, false, false, false]);
+    }
+
+    #[test]
+    fn a_soft_edge_stays_unless_the_earlier_ones_lead_back_to_it() {
+        const SIZE: usize = 8;
+        for seed in 0..300 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let mut soft = Vec::new();
+            for _ in 0..10 {
+                let then = StepId(random.usize(..SIZE));
+                soft.extend((0..random.usize(1..4)).map(|_| (StepId(random.usize(..SIZE)), then)));
+            }
+            let mut kept: Vec<Edge> = Vec::new();
+            for &(first, then) in &soft {
+                let so_far = with_edges(SIZE, kept.iter().copied());
+                let is_cycle = petgraph::algo::has_path_connecting(&so_far, node(then), node(first), None);
+                if !is_cycle && !kept.contains(&(first, then)) {
+                    kept.push((first, then));
+                }
+            }
+            assert_eq!(Vec::from_iter(Graph::new(SIZE, &[], &soft).edges()), kept, "seed {seed}");
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::run::{Phase, Progress, Run, Step, outcomes, verb};
 use super::text::{Line, Tone, columns, count, duration, elide, pad, tally};
-use crate::model::{Outcome, Verb};
+use crate::model::{Outcome, StepNumber, Verb};
 
 pub const FRAME_MS: u64 = 80;
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
@@ -135,7 +135,7 @@ impl<'a> View<'a> {
 
     /// Failures, then the steps that have a reason to wait, the oldest first.
     fn holding_up(&self, progress: &Progress) -> Vec<&'a Step> {
-        let step = |id: &usize| self.run.steps.get(*id);
+        let step = |id: &StepNumber| self.run.step(*id);
         let is_slow = |step: &&Step| self.age(step) >= SLOW_MS;
         let mut slow: Vec<_> = progress.running.iter().filter_map(step).filter(is_slow).collect();
         slow.sort_by_key(|step| (step.waiting.is_none(), step.started_ms));

@@ -9,7 +9,7 @@ use std::collections::{HashSet, VecDeque};
 use super::evidence;
 use super::run::{Progress, Run, Step, outcomes, past};
 use super::text::{Line, count, duration};
-use crate::model::{Cause, Outcome};
+use crate::model::{Cause, Outcome, StepNumber};
 
 /// A wait that is over sooner is not worth a line.
 const MENTION_AFTER_MS: u64 = 1500;
@@ -21,11 +21,11 @@ const MOST_NAMED: usize = 3;
 #[derive(Default)]
 pub struct Log {
     /// The waits that are yet to be mentioned, each with the time at which it is due.
-    due: VecDeque<(u64, usize)>,
-    waited: HashSet<usize>,
-    mentioned: HashSet<usize>,
+    due: VecDeque<(u64, StepNumber)>,
+    waited: HashSet<StepNumber>,
+    mentioned: HashSet<StepNumber>,
     /// For each step, the causes and the objects at fault.
-    causes: HashSet<(usize, Cause, String)>,
+    causes: HashSet<(StepNumber, Cause, String)>,
     /// By their ids, the diagnoses whose evidence has been given, and whether that had a log.
     evidenced: HashSet<(String, bool)>,
 }
@@ -52,7 +52,7 @@ impl Log {
     pub fn tick(&mut self, run: &Run, now_ms: u64, silent_ms: u64) -> Vec<Line> {
         let mut lines = Vec::new();
         while let Some((_, id)) = self.due.pop_front_if(|(due_ms, _)| *due_ms <= now_ms) {
-            let unfinished = run.steps.get(id).filter(|step| step.outcome.is_none());
+            let unfinished = run.step(id).filter(|step| step.outcome.is_none());
             if let Some(step) = unfinished
                 && self.mentioned.insert(id)
             {
@@ -79,7 +79,7 @@ impl Log {
 
 fn heartbeat(run: &Run, now_ms: u64) -> Option<Line> {
     let running = run.components.values().flat_map(|progress| &progress.running);
-    let mut steps: Vec<&Step> = running.filter_map(|id| run.steps.get(*id)).collect();
+    let mut steps: Vec<&Step> = running.filter_map(|id| run.step(*id)).collect();
     if steps.is_empty() {
         return None;
     }

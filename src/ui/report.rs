@@ -138,10 +138,10 @@ fn timeline<'a>(run: &'a Run, path: &[CriticalStep]) -> Timeline<'a> {
     // Both runs of a rollback count their steps from 0, so an id alone does not say whose path it is.
     let own = |critical: &CriticalStep| {
         let info = &critical.step;
-        run.steps.get(info.id).filter(|step| step.info.object == info.object && step.info.action == info.action)
+        run.step(info.id).filter(|step| step.info.object == info.object && step.info.action == info.action)
     };
     let path: Vec<&Step> = path.iter().map(own).collect::<Option<_>>().unwrap_or_default();
-    let critical: HashSet<usize> = path.iter().map(|step| step.info.id).collect();
+    let critical: HashSet<_> = path.iter().map(|step| step.info.id).collect();
     let row = |step: &'a Step| row(step, span, critical.contains(&step.info.id));
 
     let mut steps: Vec<&Step> = run.steps.iter().filter(|step| !is_idle(step)).collect();

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::text::tally;
-use crate::model::{Counts, Diagnosis, Outcome, StepInfo, Verb};
+use crate::model::{Counts, Diagnosis, Outcome, StepInfo, StepNumber, Verb};
 
 pub struct Run {
     /// On the printer's clock; every other time here counts from it.
@@ -45,9 +45,8 @@ pub struct Progress {
     pub finished: usize,
     pub counts: Counts,
     pub skipped: usize,
-    /// Steps by id.
-    pub running: BTreeSet<usize>,
-    pub failed: Vec<usize>,
+    pub running: BTreeSet<StepNumber>,
+    pub failed: Vec<StepNumber>,
     first_ms: Option<u64>,
     last_ms: u64,
 }
@@ -88,7 +87,7 @@ impl Run {
         self.steps.extend(plan.into_iter().map(step));
     }
 
-    pub fn start(&mut self, id: usize, at_ms: u64) {
+    pub fn start(&mut self, id: StepNumber, at_ms: u64) {
         if let Some((step, progress)) = self.unfinished(id) {
             step.started_ms.get_or_insert(at_ms);
             progress.first_ms = Some(progress.first_ms.unwrap_or(at_ms).min(at_ms));
@@ -96,14 +95,14 @@ impl Run {
         }
     }
 
-    pub fn wait(&mut self, id: usize, reason: String, diagnosis: Option<Arc<Diagnosis>>) -> Option<&Step> {
+    pub fn wait(&mut self, id: StepNumber, reason: String, diagnosis: Option<Arc<Diagnosis>>) -> Option<&Step> {
         let (step, _) = self.unfinished(id)?;
         step.waiting = Some(reason);
         step.diagnosis = diagnosis;
         Some(step)
     }
 
-    pub fn finish(&mut self, id: usize, end: End) -> Option<(&Step, &Progress)> {
+    pub fn finish(&mut self, id: StepNumber, end: End) -> Option<(&Step, &Progress)> {
         let End { outcome, reason, help, diagnosis, at_ms } = end;
         let (step, progress) = self.unfinished(id)?;
         step.outcome = Some(outcome);
@@ -120,12 +119,16 @@ impl Run {
         Some((step, progress))
     }
 
+    pub fn step(&self, id: StepNumber) -> Option<&Step> {
+        self.steps.get(id.0)
+    }
+
     pub fn with_outcome(&self, outcome: Outcome) -> impl Iterator<Item = &Step> {
         self.steps.iter().filter(move |step| step.outcome == Some(outcome))
     }
 
-    fn unfinished(&mut self, id: usize) -> Option<(&mut Step, &mut Progress)> {
-        let step = self.steps.get_mut(id).filter(|step| step.outcome.is_none())?;
+    fn unfinished(&mut self, id: StepNumber) -> Option<(&mut Step, &mut Progress)> {
+        let step = self.steps.get_mut(id.0).filter(|step| step.outcome.is_none())?;
         let progress = self.components.get_mut(&step.info.component)?;
         Some((step, progress))
     }

@@ -1,12 +1,13 @@
-//! The words for the planner's reasons. Nothing decides by them, so they can be changed freely.
+//! The words for the planner's reasons and the gate's objections. Nothing decides by them, so they can be changed freely.
 
 use std::fmt;
 
 use super::run::verb;
-use crate::model::FieldChange;
-use crate::plan::Reason;
+use crate::model::{FieldChange, KEEP, RECREATE};
 use crate::plan::saved::Mismatch;
+use crate::plan::{Casualty, Reason};
 use crate::policy::data::some_of;
+use crate::policy::deletion::{Loss, Objection};
 
 impl fmt::Display for Reason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -27,7 +28,14 @@ impl fmt::Display for Reason {
             Self::AdoptedFrom(owner) => write!(f, "from {owner}"),
             Self::Immutable(field) => write!(f, "{field} is immutable"),
             Self::PodsKeepRunning => write!(f, "its pods keep running"),
-            Self::TakesDown(names) => write!(f, "deleting it takes down {}", some_of(names)),
+            Self::TakesDown(casualties) => {
+                let name = |casualty: &Casualty| match casualty {
+                    Casualty::Pods => "its pods".to_owned(),
+                    Casualty::Contents => "all that it holds".to_owned(),
+                    Casualty::Dependent(key) => key.to_string(),
+                };
+                write!(f, "deleting it takes down {}", some_of(&Vec::from_iter(casualties.iter().map(name))))
+            }
             Self::KnownAfter(tasks) => {
                 write!(f, "known after {}", some_of(&tasks.iter().map(ToString::to_string).collect::<Vec<_>>()))
             }
@@ -52,6 +60,40 @@ impl fmt::Display for Reason {
             Self::Subscribed(names) => write!(f, "it is still needed by {}", some_of(names)),
             Self::NeedsDeleteData(Some(component)) => write!(f, "`uninstall {component} --delete-data` deletes it"),
             Self::NeedsDeleteData(None) => write!(f, "only --delete-data deletes it"),
+        }
+    }
+}
+
+/// It reads as the end of a sentence that begins "It stays, since".
+impl fmt::Display for Objection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Changed => write!(f, "it has changed"),
+            Self::MarkedKeep => write!(f, "it is marked {KEEP}"),
+            Self::Claimed(owner) => write!(f, "it has been taken over by {owner}"),
+            Self::OfPlatform => write!(f, "it belongs to the platform"),
+            Self::NotCreated => write!(f, "fitout did not create it"),
+            Self::HoldsRecord => write!(f, "it holds the record"),
+            Self::NotMarkedRecreate => write!(f, "it is not marked {RECREATE}"),
+            Self::LastingHook => Loss::AllContents.fmt(f),
+            Self::OwnsProtected(names) => write!(f, "it owns {}, which must be kept", some_of(names)),
+            Self::HoldsProtected(names) => write!(f, "it holds {}", some_of(names)),
+            Self::Data(loss) => loss.fmt(f),
+        }
+    }
+}
+
+impl fmt::Display for Loss {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Storage => write!(f, "it holds data"),
+            Self::Claims => write!(f, "its claims would be deleted with it"),
+            Self::FilledKeys(names) => write!(f, "others have filled its keys {}", some_of(names)),
+            Self::Edited => write!(f, "it is if-absent, and someone has changed it"),
+            Self::Dependents(names) => write!(f, "it would take {} with it", some_of(names)),
+            Self::Unknown(kind) => write!(f, "it may own data, and {kind} cannot be listed"),
+            Self::Contents(names) => write!(f, "it holds {}", some_of(names)),
+            Self::AllContents => write!(f, "all that it holds would go"),
         }
     }
 }

@@ -402,6 +402,7 @@ fn a_signal_ends_a_wait_and_a_stalled_write_and_a_second_one_ends_all() {
     proxy.on_request(|request| if writes_config_map(request) { Action::Stall } else { Action::Pass });
     let mut run = shop(&project, &(config_maps(1) + &deployment("web", true))).spawn("install --json");
     run.wait_until_it_says("\"waiting\"");
+    eventually("the write has stalled", || proxy.faults() > 0);
     run.signal("INT");
     assert_eq!(run.wait().exits(130).count("failed"), 0);
 

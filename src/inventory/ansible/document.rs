@@ -12,7 +12,8 @@ use crate::yaml::{Content, Dialect, Node, UNSAFE_KEY, VAULT_KEY};
 
 /// The file's one document, which must be a map or empty. `vaulted` says that the file was encrypted.
 pub fn parse(text: &str, file: &str, vaulted: bool) -> Result<IndexMap<String, Entry>, InputError> {
-    let Entry { value, place, .. } = entry(&Node::parse_as(Dialect::Ansible, text, file)?, vaulted, false);
+    let Entry { value, place, .. } =
+        entry(&Node::parse_as(Dialect::Ansible, text, file)?, vaulted, Texts::AreTemplates);
     match value {
         Raw::Map(map) => Ok(map),
         Raw::Final(Value::Null) => Ok(IndexMap::new()),
@@ -20,17 +21,26 @@ pub fn parse(text: &str, file: &str, vaulted: bool) -> Result<IndexMap<String, E
     }
 }
 
-/// `literal` holds under `!unsafe`.
-fn entry(node: &Node, vaulted: bool, literal: bool) -> Entry {
-    let text = |text: &str| if literal { Raw::Final(text.into()) } else { Raw::Template(text.to_owned()) };
+#[derive(Clone, Copy)]
+enum Texts {
+    AreTemplates,
+    /// Under `!unsafe`.
+    AreLiteral,
+}
+
+fn entry(node: &Node, vaulted: bool, texts: Texts) -> Entry {
+    let text = |text: &str| match texts {
+        Texts::AreTemplates => Raw::Template(text.to_owned()),
+        Texts::AreLiteral => Raw::Final(text.into()),
+    };
     let value = match &node.content {
         Content::Plain(written) => plain(written).map_or_else(|| text(written), Raw::Final),
         Content::Text(written) => text(written),
-        Content::List(items) => Raw::List(items.iter().map(|item| entry(item, vaulted, literal).value).collect()),
+        Content::List(items) => Raw::List(items.iter().map(|item| entry(item, vaulted, texts).value).collect()),
         Content::Map(entries) => match &entries[..] {
             [(key, inner)] if key == VAULT_KEY => Raw::Vault(inner.text().unwrap_or_default().to_owned()),
-            [(key, inner)] if key == UNSAFE_KEY => entry(inner, vaulted, true).value,
-            _ => Raw::Map(entries.iter().map(|(key, item)| (key.clone(), entry(item, vaulted, literal))).collect()),
+            [(key, inner)] if key == UNSAFE_KEY => entry(inner, vaulted, Texts::AreLiteral).value,
+            _ => Raw::Map(entries.iter().map(|(key, item)| (key.clone(), entry(item, vaulted, texts))).collect()),
         },
     };
     Entry { value, place: node.place(), vaulted }

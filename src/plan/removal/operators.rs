@@ -60,7 +60,7 @@ fn receipt(component: &str, object: &Object, live: &Value) -> Receipt {
         roll: 0,
         succeeded: None,
     };
-    Receipt { uid: Some(live.uid().into()), applied: Some(applied), ..Receipt::new(component, Origin::Created) }
+    Receipt { uid: Some(live.uid().into()), applied: Some(applied.into()), ..Receipt::new(component, Origin::Created) }
 }
 
 /// Has custom resources go while the operator that clears their finalizers still runs.

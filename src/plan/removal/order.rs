@@ -28,13 +28,19 @@ pub fn removed_target(inputs: Inputs, leftovers: &Leftovers, reverts: &Reverts) 
         return Target::default();
     }
     let intent = |key: &Key| Some(Intent::Object(Object { hook: None, ..leftovers.get(key)?.object.clone() }));
+    // By component, its leftovers and the Namespaces of all that it removes or reverts.
+    let mut concerned: HashMap<&String, BTreeSet<Key>> = HashMap::new();
+    for (key, leftover) in leftovers {
+        concerned.entry(&leftover.component).or_default().extend([key.clone(), Key::namespace(&key.namespace)]);
+    }
+    for (component, groups) in reverts {
+        let namespaces = groups.iter().flatten().map(|field| Key::namespace(&field.key.namespace));
+        concerned.entry(component).or_default().extend(namespaces);
+    }
     let mut components = Vec::new();
     for name in &inputs.goal.selected {
         let recorded = inputs.record.current.component(name);
-        let owned = leftovers.iter().filter(|(_, leftover)| leftover.component == *name).map(|(key, _)| key);
-        let edited = reverts.get(name).into_iter().flatten().flatten().map(|field| &field.key);
-        let homes = owned.clone().chain(edited).map(|key| Key::namespace(&key.namespace));
-        let mut unplaced: BTreeSet<Key> = owned.cloned().chain(homes).collect();
+        let mut unplaced = concerned.remove(name).unwrap_or_default();
         let mut tasks = Vec::new();
         for task in recorded.into_iter().flat_map(|component| &component.tasks) {
             let keys = task.intents.iter().filter_map(Intent::as_object).map(Object::key);
@@ -65,6 +71,9 @@ fn needing_operator(inputs: Inputs, component: &Component, leftovers: &Leftovers
             found.insert(crd.key());
         }
     }
+    if goes_whole.is_empty() {
+        return found;
+    }
     for (key, leftover) in leftovers {
         if let Some(is_held) = goes_whole.get(&(&key.group, &key.kind))
             && (*is_held || !leftover.live.items("/metadata/finalizers").is_empty())
@@ -91,11 +100,12 @@ fn put_last(tasks: &mut Vec<Task>, last: &HashSet<Key>) {
     }
 }
 
-/// The nodes of one component's custom resources and CRDs.
+/// The nodes of one component's custom resources, its CRDs, and what runs their operator.
 #[derive(Default)]
 struct Operated {
     resources: Vec<StepId>,
     definitions: Vec<StepId>,
+    operator: Vec<StepId>,
 }
 
 /// An operator clears its resources' finalizers, so they and their CRD must go while it still runs.
@@ -116,9 +126,12 @@ pub fn order_around_operators(layout: &mut Layout) {
             || [RBAC, ADMISSION].contains(&key.group.as_str())
             || matches!(key.kind.as_str(), "ServiceAccount" | "Service")
     };
-    for (component, Operated { resources, definitions }) in by_component {
-        let parts = layout.objects.iter().filter(|placed| placed.component == component && runs_operator(&placed.key));
-        let operator: Vec<_> = parts.map(|placed| placed.write).collect();
+    for part in layout.objects.iter().filter(|placed| runs_operator(&placed.key)) {
+        if let Some(operated) = by_component.get_mut(part.component) {
+            operated.operator.push(part.write);
+        }
+    }
+    for (component, Operated { resources, definitions, operator }) in by_component {
         for dependents in [resources, definitions] {
             let gate = layout.add(component, Part::Gate, operator.clone());
             layout.soft.extend(dependents.into_iter().map(|write| (gate, write)));

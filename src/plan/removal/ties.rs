@@ -53,7 +53,7 @@ pub fn note_opened_claims(stakes: &Stakes, leftovers: &mut Leftovers, ledger: &m
             let home = (secret.component.clone(), key.namespace.clone());
             receipt.ties.opens.extend(by_home.get(&home).into_iter().flatten().cloned());
         }
-        secret.terms.receipt = Some(receipt.clone());
+        secret.terms.receipt = Some(Box::new(receipt.clone()));
     }
 }
 

@@ -53,7 +53,7 @@ fn compare_exactly(saved: &[SavedChange], now: &[SavedChange]) -> Vec<Difference
 }
 
 fn mismatch(planned: &SavedChange, now: &SavedChange) -> Option<Mismatch> {
-    if now.action == Verb::Run && planned.reason != now.reason {
+    if planned.call != now.call {
         return Some(Mismatch::Declaration(Vec::new()));
     }
     if planned.uid != now.uid {
@@ -69,7 +69,8 @@ fn mismatch(planned: &SavedChange, now: &SavedChange) -> Option<Mismatch> {
             (Some(then), Some(today)) if then.before == today.before => return None,
             (Some(then), Some(today)) => (&then.before, &today.before),
             (Some(then), None) => (&then.before, &then.after),
-            (None, today) => (&today?.after, &today?.before),
+            (None, Some(today)) => (&today.after, &today.before),
+            (None, None) => return None,
         };
         Some(FieldChange { path: path.to_owned(), before: before.clone(), after: after.clone() })
     });

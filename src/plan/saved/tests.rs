@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
 use super::*;
-use crate::model::{Component, FieldChange, Intent, Object, SavedChange, Target, Task, Verb};
+use crate::model::{Component, FieldChange, Intent, Object, SavedCall, SavedChange, Target, Task, Verb};
 use crate::secret::mask::Mask;
 
 /// As a chart renders: `random` is new each time.
@@ -77,12 +77,17 @@ fn a_plan_that_was_begun_may_be_finished_and_no_more() {
         object: object.into(),
         fields: vec![FieldChange { path: "replicas".into(), before: Some(found.into()), after: Some(9.into()) }],
         reason: None,
+        call: None,
         uid: None,
         keyed_digest: None,
     };
     let saved = [change(Verb::Create, "a", 0), change(Verb::Update, "b", 1)];
     let replaced = SavedChange { uid: Some("new".into()), ..saved[1].clone() };
+    let reworded = SavedChange { reason: Some("other words".into()), ..saved[1].clone() };
+    let calling = SavedChange { call: Some(SavedCall { command: vec!["ls".into()], pods: None }), ..saved[1].clone() };
     for (progress, now, expected) in [
+        (Progress::NotBegun, vec![saved[0].clone(), reworded], ""),
+        (Progress::NotBegun, vec![saved[0].clone(), calling], "b: it is not declared as it was"),
         (Progress::NotBegun, saved.to_vec(), ""),
         (Progress::NotBegun, saved[..1].to_vec(), "b: the plan would update it, and that is no longer needed"),
         (Progress::NotBegun, vec![saved[0].clone(), change(Verb::Update, "b", 2)], "replicas: 1 in the plan, now 2"),

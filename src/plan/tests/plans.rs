@@ -57,7 +57,7 @@ fn installed(manifests: &[&str]) -> World {
         let (key, desired) = (object.key(), Desired::new(&object, None, 0, false));
         let mut live = desired.fresh(&installation());
         json_patch::merge(&mut live, &json!({"metadata": {"uid": key.kind, "resourceVersion": "1"}}));
-        let applied = Some(desired.confirmed(&Sharing::default(), &live));
+        let applied = Some(desired.confirmed(&Sharing::default(), &live).into());
         let receipt = Receipt { uid: Some(key.kind.clone()), applied, ..Receipt::new("app", Origin::Created) };
         world.record.ledger.objects.insert(key.clone(), receipt);
         world.snapshot.live.insert(key, Arc::new(live));

@@ -126,7 +126,8 @@ pub fn note(ledger: &mut Vec<EditedField>, fields: &[EditedField]) -> bool {
         // A JSON patch's fields come all together. Those of its earlier writes are still to be undone until this one is confirmed.
         let is_confirmed = fields.iter().any(|field| field.confirmed);
         let is_replaced = |known: &EditedField| {
-            declaration_id(known) == declaration_id(first)
+            known.key == first.key
+                && declaration_id(known) == declaration_id(first)
                 && (is_confirmed || (!known.confirmed && known.patch == first.patch))
         };
         let earlier: Vec<_> = ledger.extract_if(.., |known| is_replaced(known)).collect();

@@ -1,5 +1,7 @@
 //! Each case is a short life of one object: fitout writes it, someone changes it, and the verdicts are read.
 
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 
 use super::{Sharing, Verdict};
@@ -76,7 +78,7 @@ impl Life {
         let mut reply = update.merged();
         json_patch::merge(&mut reply, &parse(respelt));
         fields::set_pointer(&mut reply, "/metadata/managedFields", Value::Null);
-        let applied = Some(desired.confirmed(&update.sharing, &reply));
+        let applied = Some(desired.confirmed(&update.sharing, &reply).into());
         self.receipt = Some(Receipt { uid: Some("1".into()), applied, ..Receipt::new("c", Origin::Created) });
         self.live = reply;
         self
@@ -267,7 +269,7 @@ fn a_record_with_only_a_digest_is_decided_by_field_too() {
     let old = || {
         Life::found(THING, "spec: {cpu: 1000m, token: '', on: false, list: [{a: 1}]}")
             .write_stored_as("spec: {cpu: '1', list: [{a: 1, default: 1}]}")
-            .with(|life| life.receipt.as_mut().unwrap().applied.as_mut().unwrap().shared = None)
+            .with(|life| Arc::make_mut(life.receipt.as_mut().unwrap().applied.as_mut().unwrap()).shared = None)
     };
     assert!(!old().is("").sharing().has_drifted());
     assert!(!old().changed_by(NOBODY, "spec: {token: x}").is("spec.token Filled").sharing().has_drifted());

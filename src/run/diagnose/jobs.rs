@@ -1,6 +1,8 @@
 //! How a Job ended, when its TTL has removed it before anyone looked. Its Events outlive it, by an hour on most
 //! clusters. Without them it is not known to have succeeded, and so has not.
 
+use std::sync::Arc;
+
 use futures::future::join_all;
 
 use crate::client::Client;
@@ -35,7 +37,7 @@ pub async fn recall_job_endings(client: &Client, ledger: &mut Ledger, goal: &Goa
             return;
         }
         let expires = applied.object.manifest.number("/spec/ttlSecondsAfterFinished").is_some();
-        applied.succeeded = match snapshot.live.get(key).filter(|live| live.uid() == uid) {
+        Arc::make_mut(applied).succeeded = match snapshot.live.get(key).filter(|live| live.uid() == uid) {
             Some(live) => readiness::job_has_succeeded(live),
             None if expires && !snapshot.unreadable.contains_key(key) => {
                 job_ending(client, key, uid).await.map(|verdict| verdict == Verdict::Ready)

@@ -2,7 +2,7 @@
 
 use super::gate::{self, Passage};
 use super::read;
-use super::step::{Patience, Running, Stop};
+use super::step::{Backoff, Running, Stop};
 use crate::model::{Absent, Outcome};
 use crate::policy::deletion::{Purpose, Terms};
 
@@ -11,7 +11,7 @@ pub async fn absent(step: Running<'_>, Absent { api_version, key, .. }: &Absent)
     let Some(resource) = read::served(session, api_version, &key.kind).await? else { return Ok(Outcome::Unchanged) };
     let Some(mut live) = session.client.get(&resource, key).await? else { return Ok(Outcome::Unchanged) };
     let receipt = step.run.record.lock().ledger.objects.get(key).cloned();
-    let mut patience = Patience::new(step);
+    let mut backoff = Backoff::new(step);
     loop {
         // The task names no UID, so whichever object has the name is meant.
         let terms = Terms::new(key, &live, Purpose::Absent, receipt.as_ref(), step.run.delete_data);
@@ -20,7 +20,7 @@ pub async fn absent(step: Running<'_>, Absent { api_version, key, .. }: &Absent)
             Passage::Refused(objection) => return Err(gate::overruled(&objection)),
             Passage::Changed(other) => live = other,
         }
-        patience.wait("something keeps making it again".into(), "stop whatever makes it").await?;
+        backoff.wait("something keeps making it again".into(), "stop whatever makes it").await?;
     }
     step.run.record.lock().ledger.objects.remove(key);
     Ok(Outcome::Deleted)

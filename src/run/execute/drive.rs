@@ -37,11 +37,18 @@ pub struct Ran {
     pub record: Record,
     /// What its steps have given, as `tasks.NAME`.
     pub values: BTreeMap<TaskId, Arc<Value>>,
-    /// More can be rendered with those, so the run is not over.
-    pub has_sequel: bool,
-    pub interrupted: bool,
+    pub end: StageEnd,
     /// The server or the lock is gone. A failed step has said so, and the end cannot be recorded.
     pub cut_off: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum StageEnd {
+    /// The run is over, whether or not it has succeeded.
+    Last,
+    /// More can be rendered with the values that have come.
+    MoreToCome,
+    Interrupted,
 }
 
 pub async fn drive(
@@ -91,7 +98,7 @@ pub async fn drive(
     while !driver.cut_off {
         if !run.stopping.is_cancelled() {
             driver.start_steps();
-            driver.stop_for_sequel();
+            driver.stop_for_next_stage();
         }
         tokio::select! {
             biased;
@@ -128,7 +135,7 @@ struct Remarks {
 
 /// Whether another stage is to follow.
 #[derive(Clone, Copy, PartialEq)]
-enum Sequel {
+enum NextStage {
     None,
     Wanted,
     /// The waits have been given up for it.
@@ -145,7 +152,7 @@ struct Driver<'a> {
     tasks: JoinSet<Result<Outcome, Stop>>,
     step_of: HashMap<tokio::task::Id, StepId>,
     free_slots: usize,
-    sequel: Sequel,
+    next_stage: NextStage,
     last: Option<StepId>,
     cut_off: bool,
 }
@@ -192,7 +199,7 @@ impl<'a> Driver<'a> {
             tasks: JoinSet::new(),
             step_of: HashMap::new(),
             free_slots: run.session.client.limits().concurrency,
-            sequel: Sequel::None,
+            next_stage: NextStage::None,
             last: None,
             cut_off: false,
         }
@@ -235,7 +242,7 @@ impl<'a> Driver<'a> {
                 self.report(id, Outcome::Ready, None);
             }
             (_, Action::Deferred { after, .. }) if self.have_come(after) => {
-                self.sequel = Sequel::Wanted;
+                self.next_stage = NextStage::Wanted;
                 return true;
             }
             (_, Action::Deferred { .. }) if !self.run.session.facts.sandbox => {
@@ -270,10 +277,10 @@ impl<'a> Driver<'a> {
         self.run.values.lock().get(&task).is_some_and(|answer| answer != assumed)
     }
 
-    fn stop_for_sequel(&mut self) {
+    fn stop_for_next_stage(&mut self) {
         let only_waits = |id: &StepId| !self.progress[*id].holds_slot && is_resumable(&self.run.plan.steps[*id]);
-        if self.sequel == Sequel::Wanted && self.step_of.values().all(only_waits) {
-            self.sequel = Sequel::Underway;
+        if self.next_stage == NextStage::Wanted && self.step_of.values().all(only_waits) {
+            self.next_stage = NextStage::Underway;
             self.run.stopping.cancel();
         }
     }
@@ -302,7 +309,7 @@ impl<'a> Driver<'a> {
     fn end(&mut self, task: tokio::task::Id, result: Result<Outcome, Stop>) {
         let Some(id) = self.step_of.remove(&task) else { return };
         self.free_slot(id);
-        if self.sequel == Sequel::Underway && matches!(result, Err(Stop::Interrupted)) {
+        if self.next_stage == NextStage::Underway && matches!(result, Err(Stop::Interrupted)) {
             return;
         }
         self.last = Some(id);
@@ -333,8 +340,8 @@ impl<'a> Driver<'a> {
         }
         if !self.has_surprised(id) {
             self.scheduler.succeed(id);
-        } else if self.sequel == Sequel::None {
-            self.sequel = Sequel::Wanted;
+        } else if self.next_stage == NextStage::None {
+            self.next_stage = NextStage::Wanted;
         }
     }
 
@@ -400,12 +407,12 @@ impl<'a> Driver<'a> {
         let has_failed = self.timeline.counts.failed > 0;
         let interrupted = interrupted && (!unfinished.is_empty() || !has_failed);
         let is_stopped = interrupted || self.cut_off || (has_failed && self.run.session.fail_fast);
-        let has_sequel = self.sequel != Sequel::None && !is_stopped;
+        let has_next_stage = self.next_stage != NextStage::None && !is_stopped;
         for id in unfinished {
             if self.progress[id].started.is_none() {
                 self.withdraw(id);
             }
-            if !has_sequel {
+            if !has_next_stage {
                 self.report(id, Outcome::Skipped, None);
             } else if outcome_without_work(&self.run.plan.steps[id]).is_none() {
                 self.entries[id].past = Past::Unfinished;
@@ -418,11 +425,18 @@ impl<'a> Driver<'a> {
         let path: Vec<_> =
             self.last.into_iter().flat_map(|last| self.scheduler.path_to(last)).filter_map(timed).collect();
         self.timeline.critical_path.extend(path);
-        if has_sequel {
+        if has_next_stage {
             self.timeline.end_stage(&self.run.plan, self.entries);
         }
         let record = std::mem::take(&mut *self.run.record.lock());
         let values = std::mem::take(&mut *self.run.values.lock());
-        Ran { record, values, has_sequel, interrupted, cut_off: self.cut_off }
+        let end = if interrupted {
+            StageEnd::Interrupted
+        } else if has_next_stage {
+            StageEnd::MoreToCome
+        } else {
+            StageEnd::Last
+        };
+        Ran { record, values, end, cut_off: self.cut_off }
     }
 }

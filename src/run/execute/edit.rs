@@ -8,7 +8,7 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use super::step::{Patience, Running, Stop};
+use super::step::{Backoff, Running, Stop};
 use super::wait::await_present;
 use crate::client::{ApiError, Patch};
 use crate::model::{Edit, EditedField, Fields, Key, Outcome, Resource};
@@ -79,7 +79,7 @@ fn confirm(step: Running<'_>, mut fields: Vec<EditedField>, before: &Value, repl
 /// The writes of one step. A reply of None means that the step should read the object and try again.
 struct Attempts<'a> {
     step: Running<'a>,
-    patience: Patience<'a>,
+    backoff: Backoff<'a>,
     /// The last patch whose tests failed.
     rejected: Option<Value>,
     guard: Guard,
@@ -87,7 +87,7 @@ struct Attempts<'a> {
 
 impl<'a> Attempts<'a> {
     fn new(step: Running<'a>) -> Self {
-        Self { step, patience: Patience::new(step), rejected: None, guard: Guard::Fields }
+        Self { step, backoff: Backoff::new(step), rejected: None, guard: Guard::Fields }
     }
 
     async fn patch(
@@ -109,7 +109,7 @@ impl<'a> Attempts<'a> {
             Err(error) if error.is_failed_test() && !is_last_try => {
                 self.rejected = Some(operations);
                 let reason = "someone else keeps changing the same fields".into();
-                self.patience.wait(reason, "find out what else sets them, and set them there").await.map(|()| None)
+                self.backoff.wait(reason, "find out what else sets them, and set them there").await.map(|()| None)
             }
             result => self.judge(result, &[live, after]).await,
         }
@@ -121,7 +121,7 @@ impl<'a> Attempts<'a> {
             Err(error) => error,
         };
         let message = self.step.run.session.reporter.mask().message(&error.patch_fault(), versions);
-        self.patience.after(error, message).await.map(|()| None)
+        self.backoff.after(error, message).await.map(|()| None)
     }
 }
 

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::step::{Patience, Running, Stop};
+use super::step::{Backoff, Running, Stop};
 use super::wait::Watcher;
 use crate::kube::readiness::Verdict;
 use crate::model::{Fields, KEEP, Key, Resource};
@@ -30,7 +30,7 @@ pub enum Passage {
 /// Deletes the object if nothing speaks against it, and waits until it is gone.
 pub async fn pass(step: Running<'_>, resource: &Resource, terms: &Terms) -> Result<Passage, Stop> {
     let (session, key) = (&step.run.session, &terms.key);
-    let mut patience = Patience::new(step);
+    let mut backoff = Backoff::new(step);
     loop {
         let reader = Reader::new(session, &step.run.lists);
         let container = if data::is_container(key) { session.client.get(resource, key).await? } else { None };
@@ -57,7 +57,7 @@ pub async fn pass(step: Running<'_>, resource: &Resource, terms: &Terms) -> Resu
             Ok(Some(reply)) if !reply.is_terminating() => session.client.get(resource, key).await?,
             Ok(reply) => reply,
             Err(error) => {
-                patience.after(error.clone(), error.to_string()).await?;
+                backoff.after(error.clone(), error.to_string()).await?;
                 continue;
             }
         };

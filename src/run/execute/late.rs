@@ -11,7 +11,7 @@ use std::time::Duration;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::step::{Patience, Running, Stop};
+use super::step::{Backoff, Running, Stop};
 use crate::kube::fields;
 use crate::model::{Event, Fields, Intent, Key, Object, Read, Record, Resource};
 use crate::plan::Action;
@@ -143,13 +143,13 @@ fn scope_object(object: &mut Object, resource: &Resource) {
 async fn await_namespace(step: Running<'_>, name: &str) -> Result<(), Stop> {
     let (session, key) = (&step.run.session, Key::namespace(name));
     let namespaces = step.resource("v1", &key).await?;
-    let mut patience = Patience::new(step);
+    let mut backoff = Backoff::new(step);
     while session.client.get(&namespaces, &key).await?.is_none_or(|namespace| namespace.is_terminating()) {
         let reason = format!("the namespace {name} does not exist");
         if session.facts.sandbox {
             return Err(Stop::Unverified(format!("{reason}: no operator runs here")));
         }
-        patience.wait(reason, "declare it, or see why no operator has made it").await?;
+        backoff.wait(reason, "declare it, or see why no operator has made it").await?;
     }
     Ok(())
 }

@@ -5,7 +5,7 @@
 //! and `wait` the following of one object. A step never reports for itself, so each has exactly one ending.
 
 mod absent;
-mod appeal;
+mod annotate;
 pub mod drive;
 pub mod edit;
 pub mod gate;

@@ -75,8 +75,10 @@ fn changes_crd_of(plan: &Plan, resource: &Resource) -> bool {
     let name = format!("{}.{}", resource.plural, resource.group);
     plan.steps.iter().any(|step| {
         let Action::Write(write) = &step.action else { return false };
-        let key = write.desired.object.key();
-        matches!(write.change, Change::Update | Change::Adopt) && key.is_crd() && key.name == name
+        let object = &write.desired.object;
+        matches!(write.change, Change::Update | Change::Adopt)
+            && object.manifest["metadata"]["name"] == name
+            && object.key().is_crd()
     })
 }
 

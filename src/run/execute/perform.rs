@@ -1,7 +1,7 @@
 //! Hands a step to the code for its kind of action.
 
 use super::step::{Running, Stop};
-use super::{absent, appeal, edit, late, program, read, ready, related, remove, write};
+use super::{absent, annotate, edit, late, program, read, ready, related, remove, write};
 use crate::kube;
 use crate::model::{Operation, Outcome};
 use crate::plan::Action;
@@ -17,7 +17,7 @@ pub async fn perform(step: Running<'_>) -> Result<Outcome, Stop> {
         Action::Absent { absent, .. } => absent::absent(step, absent).await,
         Action::Read { task, read, .. } => read::read(step, task, read).await,
         Action::Operate { task, operation: Operation::Program(program), .. } => program::run(step, task, program).await,
-        Action::Operate { operation, .. } => appeal::appeal(step, operation).await,
+        Action::Operate { operation, .. } => annotate::ask_controller(step, operation).await,
         Action::Delete(removal) => remove::delete(step, removal).await,
         Action::Cleanup(hook) => remove::clean_up(step, hook).await,
         Action::Keep { removal, .. } => remove::release(step, removal).await,

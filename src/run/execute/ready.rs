@@ -61,7 +61,7 @@ fn record_ending(step: Running<'_>, object: &Object, ending: &Ending) {
     let (key, succeeded) = (object.key(), matches!(ending, Ending::Ready));
     let has_ended = key.is("batch", "Job") && object.manifest["spec"]["suspend"] != true;
     step.amend(&key, |receipt| {
-        if has_ended && let Some(applied) = &mut receipt.applied {
+        if has_ended && let Some(applied) = receipt.applied.as_mut().map(Arc::make_mut) {
             applied.succeeded = Some(succeeded);
         }
         if succeeded && let Some(hook) = &object.hook {

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 pub use super::gate::await_gone;
 use super::gate::{self, Passage};
-use super::step::{Patience, Running, Stop};
+use super::step::{Backoff, Running, Stop};
 use crate::client::Patch;
 use crate::model::{Fields, Key, Object, Outcome, Resource, STAMP};
 use crate::plan::{Reason, Removal};
@@ -77,12 +77,12 @@ pub async fn release(step: Running<'_>, Removal { api_version, terms }: &Removal
     {
         patch["metadata"]["managedFields"] = adoption::disowned(&live).into();
     }
-    let mut patience = Patience::new(step);
+    let mut backoff = Backoff::new(step);
     while let Err(error) = step.run.session.client.patch(&resource, &terms.key, Patch::Merge, &patch, false).await
         && !error.is_not_found()
         && !error.is_conflict()
     {
-        patience.after(error.clone(), error.to_string()).await?;
+        backoff.after(error.clone(), error.to_string()).await?;
     }
     step.run.record.lock().ledger.objects.remove(&terms.key);
     Ok(Outcome::Kept)

@@ -227,7 +227,7 @@ impl<'a> Running<'a> {
 
     /// Where a kind is served or is about to be. One that is unknown is looked for until the timeout.
     pub async fn resource(self, api_version: &str, key: &Key) -> Result<Resource, Stop> {
-        let (session, mut patience) = (&self.run.session, Patience::new(self));
+        let (session, mut backoff) = (&self.run.session, Backoff::new(self));
         let defined =
             || self.run.plan.defined.iter().find(|own| own.kind == key.kind && own.api_version() == api_version);
         let apis = &session.facts.apis;
@@ -249,7 +249,7 @@ impl<'a> Running<'a> {
                 }
                 None => {
                     let subject = Subject::Object { key, live: None };
-                    patience.wait_on(Some(subject), reason, "install its CRD, or the operator that does").await?;
+                    backoff.wait_on(Some(subject), reason, "install its CRD, or the operator that does").await?;
                 }
             }
         }
@@ -257,7 +257,7 @@ impl<'a> Running<'a> {
 }
 
 /// Paces the attempts of a step at something that the cluster is not ready for.
-pub struct Patience<'a> {
+pub struct Backoff<'a> {
     step: Running<'a>,
     /// The first setback. A slow attempt before it must not use up the time for trying again.
     since: Option<Instant>,
@@ -267,7 +267,7 @@ pub struct Patience<'a> {
     next_diagnosis: Duration,
 }
 
-impl<'a> Patience<'a> {
+impl<'a> Backoff<'a> {
     pub fn new(step: Running<'a>) -> Self {
         let backoff = ExponentialBuilder::new()
             .with_jitter()

@@ -5,11 +5,14 @@
 //! id, and one that no later plan has ends as superseded. So each id is announced once and finishes once.
 
 use std::collections::{BTreeSet, HashMap};
+use std::mem::{Discriminant, discriminant};
 use std::sync::Arc;
 
 use tokio::time::Instant;
 
-use crate::model::{Counts, CriticalStep, Event, Intent, Outcome, Read, StepInfo, Usage, digest};
+use crate::model::{
+    Counts, CriticalStep, Event, HookPhase, Intent, Outcome, Read, StepInfo, StepNumber, Usage, digest,
+};
 use crate::plan::{Action, Plan, Step};
 use crate::run::Reporter;
 use crate::scheduler::{StepId, numbered};
@@ -28,8 +31,25 @@ pub struct Timeline {
     earlier: HashMap<Identity, (Arc<StepInfo>, Past)>,
 }
 
-/// A step's component, what it is about, and how many such steps come before it in its plan.
-type Identity = (String, String, usize);
+/// What a step is known again by.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Identity {
+    component: String,
+    action: Discriminant<Action>,
+    subject: String,
+    detail: Detail,
+    /// How many steps that are alike in all the rest come before it in its plan.
+    occurrence: usize,
+}
+
+/// What tells apart the steps that have one action and one subject.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Detail {
+    None,
+    Hook(Option<HookPhase>),
+    /// Of its arguments.
+    Digest(String),
+}
 
 /// What the earlier stages have made of a step.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -89,7 +109,7 @@ impl Timeline {
                 && entry.info.is_none()
                 && entry.past == Past::Nothing
             {
-                let (id, component) = (first_id + steps.len(), step.component.clone());
+                let (id, component) = (StepNumber(first_id + steps.len()), step.component.clone());
                 let info = Arc::new(StepInfo { id, component, action, object: mask.text(&step.subject_name()) });
                 steps.push(info.clone());
                 entry.info = Some(info);
@@ -174,19 +194,20 @@ fn is_hook(step: &Step) -> bool {
 }
 
 fn identities(plan: &Plan) -> Vec<Identity> {
-    let mut seen: HashMap<(&str, String), usize> = HashMap::new();
+    let mut seen: HashMap<Identity, usize> = HashMap::new();
     let mut identities = Vec::new();
     for step in &plan.steps {
         let detail = match &step.action {
-            Action::Write(write) => format!("{:?}", write.desired.object.hook.as_ref().map(|hook| hook.phase)),
-            Action::Wait(waiting) => digest(&(&waiting.wait, waiting.own.is_some())),
-            Action::Edit { edit, .. } => digest(edit),
-            Action::Read { task, read, .. } => digest(&(task, Intent::Read(read.clone()))),
-            _ => String::new(),
+            Action::Write(write) => Detail::Hook(write.desired.object.hook.as_ref().map(|hook| hook.phase)),
+            Action::Wait(waiting) => Detail::Digest(digest(&(&waiting.wait, waiting.own.is_some()))),
+            Action::Edit { edit, .. } => Detail::Digest(digest(edit)),
+            Action::Read { task, read, .. } => Detail::Digest(digest(&(task, Intent::Read(read.clone())))),
+            _ => Detail::None,
         };
-        let about = format!("{:?} {} {detail}", std::mem::discriminant(&step.action), step.subject_name());
-        let count = seen.entry((&step.component, about.clone())).or_default();
-        identities.push((step.component.clone(), about, *count));
+        let (component, action) = (step.component.clone(), discriminant(&step.action));
+        let first = Identity { component, action, subject: step.subject_name(), detail, occurrence: 0 };
+        let count = seen.entry(first.clone()).or_default();
+        identities.push(Identity { occurrence: *count, ..first });
         *count += 1;
     }
     identities

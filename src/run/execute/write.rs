@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::obstacles::Obstacles;
 use super::recreate::make_way;
 use super::remove;
-use super::step::{Patience, Running, Stop, complaint};
+use super::step::{Backoff, Running, Stop, complaint};
 use crate::client::{ApiError, Patch};
 use crate::kube::{fields, readiness};
 use crate::model::{Fields, IF_ABSENT, Origin, Outcome, Resource, Verb, hook_digest};
@@ -35,7 +35,7 @@ pub async fn write(step: Running<'_>, planned: &Write) -> Result<Outcome, Stop> 
         live = make_way(step, &resource, planned).await?;
     }
 
-    let mut patience = Patience::new(step);
+    let mut backoff = Backoff::new(step);
     let mut obstacles = Obstacles::default();
     let mut attempts = Attempts::default();
     let mut outcome = if planned.change == Change::Create { Outcome::Created } else { Outcome::Updated };
@@ -81,7 +81,7 @@ pub async fn write(step: Running<'_>, planned: &Write) -> Result<Outcome, Stop> 
             Err(error) => {
                 if !obstacles.clear(step, &resource, planned, live.as_deref(), &error).await? {
                     let message = complaint(session, &error, planned);
-                    patience.after(error, message).await?;
+                    backoff.after(error, message).await?;
                 }
                 live = session.client.get(&resource, &key).await?.map(Arc::new);
             }
@@ -226,7 +226,7 @@ fn confirm(step: Running<'_>, desired: &Desired, sharing: &Sharing, reply: Value
     let waits = readiness::goal(object).is_some();
     step.amend(&object.key(), |receipt| {
         receipt.uid = Some(reply.uid().to_owned());
-        receipt.applied = Some(applied);
+        receipt.applied = Some(Arc::new(applied));
         receipt.attempts.clear();
         // A hook that has nothing to wait for has run once it is written.
         if !waits && let Some(hook) = &object.hook {

@@ -41,7 +41,7 @@ pub(super) struct Claim {
 impl<'a> Attester<'a> {
     /// The last of preflight: adds a refusal to `plan` if the account could not keep the attestation.
     pub async fn prepare(session: &'a Session, job: &Job, record: &Record, plan: &mut Plan) -> Result<Self, ApiError> {
-        let rollout = session.rollout.as_deref().filter(|_| job.command == Command::Install);
+        let rollout = if job.command == Command::Install { session.rollout.as_deref() } else { None };
         let mut attester = Self { session, rollout, stored: None, options: job.options };
         if rollout.is_none() && !record.ledger.is_attested {
             return Ok(attester);

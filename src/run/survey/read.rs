@@ -55,8 +55,22 @@ pub async fn within(
     namespaces: &BTreeSet<&str>,
     listing: Listing<'_>,
 ) -> Result<Listed, ApiError> {
+    list_within(session, resource, namespaces, listing, &|_, _| false).await
+}
+
+/// Of an object whose metadata is `enough`, no more is kept.
+async fn list_within(
+    session: &Session,
+    resource: &Resource,
+    namespaces: &BTreeSet<&str>,
+    listing: Listing<'_>,
+    enough: Enough<'_>,
+) -> Result<Listed, ApiError> {
     let list = async |namespace: &str| {
         let keep = |mut item: Value| {
+            if enough(&key_of(resource, &item), &item) {
+                cut_to_metadata(&mut item);
+            }
             adoption::forget_managers(&session.installation, &mut item);
             (namespaces.contains("") || namespaces.contains(item.text("/metadata/namespace"))).then_some(item)
         };
@@ -85,6 +99,15 @@ pub async fn within(
     Ok(listed)
 }
 
+fn cut_to_metadata(item: &mut Value) {
+    let Value::Object(fields) = item else { return };
+    fields.retain(|name, _| name == "apiVersion" || name == "metadata");
+    fields.insert("kind".into(), METADATA_ONLY.into());
+    if let Some(Value::Object(metadata)) = fields.get_mut("metadata") {
+        metadata.remove("managedFields");
+    }
+}
+
 /// Whether a cluster can hold hundreds of megabytes of its kind.
 pub fn is_bulky(key: &Key) -> bool {
     key.is_crd() || key.is_secret() || key.is(CORE, "ConfigMap")
@@ -93,36 +116,44 @@ pub fn is_bulky(key: &Key) -> bool {
 /// Says when an object's metadata is all that is needed.
 type Enough<'a> = &'a (dyn Fn(&Key, &Value) -> bool + Sync);
 
-/// Those of `keys` that carry our stamp. With `enough`, they are listed as metadata.
+/// How much of each object the server is asked for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Extent {
+    Whole,
+    /// Those for which that is not enough are then read again.
+    Metadata,
+}
+
+/// Those of `keys` that carry our stamp.
 pub async fn stamped(
     session: &Session,
     resource: &Resource,
     keys: &[&Key],
-    enough: Option<Enough<'_>>,
+    extent: Extent,
+    enough: Enough<'_>,
 ) -> Result<Found, ApiError> {
-    if keys.len() <= FEW && enough.is_none() {
+    if keys.len() <= FEW && extent == Extent::Whole {
         return by_name(session, resource, keys).await;
     }
     let labels = format!("{STAMP}={}", session.installation.id);
     // The server would otherwise read them all from etcd to find ours.
     let cached = keys.first().is_some_and(|key| is_bulky(key));
-    let listing = Listing { labels: &labels, metadata_only: enough.is_some(), cached, ..Listing::default() };
+    let listing = Listing { labels: &labels, metadata_only: extent == Extent::Metadata, cached, ..Listing::default() };
     let namespaces = keys.iter().map(|key| key.namespace.as_str()).collect();
     let wanted: HashSet<&Key> = keys.iter().copied().collect();
     let (mut found, mut incomplete) = (Vec::new(), Vec::new());
-    for item in within(session, resource, &namespaces, listing).await?.items {
+    for item in list_within(session, resource, &namespaces, listing, enough).await?.items {
         let Some(key) = wanted.get(&key_of(resource, &item)).copied() else { continue };
-        if item["kind"] != METADATA_ONLY || enough.is_some_and(|enough| enough(key, &item)) {
+        if item["kind"] != METADATA_ONLY || enough(key, &item) {
             found.push((key.clone(), Ok(item)))
         } else {
             incomplete.push(key)
         }
     }
     // As where controllers have filled many Secrets.
-    found.extend(if enough.is_some() {
-        Box::pin(stamped(session, resource, &incomplete, None)).await?
-    } else {
-        by_name(session, resource, &incomplete).await?
+    found.extend(match extent {
+        Extent::Metadata => Box::pin(stamped(session, resource, &incomplete, Extent::Whole, enough)).await?,
+        Extent::Whole => by_name(session, resource, &incomplete).await?,
     });
     Ok(found)
 }

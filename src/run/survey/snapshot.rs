@@ -10,9 +10,10 @@ use std::sync::Arc;
 use futures::future::try_join_all;
 use serde_json::Value;
 
-use super::read::{self, Found};
+use super::read::{self, Extent, Found};
 use super::{autoscalers, related, stakes};
 use crate::client::ApiError;
+use crate::kube::{readiness, workload};
 use crate::model::{
     FAIL_WHEN, Fields, Installation, Intent, Key, Object, READY_WHEN, Receipt, Record, Resource, Snapshot,
     split_api_version,
@@ -37,12 +38,16 @@ impl Want<'_> {
         self.receipt.zip(self.declared).is_some_and(|(receipt, object)| receipt.confirmed_as(object).is_some())
     }
 
-    fn may_be_metadata(&self) -> bool {
-        !self.inspected
-            && self.is_settled()
-            && self.declared.is_some_and(|object| {
-                [READY_WHEN, FAIL_WHEN].iter().all(|name| object.manifest.annotation(name).is_none())
-            })
+    /// Whether a plan needs only its metadata, should that prove it untouched.
+    fn may_be_metadata(&self, key: &Key) -> bool {
+        let Some(object) = self.declared else { return false };
+        let is_inert = if read::is_bulky(key) {
+            [READY_WHEN, FAIL_WHEN].iter().all(|name| object.manifest.annotation(name).is_none())
+        } else {
+            // A workload may have to roll, and a hook to be deleted.
+            readiness::goal(object).is_none() && !workload::is_workload(key) && object.hook.is_none()
+        };
+        is_inert && !self.inspected && self.is_settled()
     }
 }
 
@@ -161,27 +166,32 @@ fn file(snapshot: &mut Snapshot, found: impl IntoIterator<Item = Found>) {
     }
 }
 
-/// Bulky kinds are listed as metadata, which shows nearly all of them to be untouched.
+/// Bulky kinds are listed as metadata, which shows nearly all of them to be untouched. The others are listed whole, which
+/// saves a round trip where one is not, and are cut down as they arrive.
 async fn read_recorded(
     session: &Session,
     resource: &Resource,
     keys: &[&Key],
     wants: &Wants<'_>,
 ) -> Result<Found, ApiError> {
-    let (settled, unsettled): (Vec<&Key>, Vec<&Key>) =
-        keys.iter().partition(|key| read::is_bulky(key) && wants[**key].may_be_metadata());
-    if settled.len() <= unsettled.len() {
-        return read::stamped(session, resource, keys, None).await;
-    }
-    let enough = |key: &Key, metadata: &Value| {
-        let Want { receipt: Some(receipt), declared: Some(object), .. } = wants[key] else { return false };
+    let enough = |key: &Key, live: &Value| {
+        let Some(want @ Want { receipt: Some(receipt), declared: Some(object), .. }) = wants.get(key) else {
+            return false;
+        };
         // Discovery serves a CRD's kind only once it is established.
         let is_established =
             |crd: &Value| session.facts.apis.preferred(crd.text("/spec/group"), crd.text("/spec/names/kind")).is_some();
-        drift::is_as_written(receipt, metadata) && (!key.is_crd() || is_established(&object.manifest))
+        want.may_be_metadata(key)
+            && drift::is_as_written(receipt, live)
+            && (!key.is_crd() || is_established(&object.manifest))
     };
+    let (settled, unsettled): (Vec<&Key>, Vec<&Key>) =
+        keys.iter().partition(|key| read::is_bulky(key) && wants[**key].may_be_metadata(key));
+    if settled.len() <= unsettled.len() {
+        return read::stamped(session, resource, keys, Extent::Whole, &enough).await;
+    }
     let (mut listed, named) = tokio::try_join!(
-        read::stamped(session, resource, &settled, Some(&enough)),
+        read::stamped(session, resource, &settled, Extent::Metadata, &enough),
         read::by_name(session, resource, &unsettled)
     )?;
     listed.extend(named);

@@ -8,6 +8,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use futures::future::try_join_all;
+use futures::{StreamExt, TryStreamExt};
 use serde_json::Value;
 
 use super::census::{self, Lists, Reach, Reader};
@@ -74,8 +75,8 @@ pub async fn read(
     let seeds: Vec<_> = kinds.into_iter().map(|resource| (reader, resource.clone())).collect();
     let containers: Vec<_> = candidates.iter().filter(|(key, _)| data::is_container(key)).collect();
     let (contents, surveys) = tokio::try_join!(
-        try_join_all(containers.iter().map(|(key, live)| reader.contents(key, live))),
-        try_join_all(scopes.iter().map(|scope| survey(reader, scope, seeds.clone()))),
+        some_at_a_time(containers.iter().map(|(key, live)| reader.contents(key, live))),
+        survey_all(reader, &scopes, seeds),
     )?;
 
     let contents = containers.iter().map(|(key, _)| key.clone()).zip(contents).collect();
@@ -86,6 +87,30 @@ pub async fn read(
         found.add_to(&mut stakes);
     }
     Ok(stakes)
+}
+
+/// One survey of the whole cluster stands for those of its namespaces, unless some kind cannot be listed so widely.
+async fn survey_all<'a>(
+    reader: Reader<'_>,
+    scopes: &BTreeSet<&'a str>,
+    mut seeds: Vec<(Reader<'_>, Resource)>,
+) -> Result<Vec<Survey<'a>>, ApiError> {
+    seeds.retain(|(_, resource)| resource.namespaced || scopes.contains(""));
+    if reader.reach == Reach::Cluster {
+        let whole = survey(reader, "", seeds.clone()).await?;
+        if whole.has_every_list {
+            return Ok(vec![whole]);
+        }
+    }
+    some_at_a_time(scopes.iter().map(|scope| survey(reader, scope, seeds.clone()))).await
+}
+
+/// Each of these asks about every kind, so all at once would take memory for the product.
+async fn some_at_a_time<T>(
+    work: impl Iterator<Item = impl Future<Output = Result<T, ApiError>>>,
+) -> Result<Vec<T>, ApiError> {
+    const AT_ONCE: usize = 64;
+    futures::stream::iter(work).buffered(AT_ONCE).try_collect().await
 }
 
 /// Whether a hook is due or has been left behind, or an object that may be recreated is not the one that was written, as it is now declared.
@@ -120,6 +145,7 @@ struct Survey<'a> {
     residents: Vec<Arc<Resident>>,
     /// A kind that could not be listed, and that may be data or stand between an object and its data.
     unlisted: Option<String>,
+    has_every_list: bool,
 }
 
 /// Lists the `seeds`, each with its own reader, and then the kinds of the owners of whatever is at stake among them.
@@ -128,7 +154,7 @@ async fn survey<'a>(
     scope: &'a str,
     seeds: Vec<(Reader<'_>, Resource)>,
 ) -> Result<Survey<'a>, ApiError> {
-    let mut found = Survey { scope, residents: Vec::new(), unlisted: None };
+    let mut found = Survey { scope, residents: Vec::new(), unlisted: None, has_every_list: false };
     let mut tried = HashSet::new();
     let mut failed = HashMap::new();
     let mut needed =
@@ -154,6 +180,7 @@ async fn survey<'a>(
             }
         }
     }
+    found.has_every_list = failed.is_empty();
     found.unlisted = needed.iter().find_map(|name| failed.remove(name));
     Ok(found)
 }

@@ -119,9 +119,12 @@ impl Substitution<'_> {
         Ok(match value {
             Value::String(text) => {
                 let name = text.strip_prefix("${{").and_then(|rest| rest.strip_suffix("}}"));
-                match name.map(|name| self.spend(name)).transpose()?.flatten() {
-                    Some(json) => serde_json::from_str(json).unwrap_or_else(|_| json.into()),
-                    None => self.text(text)?.into(),
+                if let Some(name) = name
+                    && let Some(json) = self.spend(name)?
+                {
+                    serde_json::from_str(json).unwrap_or_else(|_| json.into())
+                } else {
+                    self.text(text)?.into()
                 }
             }
             Value::Array(items) => items.iter().map(|item| self.value(item)).collect::<Result<_, _>>()?,

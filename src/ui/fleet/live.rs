@@ -130,7 +130,7 @@ fn doing(cluster: &Cluster, run: Option<&Run>) -> String {
         return said.clone();
     }
     let Some(run) = run else { return "Connecting".to_owned() };
-    let running = run.components.values().flat_map(|progress| &progress.running).filter_map(|id| run.steps.get(*id));
+    let running = run.components.values().flat_map(|progress| &progress.running).filter_map(|id| run.step(*id));
     let waits = running.filter_map(|step| Some((step, step.waiting.as_ref()?)));
     match waits.min_by_key(|(step, _)| (step.diagnosis.is_none(), step.started_ms)) {
         Some((step, reason)) => format!("{}: {reason}", step.info.object),

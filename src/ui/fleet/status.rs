@@ -27,9 +27,14 @@ pub fn table(clusters: &IndexMap<String, Cluster>) -> Vec<Line> {
         rows.push([(down, name.clone())].into_iter().chain(cells).collect());
     }
     if is_turned {
-        rows = (0..rows[0].len()).map(|column| rows.iter().map(|row| row[column].clone()).collect()).collect();
+        rows = transposed(&rows);
     }
     if components.is_empty() { Vec::new() } else { tables::aligned(&rows) }
+}
+
+fn transposed(rows: &[Vec<Cell>]) -> Vec<Vec<Cell>> {
+    let column = |index: usize| rows.iter().map(|row| row[index].clone()).collect();
+    (0..rows[0].len()).map(column).collect()
 }
 
 fn behind(cluster: &Cluster) -> &[String] {

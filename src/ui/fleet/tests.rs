@@ -28,7 +28,12 @@ impl Play {
     /// Has it write one object, and then wait for it.
     fn start(&mut self, name: &str) -> Arc<StepInfo> {
         let step = |id, action| {
-            Arc::new(StepInfo { id, component: "shop".into(), action, object: "Deployment/shop/web".into() })
+            Arc::new(StepInfo {
+                id: StepNumber(id),
+                component: "shop".into(),
+                action,
+                object: "Deployment/shop/web".into(),
+            })
         };
         let (write, wait) = (step(0, Verb::Create), step(1, Verb::Wait));
         self.view.handle(Some(name), Event::Fleet(FleetEvent::ClusterStarted), 0);

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use indexmap::{IndexMap, IndexSet};
 
 use super::schema;
-use crate::model::{Change, Effect, FieldChange, Verb};
+use crate::model::{Change, Effect, FieldChange, INTO_DOCUMENT, Verb};
 use crate::ui::text::count;
 
 /// Two that are alike still read best where they stand.
@@ -94,10 +94,10 @@ fn fold_owner(change: &mut Change) {
 
 /// A schema or a dashboard has the same change in many places. The first stands for the others.
 fn fold_repeats(change: &mut Change) {
-    let is_schema = change.object.starts_with("CustomResourceDefinition/");
+    let is_schema = change.kind() == "CustomResourceDefinition";
     let mut groups = IndexMap::<_, Vec<FieldChange>>::new();
     for field in std::mem::take(&mut change.fields) {
-        let within = match field.path.split_once(" > ") {
+        let within = match field.path.split_once(INTO_DOCUMENT) {
             Some((document, _)) => document,
             None if is_schema => "",
             None => &field.path,
@@ -117,7 +117,7 @@ fn fold_repeats(change: &mut Change) {
 
 /// A chart puts the same labels on an object and on its pod template, and those count as one change.
 fn common_path(path: &str) -> &str {
-    path.split_once("metadata.labels").map_or(path, |(_, label)| &path[path.len() - label.len() - "labels".len()..])
+    path.find("metadata.labels").map_or(path, |start| &path[start + "metadata.".len()..])
 }
 
 fn take_shared(entries: &mut [Entry]) -> Vec<Shared> {
@@ -148,5 +148,5 @@ fn take_shared(entries: &mut [Entry]) -> Vec<Shared> {
 }
 
 fn is_secret_data(change: &Change, field: &FieldChange) -> bool {
-    change.object.starts_with("Secret/") && field.path.starts_with("data")
+    change.kind() == "Secret" && field.path.starts_with("data")
 }

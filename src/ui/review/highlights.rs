@@ -56,11 +56,17 @@ pub fn versions(source: &ComponentChange) -> String {
 
 /// Data is in claims, volumes and what holds other objects, so a long list must not cut those off.
 fn destroyed(changes: &[&Change], action: Verb) -> Vec<String> {
-    const WEIGHTY: [&str; 6] =
-        ["Namespace/", "CustomResourceDefinition/", "PersistentVolume", "StatefulSet/", "Secret/", "Deployment/"];
+    const WEIGHTY: [&str; 7] = [
+        "Namespace",
+        "CustomResourceDefinition",
+        "PersistentVolumeClaim",
+        "PersistentVolume",
+        "StatefulSet",
+        "Secret",
+        "Deployment",
+    ];
     let mut found: Vec<&&Change> = changes.iter().filter(|change| change.action == action).collect();
-    found
-        .sort_by_key(|change| WEIGHTY.iter().position(|kind| change.object.starts_with(kind)).unwrap_or(WEIGHTY.len()));
+    found.sort_by_key(|change| WEIGHTY.iter().position(|kind| change.kind() == *kind).unwrap_or(WEIGHTY.len()));
     let row = |change: &&Change| match &change.reason {
         Some(reason) => format!("{}: {reason}", change.object),
         None => change.object.clone(),

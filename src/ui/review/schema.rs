@@ -17,7 +17,7 @@ pub struct Digest {
 /// Also shortens the paths of the fields that it leaves.
 pub fn take_digest(change: &mut Change) -> Digest {
     let mut digest = Digest::default();
-    if !change.object.starts_with("CustomResourceDefinition/") {
+    if change.kind() != "CustomResourceDefinition" {
         return digest;
     }
     change.fields.retain_mut(|field| {

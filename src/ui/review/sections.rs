@@ -112,7 +112,7 @@ impl<'a> Body<'a> {
         let members = || shared.members.iter().map(|member| &entries[*member].change);
         let mut kinds = IndexMap::<&str, usize>::new();
         for change in members() {
-            *kinds.entry(change.object.split('/').next().unwrap_or_default()).or_default() += 1;
+            *kinds.entry(change.kind()).or_default() += 1;
         }
         kinds.sort_by(|_, one, _, other| other.cmp(one));
         let kinds = listed(kinds.iter().map(|(kind, number)| format!("{number} {kind}")), MOST_KINDS);

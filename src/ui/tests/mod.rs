@@ -33,7 +33,12 @@ impl Play {
 
     fn plan<C: ToString, O: ToString>(&mut self, steps: impl IntoIterator<Item = (C, Verb, O)>) {
         let step = |(id, (component, action, object)): (usize, (C, Verb, O))| {
-            Arc::new(StepInfo { id, component: component.to_string(), action, object: object.to_string() })
+            Arc::new(StepInfo {
+                id: StepNumber(id),
+                component: component.to_string(),
+                action,
+                object: object.to_string(),
+            })
         };
         self.steps = steps.into_iter().enumerate().map(step).collect();
         self.send(Event::Plan { steps: self.steps.clone() });

@@ -146,7 +146,7 @@ fn without_descriptions(schema: Value) -> Value {
         Value::Object(map) => map
             .into_iter()
             .filter(|(key, _)| key != "description")
-            .map(|(key, it)| (key, without_descriptions(it)))
+            .map(|(key, field)| (key, without_descriptions(field)))
             .collect(),
         Value::Array(items) => items.into_iter().map(without_descriptions).collect(),
         scalar => scalar,

@@ -135,6 +135,30 @@ fn a_resource_of_the_whole_cluster_is_kept_for_what_it_owns_or_where_that_cannot
 }
 
 #[test]
+fn an_owner_among_many_namespaces_is_kept_whether_or_not_the_whole_cluster_can_be_listed() {
+    let site = Site::new(support::kubernetes());
+    let spaces = ["a", "b", "c", "d", "e"].map(|letter| format!("@ID@-{letter}"));
+    let base = spaces.clone().map(|space| object("v1", "Namespace", &space, json!({})));
+    let owners = spaces.clone().map(|space| with(config("owner", "1"), json!({"metadata": {"namespace": space}})));
+    let urls = spaces.map(|space| format!("/api/v1/namespaces/{space}/configmaps/owner"));
+    site.declare("app", &[base.clone(), owners.clone()].concat()).run("install").succeeds();
+    site.create("/api/v1/namespaces/@ID@-c/persistentvolumeclaims", owned_by(claim("operated"), &site.get(&urls[2])));
+    let prune = || {
+        site.declare("app", &base).run("install --prune").succeeds().says("-c/operated");
+        assert_eq!(urls.clone().map(|url| site.has(&url)), [false, false, true, false, false]);
+    };
+    prune();
+
+    site.declare("app", &[base.clone(), owners].concat()).run("install").succeeds();
+    site.proxy.on_request(|request| match request.path.as_str() {
+        "/api/v1/persistentvolumeclaims" => support::Action::refuse(403, "forbidden"),
+        _ => support::Action::Pass,
+    });
+    prune();
+    assert!(site.proxy.faults() > 0);
+}
+
+#[test]
 fn a_namespace_or_crd_that_holds_others_objects_is_kept() {
     on_both(|cluster| {
         let site = Site::without_namespace(cluster);

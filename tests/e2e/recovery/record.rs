@@ -169,7 +169,8 @@ fn megabytes_that_compress_badly_are_recorded_whole() {
         let mut random = fastrand::Rng::with_seed(1);
         let values =
             [(); 5].map(|()| std::iter::repeat_with(|| random.alphanumeric()).take(700_000).collect::<String>());
-        let big: Vec<_> = values.iter().enumerate().map(|(index, it)| config(&format!("big-{index}"), it)).collect();
+        let big: Vec<_> =
+            values.iter().enumerate().map(|(index, value)| config(&format!("big-{index}"), value)).collect();
         site.declare("app", &big).run("install").succeeds();
         assert!(site.head()["revisions"][0]["chunks"].as_array().unwrap().len() > 2);
         site.declare("app", &[config("small", "1")]).run("install --prune").succeeds();

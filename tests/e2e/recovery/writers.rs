@@ -192,6 +192,23 @@ impl Trial {
     }
 }
 
+/// Of those that are untouched, a snapshot keeps only the metadata.
+#[test]
+fn an_edit_to_one_of_many_alike_is_seen_and_mended() {
+    let site = Site::new(support::kubernetes());
+    let rules = |verb| json!({"rules": [{"apiGroups": [""], "resources": ["pods"], "verbs": [verb]}]});
+    let roles =
+        ["a", "b", "c", "d", "e"].map(|name| object("rbac.authorization.k8s.io/v1", "Role", name, rules("get")));
+    let edited = "/apis/rbac.authorization.k8s.io/v1/namespaces/@NS@/roles/c";
+    site.declare("app", &roles).run("install").succeeds();
+    assert_eq!(site.run_idle("install --json").succeeds().count("unchanged"), 6);
+
+    site.patch(edited, rules("delete"));
+    site.run("status --check").exits(3).says("/c");
+    assert_eq!(site.run("install --json").succeeds().count("updated"), 1);
+    assert_eq!(site.get(edited)["rules"], rules("get")["rules"]);
+}
+
 #[test]
 fn beside_other_writers_install_converges_and_nothing_is_lost() {
     let seeds = std::env::var("FITOUT_TEST_SEEDS").map_or(2, |count| count.parse().unwrap());

@@ -58,6 +58,33 @@ fn each_failure_is_traced_to_its_root() {
     }
 }
 
+/// These were not staged on the real node: each is a recording with the field changed that the kubelet would set.
+#[test]
+fn faults_of_a_volume_a_runtime_or_a_node_have_causes_of_their_own() {
+    let waiting = |reason| container_status(json!({"state": {"waiting": {"reason": reason, "message": "it failed"}}}));
+    let evicted = json!({"status": {"phase": "Failed", "reason": "Evicted", "message": "low on memory"}});
+    let down = json!({
+        "apiVersion": "v1", "kind": "Node", "metadata": {"name": "node"},
+        "status": {"conditions": [{"type": "Ready", "status": "Unknown", "reason": "NodeStatusUnknown"}]},
+    });
+    let pending = || Recording::of("secret");
+    let without_events = || pending().change("Event", json!({"involvedObject": {"uid": "earlier"}}));
+    for (recording, cause, words) in [
+        (pending().change("Event", json!({"message": "mount failed: exit status 32"})), Cause::Mount, "status 32"),
+        (pending().change("Pod", waiting("CreateContainerError")), Cause::Start, "CreateContainerError: it failed"),
+        (pending().change("Pod", evicted), Cause::Evicted, "low on memory"),
+        (without_events().with(down), Cause::NodeDown, "its node node is down"),
+    ] {
+        let fault = first_fault(&recording);
+        assert_eq!(fault.cause, cause, "{}", fault.message);
+        assert!(fault.message.contains(words), "{}", fault.message);
+    }
+
+    let (key, message) = (Key::new(CORE, "ConfigMap", "a", "b"), r#"Post "https://hooks.example.com/": no such host"#);
+    let fault = pending().trace(Subject::Webhook { key: &key, message }, Depth::Final).0.unwrap();
+    assert_eq!((fault.cause, fault.message.as_str()), (Cause::Unreachable, message));
+}
+
 #[test]
 fn a_claim_names_the_provisioner_that_it_waits_for() {
     let class = json!({"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": "csi"}});

@@ -9,21 +9,21 @@ use super::step::{Running, Stop};
 use super::wait::{Watcher, await_present};
 use crate::client::Patch;
 use crate::kube::readiness::Verdict;
-use crate::model::{Appeal, Fields, Operation, Outcome};
+use crate::model::{AnnotationRequest, Fields, Operation, Outcome};
 
-pub async fn appeal(step: Running<'_>, operation: &Operation) -> Result<Outcome, Stop> {
-    let (Some((key, api_version)), Some(appeal)) = (operation.subject(), operation.appeal()) else {
+pub async fn ask_controller(step: Running<'_>, operation: &Operation) -> Result<Outcome, Stop> {
+    let (Some((key, api_version)), Some(request)) = (operation.subject(), operation.request()) else {
         return Ok(Outcome::Unchanged);
     };
-    let Appeal { annotation, value, controller, help } = appeal;
+    let AnnotationRequest { annotation, value, controller, help } = request;
     let client = &step.run.session.client;
     let resource = step.resource(api_version, &key).await?;
-    let request = json!({"metadata": {"annotations": {annotation: value}}});
+    let patch = json!({"metadata": {"annotations": {annotation: value}}});
     let asked = loop {
         match client.get(&resource, &key).await? {
             None => await_present(step, &resource, &key).await?,
             Some(live) if !operation.is_due(&live) => return Ok(Outcome::Unchanged),
-            Some(_) => break client.patch(&resource, &key, Patch::Merge, &request, false).await?,
+            Some(_) => break client.patch(&resource, &key, Patch::Merge, &patch, false).await?,
         }
     };
     let judge = |live: Option<&Value>| match live {
