@@ -17,7 +17,6 @@ use crate::support::{Project, tool};
 use crate::table::{Table, medians};
 
 const POD_START: Duration = Duration::from_secs(5);
-const RUNS: [&str; 3] = ["First install, to ready", "Unchanged", "One value changed"];
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -28,7 +27,7 @@ struct Release {
     needs: Vec<String>,
     #[serde(default)]
     values: Map<String, Value>,
-    /// Merged into the values for the last run.
+    /// Merged into the values, for a run of its own.
     change: Option<Value>,
     made_by_hook: Option<Secret>,
 }
@@ -57,9 +56,11 @@ pub fn compare(arguments: &Arguments, folder: &Path) -> Table {
         &format!("Seconds for {} charts at a 50 ms round trip, with pods that take 5 s:", charts.releases.len()),
         &["Run", "helmfile", "fitout", "helmfile ÷ fitout", "Critical path", "Starts of `helm` by fitout"],
     );
-    for (run, row) in RUNS.into_iter().zip(figures.chunks(4)) {
+    let changes = charts.changing().map(|name| format!("One value of {name} changed"));
+    let runs = ["First install, to ready", "Unchanged"].map(String::from).into_iter().chain(changes);
+    for (run, row) in runs.zip(figures.chunks(4)) {
         let times = [row[0], row[1], row[0] / row[1], row[2]].map(|figure| format!("{figure:.2}"));
-        table.row([run.to_owned()].into_iter().chain(times).chain([format!("{:.0}", row[3])]));
+        table.row([run].into_iter().chain(times).chain([format!("{:.0}", row[3])]));
     }
     table
 }
@@ -90,16 +91,18 @@ impl Charts<'_> {
         }
     }
 
-    /// Returns the name of the release that has changed.
-    fn change_one_value(&self, project: &Project) -> &str {
-        let (name, release) = self.releases.iter().find(|(_, release)| release.change.is_some()).unwrap();
+    fn changing(&self) -> impl Iterator<Item = &String> {
+        self.releases.iter().filter(|(_, release)| release.change.is_some()).map(|(name, _)| name)
+    }
+
+    fn change_one_value(&self, project: &Project, name: &str) {
+        let release = &self.releases[name];
         let mut values = json!(release.values);
         json_patch::merge(&mut values, release.change.as_ref().unwrap());
         project.write(&format!("{name}.yaml"), values.to_string());
-        name
     }
 
-    fn by_helmfile(&self) -> [f64; 3] {
+    fn by_helmfile(&self) -> Vec<f64> {
         eprintln!("charts: helmfile");
         let server = self.server();
         let project =
@@ -120,11 +123,15 @@ impl Charts<'_> {
         self.write_values(&project);
         let helmfile = tool("helmfile");
         let run = |arguments: &str| seconds(|| succeed(&mut command(&project, &helmfile, arguments)));
-        let [first, unchanged] = [run("sync"), run("sync")];
-        [first, unchanged, run(&format!("sync --selector name={}", self.change_one_value(&project)))]
+        let mut runs = vec![run("sync"), run("sync")];
+        for name in self.changing() {
+            self.change_one_value(&project, name);
+            runs.push(run(&format!("sync --selector name={name}")));
+        }
+        runs
     }
 
-    fn by_fitout(&self) -> [FitoutRun; 3] {
+    fn by_fitout(&self) -> Vec<FitoutRun> {
         eprintln!("charts: fitout");
         let server = self.server();
         let project = project(server.kubeconfig());
@@ -141,9 +148,12 @@ impl Charts<'_> {
         let components = Map::from_iter(self.releases.iter().map(component));
         project.write("inventory.yaml", json!({"components": components}).to_string());
         self.write_values(&project);
-        let [first, unchanged] = [install(&project), install(&project)];
-        self.change_one_value(&project);
-        [first, unchanged, install(&project)]
+        let mut runs = vec![install(&project), install(&project)];
+        for name in self.changing() {
+            self.change_one_value(&project, name);
+            runs.push(install(&project));
+        }
+        runs
     }
 }
 
@@ -152,6 +162,9 @@ fn install(project: &Project) -> FitoutRun {
     let seconds = cost(project, "install --json").seconds;
     let summary: Value = serde_json::from_str(project.read("log").lines().last().unwrap()).unwrap();
     let steps = summary["critical_path"].as_array().unwrap().iter();
+    for step in steps.clone() {
+        eprintln!("  {:>6} ms  {} {}", step["took_ms"].as_u64().unwrap(), step["action"], step["object"]);
+    }
     let critical_path = steps.map(|step| step["took_ms"].as_f64().unwrap() / 1000.0).fold(0.0, |sum, took| sum + took);
     FitoutRun { seconds, critical_path, helm_starts: project.read("starts").lines().count() as f64 }
 }

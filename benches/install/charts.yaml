@@ -13,10 +13,12 @@ ingress-nginx:
 traefik:
   namespace: traefik
   values: {service: {spec: {type: ClusterIP}}}
+  # It restarts no pod, and the chart has no hook.
+  change: {service: {annotations: {changed: "true"}}}
 argo-cd:
   namespace: argocd
   made_by_hook: {name: argocd-redis, keys: [auth]}
-  # It restarts no pod.
+  # It restarts no pod, but the chart's upgrade hook runs one.
   change: {server: {service: {annotations: {changed: "true"}}}}
 istio-base:
   namespace: istio-system

@@ -58,7 +58,7 @@ impl Client {
             && let Some(file) = cache_file(&hash)
         {
             // Without a cache, the next run only fetches it again.
-            let _ = store(&file, &json);
+            let _ = store(&file, &document);
         }
         Ok(document)
     }
@@ -74,11 +74,11 @@ fn cache_file(hash: &str) -> Option<PathBuf> {
 }
 
 /// Another run sees all of the file or none of it.
-fn store(file: &Path, json: &[u8]) -> io::Result<()> {
+fn store(file: &Path, document: &Document) -> io::Result<()> {
     let folder = file.parent().unwrap_or(file);
     std::fs::create_dir_all(folder)?;
     let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-    draft.write_all(json)?;
+    draft.write_all(&serde_json::to_vec(document)?)?;
     draft.persist(file)?;
     Ok(())
 }

@@ -64,6 +64,7 @@ pub struct Client {
 
 struct Shared {
     credentials: Credentials,
+    has_tls: bool,
     limits: Limits,
     slots: Semaphore,
     events: Events,
@@ -79,6 +80,7 @@ struct Shared {
 impl Client {
     pub(super) fn new(config: kube::Config, limits: Limits, events: Events) -> Self {
         let shared = Shared {
+            has_tls: config.cluster_url.scheme_str() == Some("https"),
             credentials: Credentials::new(config, limits.long_patience()),
             limits,
             slots: Semaphore::new(limits.concurrency),
@@ -114,6 +116,10 @@ impl Client {
     /// Has connections ready for so many requests at once. A new one takes two round trips, which are better
     /// spent beside other work. Only a request can open one, so each asks for the version.
     pub fn open_connections(&self, count: usize) {
+        // Without TLS the server is a proxy next door, such as kubectl's, and a connection costs next to nothing.
+        if !self.shared.has_tls {
+            return;
+        }
         for _ in 0..count.min(self.limits().concurrency) {
             let client = self.brief();
             let deadline = self.limits().probe_deadline();

@@ -181,8 +181,7 @@ fn with_one_request_in_ten_failing_twenty_seeded_lives_end_as_clean_ones() {
                 1..5 if request.is_watch() => random.choice(Fault::OF_WATCHES),
                 _ => None,
             };
-            // Most of these only open a connection, and would flatter the count.
-            *tally.lock().unwrap().entry(fault).or_default() += usize::from(request.path != "/version");
+            *tally.lock().unwrap().entry(fault).or_default() += 1;
             fault.map_or(Action::Pass, Fault::action)
         });
         life(cluster, &proxy)

@@ -6,17 +6,19 @@
 use std::collections::HashMap;
 use std::sync::OnceLock;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::model::{Fields, split_api_version};
 
+/// It is written as a document of version 2 with nothing but definitions, which are a third of a published one.
+#[derive(Serialize)]
 pub struct Document {
     definitions: HashMap<String, Definition>,
 }
 
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize)]
 #[serde(transparent)]
 struct Definition {
     text: Box<RawValue>,

@@ -6,12 +6,15 @@ use futures::future::{join_all, try_join_all};
 use serde_json::Value;
 
 use crate::client::{ApiError, Listing};
-use crate::model::{CORE, Fields, Key, METADATA_ONLY, Resource, STAMP};
+use crate::model::{CORE, Fields, Key, KubeVersion, METADATA_ONLY, Resource, STAMP};
 use crate::policy::adoption;
 use crate::run::Session;
 
 /// Up to this many objects or namespaces are asked for one by one; a list of more is cheaper.
 const FEW: usize = 3;
+/// It answers an ordinary list from its cache, once that has caught up:
+/// <https://kubernetes.io/blog/2024/08/15/consistent-read-from-cache-beta/>
+const FIRST_WITH_CONSISTENT_CACHE: KubeVersion = KubeVersion::v1(31);
 
 /// An object, or why it cannot be read. One that is absent has no entry.
 pub type Found = Vec<(Key, Result<Value, String>)>;
@@ -74,7 +77,9 @@ async fn list_within(
             adoption::forget_managers(&session.installation, &mut item);
             (namespaces.contains("") || namespaces.contains(item.text("/metadata/namespace"))).then_some(item)
         };
-        tolerate(session.client.list(resource, Listing { namespace, ..listing }, keep).await)
+        // A cache that lags would hide an edit, and one namespace is cheap to read afresh.
+        let cached = listing.cached && namespace.is_empty();
+        tolerate(session.client.list(resource, Listing { namespace, cached, ..listing }, keep).await)
     };
     if namespaces.len() > FEW {
         match list("").await? {
@@ -136,8 +141,8 @@ pub async fn stamped(
         return by_name(session, resource, keys).await;
     }
     let labels = format!("{STAMP}={}", session.installation.id);
-    // The server would otherwise read them all from etcd to find ours.
-    let cached = keys.first().is_some_and(|key| is_bulky(key));
+    // An older server would otherwise read all that the cluster has of them from etcd, to find ours.
+    let cached = keys.first().is_some_and(|key| is_bulky(key)) && session.facts.version < FIRST_WITH_CONSISTENT_CACHE;
     let listing = Listing { labels: &labels, metadata_only: extent == Extent::Metadata, cached, ..Listing::default() };
     let namespaces = keys.iter().map(|key| key.namespace.as_str()).collect();
     let wanted: HashSet<&Key> = keys.iter().copied().collect();

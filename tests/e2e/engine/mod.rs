@@ -47,6 +47,27 @@ struct Site {
     cluster: &'static Cluster,
     proxy: Proxy,
     project: Project,
+    _kinds: OwnKinds,
+}
+
+/// Deletes a test's CRDs when it ends. Each uninstall on the shared server lists every kind, so leftovers slow them all.
+struct OwnKinds {
+    cluster: &'static Cluster,
+    group: String,
+}
+
+impl Drop for OwnKinds {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            return;
+        }
+        let served = self.cluster.request("GET", &format!("/apis/{}/v1", self.group), &[], None).body;
+        let plurals = served["resources"].as_array().into_iter().flatten().filter_map(|kind| kind["name"].as_str());
+        for plural in plurals.filter(|plural| !plural.contains('/')) {
+            let crd = format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{plural}.{}", self.group);
+            self.cluster.request("DELETE", &crd, &[], None);
+        }
+    }
 }
 
 impl Site {
@@ -54,7 +75,8 @@ impl Site {
         let proxy = Proxy::new(cluster);
         let project = Project::through(&proxy);
         project.write("inventory.yaml", APP);
-        Self { cluster, proxy, project }
+        let _kinds = OwnKinds { cluster, group: project.expand("@ID@.example") };
+        Self { cluster, proxy, project, _kinds }
     }
 
     fn is_modern(&self) -> bool {

@@ -168,7 +168,7 @@ fn megabytes_that_compress_badly_are_recorded_whole() {
         let site = Site::new(cluster);
         let mut random = fastrand::Rng::with_seed(1);
         let values =
-            [(); 5].map(|()| std::iter::repeat_with(|| random.alphanumeric()).take(700_000).collect::<String>());
+            [(); 4].map(|()| std::iter::repeat_with(|| random.alphanumeric()).take(700_000).collect::<String>());
         let big: Vec<_> =
             values.iter().enumerate().map(|(index, value)| config(&format!("big-{index}"), value)).collect();
         site.declare("app", &big).run("install").succeeds();

@@ -192,6 +192,22 @@ impl Trial {
     }
 }
 
+#[test]
+fn a_deletion_is_seen_though_the_servers_cache_lags() {
+    on_both(|cluster| {
+        let site = Site::new(cluster);
+        site.declare("app", &["a", "b", "c", "d"].map(|name| config(name, "1"))).run("install").succeeds();
+        let stale = site.get("configmaps");
+        cluster.delete(&site.url("configmaps/a"));
+        site.proxy.on_request(move |request| match request.parameter("resourceVersion") {
+            Some("0") if request.path.ends_with("/configmaps") => support::Action::Answer(stale.clone()),
+            _ => support::Action::Pass,
+        });
+        assert_eq!(site.run("install --json").succeeds().count("created"), 1);
+        site.assert_has(&["configmaps/a"]);
+    });
+}
+
 /// Of those that are untouched, a snapshot keeps only the metadata.
 #[test]
 fn an_edit_to_one_of_many_alike_is_seen_and_mended() {

@@ -44,6 +44,9 @@ impl Api {
             .proxy(None)
             .http_status_as_error(false)
             .max_redirects(0)
+            // The default buffers are zeroed for each connection, which shows in an unoptimised build.
+            .input_buffer_size(32 << 10)
+            .output_buffer_size(16 << 10)
             .max_idle_connections(64)
             .max_idle_connections_per_host(64)
             .timeout_recv_response(Some(super::PATIENCE));
