@@ -44,6 +44,11 @@ impl<'a> Scheduler<'a> {
         }
     }
 
+    /// The cost of the longest chain that starts at the step.
+    pub fn urgency(&self, step: StepId) -> u64 {
+        self.urgency[step]
+    }
+
     /// Takes the runnable step that holds up the most work.
     pub fn start(&mut self) -> Option<StepId> {
         self.runnable.pop().map(|(_, Reverse(step))| step)

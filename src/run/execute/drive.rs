@@ -189,10 +189,11 @@ fn assumption(step: &Step) -> Option<(TaskId, &Arc<Value>)> {
 impl<'a> Driver<'a> {
     fn new(run: &'a Arc<Run>, timeline: &'a mut Timeline) -> Self {
         let plan = &run.plan;
+        let scheduler = Scheduler::new(&plan.graph, |step| cost(&plan.steps[step]));
         Self {
             run,
-            scheduler: Scheduler::new(&plan.graph, |step| cost(&plan.steps[step])),
-            crds: CrdQueue::new(plan),
+            crds: CrdQueue::new(plan, &scheduler),
+            scheduler,
             entries: timeline.begin_stage(plan),
             timeline,
             progress: vec![Progress::default(); plan.steps.len()],
