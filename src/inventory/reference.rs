@@ -268,8 +268,8 @@ fn remove_secret_marks(node: &mut Node) -> Result<bool, InputError> {
         return Ok(true);
     }
     let is_misspelt_mark = |key: &str| key.split([':', ' ', '=']).next().is_some_and(|word| resembles(word, "$secret"));
-    if node.entries().iter().any(|(key, _)| is_misspelt_mark(key)) {
-        check_spelling(node.entries())?;
+    if let Some(entry) = node.entries().iter().find(|(key, _)| is_misspelt_mark(key)) {
+        check_spelling(std::slice::from_ref(entry))?;
     }
     let mut is_marked = false;
     match &mut node.content {

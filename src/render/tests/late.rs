@@ -192,7 +192,7 @@ fn an_output_with_a_secret_mark_anywhere_is_secret_or_refused() {
     }
     for (output, complaint) in [
         ("{$secret: hunter2,hunter3}", "`$secret` has another key beside it"),
-        ("{a: {$secrets: hunter2}}", "unknown reference `$secrets`"),
+        ("{a: {$env: b, $secrets: hunter2}}", "unknown reference `$secrets`"),
         ("{$secret:hunter2}", "run together"),
     ] {
         assert!(!project(output).refuses(complaint).contains("hunter"), "{output}");

@@ -28,7 +28,7 @@ struct Want<'a> {
     api_version: &'a str,
     declared: Option<&'a Object>,
     receipt: Option<&'a Receipt>,
-    /// An edit or a wait looks at it, and needs more than its metadata.
+    /// More than its metadata is needed: an edit or a wait looks at it, or it may be deleted, as a hook may.
     inspected: bool,
 }
 
@@ -44,8 +44,8 @@ impl Want<'_> {
         let is_inert = if read::is_bulky(key) {
             [READY_WHEN, FAIL_WHEN].iter().all(|name| object.manifest.annotation(name).is_none())
         } else {
-            // A workload may have to roll, and a hook to be deleted.
-            readiness::goal(object).is_none() && !workload::is_workload(key) && object.hook.is_none()
+            // A workload may have to roll.
+            readiness::goal(object).is_none() && !workload::is_workload(key)
         };
         is_inert && !self.inspected && self.is_settled()
     }
@@ -129,7 +129,7 @@ fn wants<'a>(
         match intent {
             Intent::Object(object) => {
                 let object = declarations.get(object).map_or(object, |declaration| declaration.object);
-                want(object.key(), object.api_version(), Some(object), false);
+                want(object.key(), object.api_version(), Some(object), object.hook.is_some());
             }
             Intent::Edit(edit) => want(edit.key.clone(), &edit.api_version, None, true),
             Intent::Wait(wait) => want(wait.key.clone(), &wait.api_version, None, true),
