@@ -1,6 +1,7 @@
 //! The starts of Helm for one attempt at a render: what they print, and what they have looked up.
 //!
-//! A chart that may make something up is started twice, side by side, to tell which fields those are.
+//! A chart that may make something up is started twice, to tell which fields those are. That is known to matter, and the
+//! two go side by side, if there is an earlier render to keep values from. Otherwise it matters only for a Secret's keys.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -61,9 +62,13 @@ impl Starts<'_> {
 
     pub fn output(&self, values: &Value, revision: u64) -> Result<Output, InputError> {
         let once = || self.start(values, revision, &|path| self.answer(path));
-        let (first, second) = rayon::join(once, || self.opened.usage.may_generate.then(once).transpose());
+        let may_generate = self.opened.usage.may_generate;
+        let (first, mut second) = rayon::join(once, || (may_generate && self.before.is_some()).then(once));
         let (mut objects, notes) = first?;
-        let again = second?.map_or_else(|| objects.clone(), |(again, _)| again);
+        if may_generate && second.is_none() && secret_keys::has_unmarked(&objects) {
+            second = Some(once());
+        }
+        let again = second.transpose()?.map_or_else(|| objects.clone(), |(again, _)| again);
         let live = if self.before.is_none() { self.live_secrets(&objects, &again) } else { Vec::new() };
         let generated = generated::keep(&mut objects, &again, self.before.unwrap_or(&live));
         objects.retain(|object| hooks::is_ever_made(object) || hooks::runs_on_delete(object));

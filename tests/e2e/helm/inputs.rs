@@ -73,6 +73,26 @@ data:
 }
 
 #[test]
+fn a_random_value_costs_a_second_start_only_where_it_can_be_kept_or_marked() {
+    let templates = r#"
+{apiVersion: v1, kind: ConfigMap, metadata: {name: seed}, data: {seed: "{{ randAlphaNum 16 }}", size: "{{ .Values.size }}"}}
+---
+{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: { {{ if .Values.password }}password: "{{ randAlphaNum 16 }}"{{ end }} }}
+"#;
+    for (password, first_starts) in [(false, 1), (true, 2)] {
+        let project = counting_starts(with_chart(Project::on(support::kubernetes()), templates));
+        let install = |size: u8| {
+            project.write("chart/values.yaml", format!("size: {size}\npassword: {password}\n"));
+            starts_in(&project, || project.run("install").succeeds())
+        };
+        let config = |key: &str| live(&project, "configmaps/seed")["data"][key].take();
+        assert_eq!(install(1), first_starts);
+        let seed = config("seed");
+        assert_eq!((install(2), config("size"), config("seed")), (2, json!("2"), seed));
+    }
+}
+
+#[test]
 fn a_chart_sees_what_it_needs_in_the_same_run_and_keeps_what_it_makes_only_if_absent() {
     let copies = r#"
 apiVersion: v1
