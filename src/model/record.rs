@@ -93,7 +93,8 @@ impl Ledger {
 pub struct Receipt<O = Object> {
     pub component: String,
     pub origin: Origin,
-    /// None until a creation is confirmed; the object is then ours only if it carries our stamp.
+    /// None until a creation is confirmed, and once a hook is cleaned up. The object is then ours only if it carries our
+    /// stamp.
     pub uid: Option<String>,
     /// The last write that the server confirmed. It is most of a receipt, and a run holds several copies of the ledger.
     pub applied: Option<Arc<Applied<O>>>,

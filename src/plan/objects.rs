@@ -81,11 +81,12 @@ impl Planner<'_> {
         if let Some(live) = live {
             let findings = check_update(inputs, &mut step, receipt, live);
             self.findings.extend(findings);
+            intent.uid = Some(live.uid().to_owned());
         } else if !inputs.snapshot.unreadable.contains_key(&key) {
             intent.origin = Origin::Created;
             intent.applied = None;
+            intent.uid = None;
         }
-        intent.uid = live.map(|live| live.uid().to_owned());
         intent.roll = roll;
         if intent.attempts.last() != Some(object) {
             intent.attempts.push(object.clone());

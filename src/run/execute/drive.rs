@@ -213,6 +213,7 @@ impl<'a> Driver<'a> {
     }
 
     fn start_steps(&mut self) {
+        let began = Instant::now();
         while self.free_slots > 0
             && let Some(id) = self.scheduler.start()
         {
@@ -223,7 +224,7 @@ impl<'a> Driver<'a> {
             self.progress[id] = Progress { started: Some(Instant::now()), holds_slot: true, ..Progress::default() };
             self.emit(id, |step, at_ms| Event::Started { step, at_ms });
             let run = self.run.clone();
-            let task = self.tasks.spawn(async move { perform(Running { run: &run, id }).await });
+            let task = self.tasks.spawn(async move { perform(Running { run: &run, id, began }).await });
             self.step_of.insert(task.id(), id);
         }
     }

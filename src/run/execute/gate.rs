@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
+use tokio::time::Instant;
 
 use super::step::{Backoff, Running, Stop};
 use super::wait::Watcher;
@@ -17,6 +18,9 @@ use crate::policy::data;
 use crate::policy::deletion::{self, Objection, Surroundings, Terms};
 use crate::run::survey::census::Reader;
 use crate::run::survey::stakes;
+
+/// A step that reaches the gate this soon shares the lists of those that began with it.
+const TOGETHER: Duration = Duration::from_millis(500);
 
 #[must_use]
 pub enum Passage {
@@ -31,8 +35,9 @@ pub enum Passage {
 pub async fn pass(step: Running<'_>, resource: &Resource, terms: &Terms) -> Result<Passage, Stop> {
     let (session, key) = (&step.run.session, &terms.key);
     let mut backoff = Backoff::new(step);
+    let mut since = if step.began.elapsed() < TOGETHER { step.began } else { Instant::now() };
     loop {
-        let reader = Reader::new(session, &step.run.lists);
+        let reader = Reader { since, ..Reader::new(session, &step.run.lists) };
         let container = if data::is_container(key) { session.client.get(resource, key).await? } else { None };
         let stakes = stakes::read_again(reader, key, container.as_ref()).await?;
         // The object is read last, so that as little time as possible passes before the DELETE.
@@ -58,6 +63,7 @@ pub async fn pass(step: Running<'_>, resource: &Resource, terms: &Terms) -> Resu
             Ok(reply) => reply,
             Err(error) => {
                 backoff.after(error.clone(), error.to_string()).await?;
+                since = Instant::now();
                 continue;
             }
         };

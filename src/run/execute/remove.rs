@@ -35,7 +35,10 @@ pub async fn clean_up(step: Running<'_>, hook: &Object) -> Result<Outcome, Stop>
     let receipt = step.run.record.lock().ledger.objects.get(&key).cloned();
     let terms = Terms::new(&key, &live, Purpose::Hook(hook.clone()), receipt.as_ref(), false);
     match gate::pass(step, &resource, &terms).await? {
-        Passage::Gone => Ok(Outcome::Deleted),
+        Passage::Gone => {
+            step.amend(&key, |receipt| receipt.uid = None);
+            Ok(Outcome::Deleted)
+        }
         Passage::Changed(_) => Ok(Outcome::Kept),
         Passage::Refused(objection) => {
             session.reporter.note(format!("the hook {key} stays, since {objection}"));

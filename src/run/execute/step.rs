@@ -77,6 +77,8 @@ pub enum Notice {
 pub struct Running<'a> {
     pub run: &'a Run,
     pub id: StepId,
+    /// The same for all the steps that start together. All that they follow had ended by then.
+    pub began: Instant,
 }
 
 /// How a step ends, other than as planned.
@@ -203,6 +205,11 @@ impl<'a> Running<'a> {
 
     pub async fn pause(self, duration: Duration) -> Result<(), Stop> {
         self.cancellation().run_until_cancelled(sleep(duration)).await.ok_or(Stop::Interrupted)
+    }
+
+    /// As the ledger has it now.
+    pub fn uid_of(self, key: &Key) -> Option<String> {
+        self.run.record.lock().ledger.objects.get(key)?.uid.clone()
     }
 
     pub fn amend(self, key: &Key, change: impl FnOnce(&mut Receipt)) {

@@ -19,6 +19,9 @@ use crate::run::diagnose::for_unexplained;
 
 /// The time between two polls doubles from the first to the longest.
 const FIRST_INTERVAL: Duration = Duration::from_millis(1500);
+/// A CRD can be a megabyte, and a server that is one of several takes 5 s to establish it:
+/// <https://github.com/kubernetes/apiextensions-apiserver/blob/master/pkg/apiserver/customresource_handler.go>
+const FIRST_INTERVAL_OF_CRD: Duration = Duration::from_secs(6);
 const LONGEST_INTERVAL: Duration = Duration::from_secs(10);
 const INTERVAL_WITHOUT_WATCH: Duration = Duration::from_millis(500);
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(50);
@@ -90,14 +93,15 @@ impl<'a> Watcher<'a> {
     /// It sends no request until it is asked for news.
     pub fn track(self, live: Option<Arc<Value>>) -> Tracker<'a> {
         let deadline = Instant::now() + self.limit.min(LONGEST_LIMIT);
+        let interval = if self.key.is_crd() { FIRST_INTERVAL_OF_CRD } else { FIRST_INTERVAL };
         Tracker {
             watcher: self,
             live,
             deadline,
             is_overdue: false,
             follower: Some(self.step.run.watches.follow(self.resource, self.key, self.stamped)),
-            interval: FIRST_INTERVAL,
-            poll: self.poll_after(FIRST_INTERVAL, deadline),
+            interval,
+            poll: self.poll_after(interval, deadline),
         }
     }
 
@@ -143,6 +147,7 @@ impl Tracker<'_> {
             }
             Sighting::Forbidden => {
                 self.follower = None;
+                self.poll = self.watcher.poll_after(INTERVAL_WITHOUT_WATCH, self.deadline);
                 None
             }
             Sighting::Present(_) | Sighting::Deleted(_) => None,

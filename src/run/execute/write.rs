@@ -31,7 +31,9 @@ pub async fn write(step: Running<'_>, planned: &Write) -> Result<Outcome, Stop> 
     let key = desired.object.key();
     let resource = step.resource(desired.object.api_version(), &key).await?;
     let mut live = planned.live.clone();
-    if planned.change == Change::Recreate || (planned.change == Change::Create && desired.object.hook.is_some()) {
+    // A hook may still be there from its first phase, or because the snapshot could not read it.
+    let is_left_over = || desired.object.hook.is_some() && step.uid_of(&key).is_some();
+    if planned.change == Change::Recreate || (planned.change == Change::Create && is_left_over()) {
         live = make_way(step, &resource, planned).await?;
     }
 

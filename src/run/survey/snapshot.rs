@@ -4,7 +4,7 @@
 //! untouched. What it lacks is looked for only once its namespace is known to exist. An object that cannot be read
 //! is noted as such, and is never taken for absent.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use futures::future::try_join_all;
@@ -92,12 +92,12 @@ pub async fn take(
     });
     file(&mut snapshot, try_join_all(first).await?.into_iter().flatten());
 
-    let is_known = |key: &Key| snapshot.live.contains_key(key) || snapshot.unreadable.contains_key(key);
-    let may_exist = |key: &&Key| match Key::namespace(&key.namespace) {
-        _ if is_known(key) => false,
-        _ if key.namespace.is_empty() => is_recorded(key),
-        namespace => is_known(&namespace) || is_recorded(&namespace),
-    };
+    let may_hold = |key: &&Key| snapshot.live.contains_key(key) || snapshot.unreadable.contains_key(key);
+    let namespaces = wants.keys().filter(|key| key.is_namespace()).filter(may_hold);
+    let namespaces: HashSet<&str> = namespaces.map(|key| key.name.as_str()).collect();
+    // An account's rights may have gone with the namespace.
+    snapshot.unreadable.retain(|key, _| key.namespace.is_empty() || namespaces.contains(key.namespace.as_str()));
+    let may_exist = |key: &&Key| !is_recorded(key) && namespaces.contains(key.namespace.as_str());
     let second = by_kind.iter().map(async |(resource, keys)| {
         read::existing(session, resource, &keys.iter().copied().filter(may_exist).collect::<Vec<_>>()).await
     });
@@ -166,9 +166,23 @@ fn file(snapshot: &mut Snapshot, found: impl IntoIterator<Item = Found>) {
     }
 }
 
+/// One that the list by our label does not show is gone, as a hook often is, or has lost its stamp.
+async fn read_recorded(
+    session: &Session,
+    resource: &Resource,
+    keys: &[&Key],
+    wants: &Wants<'_>,
+) -> Result<Found, ApiError> {
+    let mut found = read_stamped(session, resource, keys, wants).await?;
+    let seen: HashSet<&Key> = found.iter().map(|(key, _)| key).collect();
+    let unseen: Vec<&Key> = keys.iter().copied().filter(|key| !seen.contains(key)).collect();
+    found.extend(read::existing(session, resource, &unseen).await?);
+    Ok(found)
+}
+
 /// Bulky kinds are listed as metadata, which shows nearly all of them to be untouched. The others are listed whole, which
 /// saves a round trip where one is not, and are cut down as they arrive.
-async fn read_recorded(
+async fn read_stamped(
     session: &Session,
     resource: &Resource,
     keys: &[&Key],

@@ -41,6 +41,8 @@ impl DryRun<'_> {
         command.env("HELM_DRIVER", "memory").env("HELM_MEMORY_DRIVER_DATA", history.path());
         // No kubeconfig, no copy of discovery on disk, and no throttling of a server that is next door.
         command.env("KUBECONFIG", "/dev/null").env("KUBECACHEDIR", "/dev/null").env("HELM_BURST_LIMIT", "100000");
+        // Helm lives for a moment. To collect less often saves it a fifth of its processor time: https://go.dev/doc/gc-guide#GOGC
+        command.env("GOGC", std::env::var_os("GOGC").unwrap_or("400".into()));
         let (output, url) = endpoint::serve(answer, |url| {
             (program::run(command.env("HELM_KUBEAPISERVER", url), &yaml::to_json(self.values)), url.to_owned())
         })

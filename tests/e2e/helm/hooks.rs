@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{live, with_chart};
-use crate::support::{self, Project};
+use crate::support::{self, Action, Project, Proxy};
 
 /// A Job hook for each of the values' `jobs`, around one Deployment.
 const TEMPLATES: &str = r#"
@@ -98,6 +98,29 @@ fn hooks_run_in_order_and_only_when_the_inputs_change() {
     assert_eq!(jobs_run(&project, "-e app.tag=2 --prune"), ["migrate", "a-second", "after"]);
     assert_eq!(seed(), first_seed);
     project.run("plan --check -e app.tag=2").succeeds();
+}
+
+#[test]
+fn a_hook_runs_again_though_it_is_left_from_its_first_phase_or_could_not_be_read() {
+    let proxy = Proxy::new(support::kubernetes());
+    let project = project(
+        Project::through(&proxy),
+        "{both: {events: 'pre-install,post-install,pre-upgrade'}, tidy: {events: 'pre-install,post-install', policy: hook-succeeded}}",
+    );
+    assert_eq!(jobs_run(&project, ""), ["both"]);
+    for (job, expected) in [("both", "PATCH DELETE PATCH"), ("tidy", "PATCH DELETE PATCH DELETE")] {
+        let writes = proxy.writes().into_iter().filter(|write| write.path.ends_with(&format!("/jobs/{job}")));
+        assert_eq!(Vec::from_iter(writes.map(|write| write.method)).join(" "), expected, "{job}");
+    }
+
+    let mut has_begun = false;
+    proxy.on_request(move |request| {
+        has_begun |= request.is_write();
+        let reads_job = request.method == "GET" && request.path.contains("/jobs");
+        if reads_job && !has_begun { Action::refuse(403, "not now") } else { Action::Pass }
+    });
+    assert_eq!(jobs_run(&project, "-e app.tag=2"), ["both"]);
+    assert!(proxy.faults() > 0);
 }
 
 #[test]
