@@ -68,7 +68,9 @@ impl Planner<'_> {
                 decide_present(inputs, &desired, receipt, live, &sharing)
             }
         };
-        let mut step = Step::new(component, Action::Write(Write { desired, change, live: live.cloned() }));
+        let is_unreadable = inputs.snapshot.unreadable.contains_key(&key);
+        let write = Write { desired, change, live: live.cloned(), is_unreadable };
+        let mut step = Step::new(component, Action::Write(write));
         step.reasons = reasons;
 
         if let Some(cause) = inputs.snapshot.unreadable.get(&key) {
@@ -81,12 +83,11 @@ impl Planner<'_> {
         if let Some(live) = live {
             let findings = check_update(inputs, &mut step, receipt, live);
             self.findings.extend(findings);
-            intent.uid = Some(live.uid().to_owned());
-        } else if !inputs.snapshot.unreadable.contains_key(&key) {
+        } else if !is_unreadable {
             intent.origin = Origin::Created;
             intent.applied = None;
-            intent.uid = None;
         }
+        intent.uid = live.map(|live| live.uid().to_owned());
         intent.roll = roll;
         if intent.attempts.last() != Some(object) {
             intent.attempts.push(object.clone());

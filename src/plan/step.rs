@@ -77,6 +77,8 @@ pub struct Write {
     pub change: Change,
     /// As the snapshot has it.
     pub live: Option<Arc<Value>>,
+    /// The snapshot could not read it, so it may exist although there is no `live`.
+    pub is_unreadable: bool,
 }
 
 impl Write {

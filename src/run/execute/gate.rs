@@ -14,12 +14,13 @@ use super::step::{Backoff, Running, Stop};
 use super::wait::Watcher;
 use crate::kube::readiness::Verdict;
 use crate::model::{Fields, KEEP, Key, Resource};
+use crate::plan::Action;
 use crate::policy::data;
 use crate::policy::deletion::{self, Objection, Surroundings, Terms};
 use crate::run::survey::census::Reader;
 use crate::run::survey::stakes;
 
-/// A step that reaches the gate this soon shares the lists of those that began with it.
+/// A deletion that reaches the gate this soon shares the lists of those that began with it.
 const TOGETHER: Duration = Duration::from_millis(500);
 
 #[must_use]
@@ -35,7 +36,9 @@ pub enum Passage {
 pub async fn pass(step: Running<'_>, resource: &Resource, terms: &Terms) -> Result<Passage, Stop> {
     let (session, key) = (&step.run.session, &terms.key);
     let mut backoff = Backoff::new(step);
-    let mut since = if step.began.elapsed() < TOGETHER { step.began } else { Instant::now() };
+    // Other steps come back for an object that has been replaced, of which those lists know nothing.
+    let passes_once = matches!(step.run.plan.steps[step.id].action, Action::Delete(_) | Action::Cleanup(_));
+    let mut since = if passes_once && step.began.elapsed() < TOGETHER { step.began } else { Instant::now() };
     loop {
         let reader = Reader { since, ..Reader::new(session, &step.run.lists) };
         let container = if data::is_container(key) { session.client.get(resource, key).await? } else { None };

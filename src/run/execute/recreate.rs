@@ -21,8 +21,8 @@ pub async fn make_way(step: Running<'_>, resource: &Resource, planned: &Write) -
     let (session, key) = (&step.run.session, planned.desired.object.key());
     let Some(live) = session.client.get(resource, &key).await? else { return Ok(None) };
     let is_expected = match &planned.live {
-        Some(foreseen) => foreseen.uid() == live.uid(),
-        // An object that is a hook in both phases was made by this very run.
+        // Of an object that is a hook in both phases, this very run has replaced the one that the plan saw.
+        Some(foreseen) => foreseen.uid() == live.uid() || step.uid_of(&key).as_deref() == Some(live.uid()),
         None => session.installation.has_stamped(&live),
     };
     if !is_expected {

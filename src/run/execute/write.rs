@@ -32,7 +32,7 @@ pub async fn write(step: Running<'_>, planned: &Write) -> Result<Outcome, Stop> 
     let resource = step.resource(desired.object.api_version(), &key).await?;
     let mut live = planned.live.clone();
     // A hook may still be there from its first phase, or because the snapshot could not read it.
-    let is_left_over = || desired.object.hook.is_some() && step.uid_of(&key).is_some();
+    let is_left_over = || desired.object.hook.is_some() && (step.uid_of(&key).is_some() || planned.is_unreadable);
     if planned.change == Change::Recreate || (planned.change == Change::Create && is_left_over()) {
         live = make_way(step, &resource, planned).await?;
     }

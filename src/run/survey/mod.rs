@@ -1,7 +1,7 @@
 //! Reads all that a plan will look at.
 //!
 //! The planner cannot ask for more, so everything is read here, with a few requests for each kind and not one for each
-//! object. What the account may not read is noted as unreadable, and is never taken for absent.
+//! object. What the account may not read is noted as unreadable, and is not taken for absent.
 
 mod autoscalers;
 pub mod census;

@@ -2,7 +2,7 @@
 //!
 //! What the record has is listed by our label, and bulky kinds as metadata, which proves nearly all of them
 //! untouched. What it lacks is looked for only once its namespace is known to exist. An object that cannot be read
-//! is noted as such, and is never taken for absent.
+//! is noted as such, and is taken for absent only if its namespace is.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;

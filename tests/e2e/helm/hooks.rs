@@ -103,15 +103,20 @@ fn hooks_run_in_order_and_only_when_the_inputs_change() {
 #[test]
 fn a_hook_runs_again_though_it_is_left_from_its_first_phase_or_could_not_be_read() {
     let proxy = Proxy::new(support::kubernetes());
-    let project = project(
-        Project::through(&proxy),
-        "{both: {events: 'pre-install,post-install,pre-upgrade'}, tidy: {events: 'pre-install,post-install', policy: hook-succeeded}}",
-    );
-    assert_eq!(jobs_run(&project, ""), ["both"]);
-    for (job, expected) in [("both", "PATCH DELETE PATCH"), ("tidy", "PATCH DELETE PATCH DELETE")] {
-        let writes = proxy.writes().into_iter().filter(|write| write.path.ends_with(&format!("/jobs/{job}")));
-        assert_eq!(Vec::from_iter(writes.map(|write| write.method)).join(" "), expected, "{job}");
-    }
+    let events = "pre-install,post-install,pre-upgrade,post-upgrade";
+    let jobs = format!("{{stays: {{events: '{events}'}}, tidy: {{events: '{events}', policy: hook-succeeded}}}}");
+    let project = project(Project::through(&proxy), &jobs);
+    let writes_by = |command: &str| {
+        proxy.clear();
+        project.run(command).succeeds();
+        ["/jobs/stays", "/jobs/tidy"].map(|job| {
+            let writes = proxy.writes().into_iter().filter(|write| write.path.ends_with(job));
+            Vec::from_iter(writes.map(|write| write.method)).join(" ")
+        })
+    };
+    let again = ["DELETE PATCH DELETE PATCH", "PATCH DELETE PATCH DELETE"];
+    assert_eq!(writes_by("install"), ["PATCH DELETE PATCH", again[1]]);
+    assert_eq!(writes_by("install -e app.tag=2"), again);
 
     let mut has_begun = false;
     proxy.on_request(move |request| {
@@ -119,7 +124,7 @@ fn a_hook_runs_again_though_it_is_left_from_its_first_phase_or_could_not_be_read
         let reads_job = request.method == "GET" && request.path.contains("/jobs");
         if reads_job && !has_begun { Action::refuse(403, "not now") } else { Action::Pass }
     });
-    assert_eq!(jobs_run(&project, "-e app.tag=2"), ["both"]);
+    assert_eq!(writes_by("install -e app.tag=3"), again);
     assert!(proxy.faults() > 0);
 }
 
