@@ -80,9 +80,8 @@ async fn roll_back(
     }
     let restoration = match only {
         Some(components) => of_failed(session, &stored.record, components),
-        None => revisions::last_good(&stored.record.revisions)
-            .filter(|good| Some(*good) != failed.revision)
-            .map(Restoration::of_revision),
+        None if revisions::last_good(&stored.record.revisions) == failed.revision => None,
+        None => Restoration::of_last_good(&stored.record.revisions),
     };
     let Some(Restoration { source, purpose }) = restoration else {
         session.reporter.note("there is no earlier good revision to roll back to");

@@ -187,6 +187,7 @@ impl Invocation {
         let rendered = blocking(move || {
             let previous = record.as_ref().map(|record| &record.current);
             let ledger = record.as_ref().map(|record| &record.ledger);
+            let revisions = record.as_ref().map_or(&[][..], |record| &record.revisions);
             let read = |key: &Key| {
                 let (_, client) = access.as_ref()?;
                 runtime.block_on(client.get(facts.apis.preferred(&key.group, &key.kind)?, key)).ok()?
@@ -196,8 +197,15 @@ impl Invocation {
             let cluster =
                 cluster.map(|((access, _), look_up)| render::Cluster { access, read: &read, look_up, values: &values });
             let progress = |message: &str| reporter.progress(message);
-            let context =
-                render::Context { facts: &facts, previous, ledger, store: &store, progress: &progress, cluster };
+            let context = render::Context {
+                facts: &facts,
+                previous,
+                ledger,
+                revisions,
+                store: &store,
+                progress: &progress,
+                cluster,
+            };
             render::render(selection, &context)
         });
         let rendered = rendered.await?;

@@ -37,7 +37,9 @@ pub async fn put_back(
             Source::Whole(_) => Vec::new(),
             Source::Each(_) => current.components.iter().map(|component| component.name.clone()).collect(),
         };
-        let goal = Goal::rollback(earlier, current, &untouched).sparing(&stored.record.ledger, older);
+        let restored = source.with_hooks_run(&stored.record, &earlier);
+        let mut goal = Goal::rollback(earlier, current, &untouched).sparing(&stored.record.ledger, older);
+        goal.restored = restored;
         for name in goal.target.components.iter().map(|component| &component.name) {
             if matches!(source, Source::Whole(_)) && !goal.selected.contains(name) {
                 let note = format!("{name} came later and stays installed; `fitout uninstall {name}` removes it");

@@ -118,7 +118,7 @@ impl<'a> Generator<'a> {
     }
 
     fn kept(&self, component: &str, key: &str) -> Option<&'a String> {
-        let remembered = self.context.ledger.and_then(|ledger| ledger.memory.get(component)?.generated.get(key));
+        let remembered = self.context.remembered(component).and_then(|values| values.get(key));
         remembered.or_else(|| self.context.previous?.component(component)?.generated.get(key))
     }
 

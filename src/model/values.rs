@@ -83,7 +83,8 @@ pub struct Output {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Memory {
-    /// The values of `generate`, by their key in [`super::Component::generated`].
+    /// The values of `generate`, and those that a Template or a chart has made and no longer uses. Each is under its
+    /// key in [`super::Component::generated`], or its [`chart_field_key`].
     pub generated: BTreeMap<String, String>,
     /// By task, the last `run` or `exec` that succeeded.
     pub programs: BTreeMap<String, Completion>,
@@ -91,6 +92,11 @@ pub struct Memory {
 
 /// How the keys of `generate`'s values begin, unlike those of a Template's parameters.
 pub const GENERATED_VARIABLE: &str = "$generate/";
+
+/// Names a field of an object as a chart prints it.
+pub fn chart_field_key(task: &str, object: &super::Key, pointer: &str) -> String {
+    format!("$chart/{task}/{object}{pointer}")
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Completion {

@@ -27,6 +27,8 @@ pub struct Goal {
     pub spared: BTreeSet<Key>,
     /// Selected components that the user did not name, so that `--delete-data` does not speak for them.
     pub unnamed: BTreeSet<String>,
+    /// In a rollback, the components whose restored hooks count as run.
+    pub restored: BTreeSet<String>,
     /// Set once edits have been folded into `target`.
     pub(super) folded: Option<Folded>,
 }

@@ -33,13 +33,16 @@ impl<'a> Layout<'a> {
                 edges.extend(index.answers(&layout, node.component, lookup).into_iter().map(|first| (first, id)));
             }
         }
-        // An edit that has become part of a manifest is done when that object is ready.
-        let ready: HashMap<&Key, StepId> = layout.objects.iter().map(|placed| (&placed.key, placed.ready)).collect();
+        let last: HashMap<&Key, &Placed> = layout.objects.iter().map(|placed| (&placed.key, placed)).collect();
         for (id, node) in numbered(&layout.nodes) {
-            if let Part::Edit(edit) = node.part
-                && edit.is_empty()
-            {
-                edges.extend(ready.get(&edit.key).map(|ready| (*ready, id)));
+            let Part::Edit(edit) = node.part else { continue };
+            let Some(placed) = last.get(&edit.key) else { continue };
+            if edit.is_empty() {
+                // An edit that has become part of a manifest is done when that object is ready.
+                edges.push((placed.ready, id));
+            } else if placed.object.hook.is_some() {
+                // A hook's second phase would make it again without the edit.
+                edges.push((placed.write, id));
             }
         }
         layout.soft.extend(edges);

@@ -97,6 +97,12 @@ impl<'a> Layout<'a> {
         self.slots.get(&slot(object)).map(|index| &self.objects[*index])
     }
 
+    /// Whether it is a pre-hook that is a post-hook too.
+    pub fn is_made_again(&self, object: &Object) -> bool {
+        object.hook.as_ref().is_some_and(|hook| hook.phase == HookPhase::Pre)
+            && self.slots.contains_key(&(object.key(), Some(HookPhase::Post)))
+    }
+
     /// Adds a node that follows `after`.
     pub fn add(&mut self, component: &'a str, part: Part<'a>, after: impl IntoIterator<Item = StepId>) -> StepId {
         let node = StepId::next(&self.nodes);

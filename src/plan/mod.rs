@@ -2,16 +2,19 @@
 //! nothing here does I/O.
 //!
 //! `compose` makes the goal. `layout` and `infer` give its objects their order, which is the same whatever the
-//! cluster holds. `passes` then decides what each step is to do, by `objects`, `edits`, `rolls` and `removal`.
+//! cluster holds. `passes` then decides what each step is to do, by `objects`, `hooks`, `edits`, `rolls` and
+//! `removal`.
 
 mod compose;
 mod delete_hooks;
 mod draft;
 mod edits;
 mod fold;
+mod hooks;
 mod infer;
 mod inputs;
 mod layout;
+mod memory;
 mod objects;
 mod olm;
 mod passes;

@@ -3,16 +3,16 @@
 //! An object is written if its manifest has changed, if it has drifted, or if an earlier write was never confirmed.
 //! Whatever would make that write fail or lose something is found here, so that the run is refused before it begins.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use serde_json::Value;
 
-use super::recreate::{is_disposable, recreate};
-use super::{Action, Change, Declarations, Inputs, Planner, Reason, Step, TakenField, Write, finding, olm, shared};
-use crate::kube::{immutable, workload};
-use crate::model::{
-    Fields, Finding, IF_ABSENT, KEEP, Key, METADATA_ONLY, Object, Origin, Receipt, Severity, hook_digest,
+use super::recreate::recreate;
+use super::{
+    Action, Change, Declarations, Inputs, Planner, Reason, Step, TakenField, Write, finding, hooks, olm, shared,
 };
+use crate::kube::{immutable, workload};
+use crate::model::{Fields, Finding, IF_ABSENT, KEEP, Key, METADATA_ONLY, Object, Origin, Receipt, Severity};
 use crate::policy::sharing::{Sharing, Verdict};
 use crate::policy::write::{Desired, live_roll};
 use crate::policy::{adoption, data, drift};
@@ -25,17 +25,23 @@ impl Planner<'_> {
         let declared = goal.target.objects().map(Object::key);
         let by_uid: HashMap<&str, Key> =
             declared.filter_map(|key| Some((snapshot.live.get(&key)?.uid(), key))).collect();
-        let mut moved = HashMap::new();
+        let (mut moved, mut heirs) = (HashMap::new(), BTreeSet::new());
         for (key, receipt) in &mut self.ledger.objects {
             let new_key = receipt.uid.as_deref().and_then(|uid| by_uid.get(uid)).filter(|new| *new != key);
-            if let Some(declaration) = declarations.by_key(new_key.unwrap_or(key)) {
-                receipt.component = declaration.component.to_owned();
+            if let Some(declaration) = declarations.by_key(new_key.unwrap_or(key))
+                && receipt.component != declaration.component
+            {
+                let former = std::mem::replace(&mut receipt.component, declaration.component.to_owned());
+                heirs.insert((former, declaration.component));
             }
             if let Some(new_key) = new_key
                 && declarations.by_key(key).is_none()
             {
                 moved.insert(key.clone(), new_key.clone());
             }
+        }
+        for (former, heir) in heirs {
+            self.bequeath_generated(&former, heir);
         }
         for (old, new) in &moved {
             if let Some(receipt) = self.ledger.objects.remove(old) {
@@ -58,7 +64,7 @@ impl Planner<'_> {
         };
         let desired = Desired::new(object, receipt, roll, inputs.snapshot.autoscaled.contains(&key));
         let (change, reasons) = match live {
-            _ if object.hook.is_some() => decide_hook(inputs, object, receipt, live.is_some()),
+            _ if object.hook.is_some() => hooks::decide(inputs, component, object, receipt, live.is_some()),
             None if olm::is_spare_group(inputs, object) => (Change::Leave, Vec::new()),
             None => decide_absent(inputs, object, receipt),
             Some(live) if let Some(left_alone) = leave_if_absent(&desired, receipt, live) => left_alone,
@@ -83,11 +89,12 @@ impl Planner<'_> {
         if let Some(live) = live {
             let findings = check_update(inputs, &mut step, receipt, live);
             self.findings.extend(findings);
+            intent.uid = Some(live.uid().to_owned());
         } else if !is_unreadable {
             intent.origin = Origin::Created;
             intent.applied = None;
+            intent.uid = None;
         }
-        intent.uid = live.map(|live| live.uid().to_owned());
         intent.roll = roll;
         if intent.attempts.last() != Some(object) {
             intent.attempts.push(object.clone());
@@ -98,25 +105,7 @@ impl Planner<'_> {
 }
 
 /// What to do, and why, where the manifests alone do not say.
-type Decision = (Change, Vec<Reason>);
-
-fn decide_hook(inputs: Inputs, object: &Object, receipt: Option<&Receipt>, exists: bool) -> Decision {
-    let last_run = object.hook.as_ref().zip(receipt).and_then(|(hook, receipt)| receipt.hooks.get(&hook.phase));
-    if last_run == Some(&hook_digest(object)) || inputs.options.no_hooks {
-        return (Change::None, Vec::new());
-    }
-    let change = if !exists {
-        Change::Create
-    } else if object.generated.is_empty() && is_disposable(inputs, object) {
-        // Made again, a Secret would lose a generated key that only the cluster has.
-        Change::Recreate
-    } else if receipt.is_some() {
-        Change::Update
-    } else {
-        Change::Adopt
-    };
-    (change, vec![Reason::Hook])
-}
+pub(super) type Decision = (Change, Vec<Reason>);
 
 fn decide_absent(inputs: Inputs, object: &Object, receipt: Option<&Receipt>) -> Decision {
     let is_unreadable = inputs.snapshot.unreadable.contains_key(&object.key());

@@ -36,6 +36,7 @@ pub fn plan(inputs: Inputs) -> Result<Plan, InputError> {
         };
     }
     planner.update_memory();
+    planner.roll_back_hooks(&steps);
     super::edits::await_edited(inputs, &layout, &mut steps, &mut edges);
     let first_removal = StepId::next(&steps);
     if inputs.options.orphan {
@@ -94,7 +95,7 @@ impl Planner<'_> {
                 Action::Wait(Await { wait, own: Some((object.clone(), at)), verdict })
             }
             Part::Cleanup(object)
-                if self.is_left_behind(object) || written(object).is_some_and(|(_, writes)| writes) =>
+                if self.is_left_behind(object, layout) || written(object).is_some_and(|(_, writes)| writes) =>
             {
                 if recreate::is_disposable(inputs, object) {
                     Action::Cleanup(object.clone())
@@ -116,8 +117,10 @@ impl Planner<'_> {
     }
 
     /// Whether a hook that should have been deleted is still there.
-    fn is_left_behind(&self, hook: &Object) -> bool {
-        !self.inputs.options.no_hooks
+    fn is_left_behind(&self, hook: &Object, layout: &Layout) -> bool {
+        // What is there may be the second phase's, whose later hooks still need it.
+        !layout.is_made_again(hook)
+            && !self.inputs.options.no_hooks
             && self.inputs.live(&hook.key()).is_some_and(|live| self.inputs.installation.has_stamped(live))
     }
 }

@@ -25,9 +25,46 @@ pub enum Source {
     Each(BTreeMap<String, u64>),
 }
 
+impl Source {
+    /// The components of `earlier` whose hooks count as run: those that were good in the revision that they come
+    /// from, and those that go back to an install which a later run has finished.
+    pub fn with_hooks_run(&self, record: &Record, earlier: &Target) -> BTreeSet<String> {
+        let was_good = |name: &String| {
+            let number = match self {
+                Self::Whole(number) => Some(number),
+                Self::Each(each) => each.get(name),
+            };
+            record.revisions.iter().any(|info| Some(&info.revision) == number && info.is_good_for(name))
+        };
+        let is_upgrade = |component: &Component| component.charts.values().any(|render| render.upgrade);
+        let is_installed = |name: &String| {
+            record.current.component(name).is_some_and(is_upgrade)
+                || record.revisions.last().is_some_and(|newest| newest.is_good_for(name))
+        };
+        let has_run = |component: &&Component| {
+            let is_install = !component.charts.is_empty() && !is_upgrade(component);
+            was_good(&component.name) || (is_install && is_installed(&component.name))
+        };
+        earlier.components.iter().filter(has_run).map(|component| component.name.clone()).collect()
+    }
+}
+
 impl Restoration {
     pub fn of_revision(to: u64) -> Self {
         Self { source: Source::Whole(to), purpose: Purpose::Rollback { to, components: BTreeMap::new() } }
+    }
+
+    /// The newest of `revisions` that succeeded. A run of some components succeeds though it carries another whose
+    /// change has failed, and that one goes back to its own last good state.
+    pub fn of_last_good(revisions: &[RevisionInfo]) -> Option<Self> {
+        let good = last_good(revisions)?;
+        let mut until = revisions.iter().rev().skip_while(|info| info.revision != good).peekable();
+        let info = *until.peek()?;
+        if info.unproven.is_empty() {
+            return Some(Self::of_revision(good));
+        }
+        let source = |name: &String| Some((name.clone(), until.clone().find(|info| info.is_good_for(name))?.revision));
+        Self::of_components(info.components.iter().filter_map(source).collect())
     }
 
     /// None if there are no components.
@@ -60,7 +97,7 @@ pub fn of_installation(revisions: &[RevisionInfo], asked: Option<u64>) -> Result
         let source = if each.is_empty() { Source::Whole(newest.revision) } else { Source::Each(each) };
         return Ok(Restoration { source, purpose: newest.purpose.clone() });
     }
-    asked.or_else(|| last_good(earlier)).map(Restoration::of_revision).ok_or_else(none)
+    asked.map(Restoration::of_revision).or_else(|| Restoration::of_last_good(earlier)).ok_or_else(none)
 }
 
 /// The newest revision from before a component's last change in which it was seen to work.
@@ -178,6 +215,15 @@ mod tests {
         assert_eq!(sources(&record, "c", None), "there is no earlier good revision of c");
         assert_eq!(sources(&record, "c", Some(1)), "revision 1 does not have c");
         assert_eq!(sources(&record, "a", Some(3)), "there is no revision 3");
+    }
+
+    #[test]
+    fn a_failed_change_does_not_come_back_with_a_revision_that_only_carried_it() {
+        let install = |versions, proven| (versions, Purpose::Install, Some(proven));
+        let mut record = record(&[install("a1 b1", "ab"), install("a2 b1 c1", ""), install("a2 b2 c1", "b")]);
+        record.revisions.last_mut().unwrap().state = RevisionState::Succeeded;
+        let restoration = Restoration::of_last_good(&record.revisions).unwrap();
+        assert_eq!(restoration.purpose.to_string(), "rollback a to 1, b to 3");
     }
 
     #[test]

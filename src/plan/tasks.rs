@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use serde_json::Value;
 
 use super::{Action, Need, Plan, Planner, Reason, Step, finding};
-use crate::model::{Absent, GENERATED_VARIABLE, Intent, Operation, Read, Severity, Site, TaskId, Usage};
+use crate::model::{Absent, Operation, Read, Severity, Site, TaskId, Usage};
 use crate::policy::deletion::{self, Objection, Purpose, Terms};
 use crate::scheduler::{Edge, StepId, numbered};
 
@@ -48,29 +48,6 @@ impl Planner<'_> {
             Site::Pod { pods, .. } => Some(pods.to_string()),
         };
         step.because(Reason::Runs { command: call.command.clone(), pods })
-    }
-
-    /// Keeps the values of `generate` where no rollback reaches them, and forgets the programs of tasks that are gone.
-    pub(super) fn update_memory(&mut self) {
-        for component in self.inputs.goal.components() {
-            let generated = component.generated.iter().filter(|(key, _)| key.starts_with(GENERATED_VARIABLE));
-            for (key, value) in generated {
-                let memory = self.ledger.memory.entry(component.name.clone()).or_default();
-                memory.generated.insert(key.clone(), value.clone());
-            }
-        }
-        // What a rollback takes away has still been run.
-        if self.inputs.options.no_hooks {
-            return;
-        }
-        let goal = self.inputs.goal;
-        for component in goal.target.components.iter().filter(|component| goal.selected.contains(&component.name)) {
-            let Some(memory) = self.ledger.memory.get_mut(&component.name) else { continue };
-            let is_program = |intent: &Intent| matches!(intent, Intent::Action(Operation::Program(_)));
-            let programs = component.tasks.iter().filter(|task| task.intents.iter().any(is_program));
-            let names: HashSet<&String> = programs.map(|task| &task.name).collect();
-            memory.programs.retain(|task, _| names.contains(task));
-        }
     }
 }
 

@@ -12,7 +12,7 @@ use super::namespaces::Scopes;
 use super::recorded;
 use super::rounds::{self, Outcome, Wanted};
 use crate::model::{InputError, Intent, Object, Task};
-use crate::source::helm::{self, Release, Renderer, Rendering};
+use crate::source::helm::{self, Release, Renderer, Rendering, Withdrawn};
 use crate::source::{Context, Tally, all_or_errors, normalise};
 
 const FAILED: &str = "charts cannot be rendered";
@@ -29,7 +29,9 @@ pub fn render(drafts: &mut [Draft], context: &Context, tally: &Tally) -> Result<
         recorded::charts(context).partition(|recorded| charts.iter().any(|chart| chart.is(recorded)));
     let renderers = charts.par_iter().map(|chart| {
         let past = claimed.iter().find(|recorded| chart.is(recorded)).map(|own| own.past(context));
-        Renderer::new(chart.release, past, context).map_err(|error| chart.blame(error))
+        let mut renderer = Renderer::new(chart.release, past, context).map_err(|error| chart.blame(error))?;
+        renderer.withdrawn = Withdrawn { task: chart.task, values: context.remembered(chart.draft.name()) };
+        Ok(renderer)
     });
     let mut renderers = all_or_errors(renderers.collect(), FAILED)?;
     let outcomes = rounds::run(drafts, &charts, &mut renderers, &unclaimed, context)?;

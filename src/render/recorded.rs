@@ -2,7 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::model::{ChartRender, Component, HookPhase, IF_ABSENT, Intent, Key, Object, hook_digest};
+use crate::kube::workload;
+use crate::model::{ChartRender, Component, HookPhase, IF_ABSENT, Intent, Key, Object, Purpose, hook_digest};
 use crate::source::Context;
 use crate::source::helm::Past;
 
@@ -35,7 +36,19 @@ impl<'a> RecordedChart<'a> {
     }
 
     pub fn past(&self, context: &Context) -> Past<'a> {
-        Past { render: self.render, finished: self.objects().all(|object| is_done(object, context)) }
+        // A receipt forgets its write while a missing object is made again, and an earlier release's rollback left an
+        // upgrade's digests beside an install's hooks. Neither must make a first install of the next change.
+        let was_finished = || self.has_worked(context) && self.objects().all(|object| !has_never_run(object, context));
+        Past { render: self.render, finished: self.objects().all(|object| is_done(object, context)) || was_finished() }
+    }
+
+    /// Whether its component was good as it is now, or is so by a rollback.
+    fn has_worked(&self, context: &Context) -> bool {
+        let name = &self.component.name;
+        let changed_in = context.ledger.and_then(|ledger| ledger.changed_in.get(name));
+        let change = context.revisions.iter().find(|info| Some(&info.revision) == changed_in);
+        context.revisions.last().is_some_and(|newest| newest.is_good_for(name))
+            || change.is_some_and(|info| matches!(info.purpose, Purpose::Rollback { .. }))
     }
 
     /// Unrelated charts may have a CRD or a Namespace in common, so only what is in a namespace counts.
@@ -55,6 +68,13 @@ fn is_done(object: &Object, context: &Context) -> bool {
         Some(hook) => receipt.hooks.get(&hook.phase) == Some(&hook_digest(object)),
         None => receipt.applied.is_some(),
     }
+}
+
+/// Whether it is a hook's Job or Pod that has not run to its end in any form.
+fn has_never_run(object: &Object, context: &Context) -> bool {
+    let (Some(hook), key) = (&object.hook, object.key()) else { return false };
+    let receipt = context.ledger.and_then(|ledger| ledger.objects.get(&key));
+    workload::runs_once(&key) && !receipt.is_some_and(|receipt| receipt.hooks.contains_key(&hook.phase))
 }
 
 /// The recorded hooks that have run to their end, in whichever component.

@@ -1,12 +1,13 @@
 //! What a source may know of the cluster that it is rendered for.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value};
 
 use super::store::Store;
-use crate::model::{Access, Facts, Key, Ledger, Lookup, Target, TaskValues};
+use crate::model::{Access, Facts, Key, Ledger, Lookup, RevisionInfo, Target, TaskValues};
 
 pub struct Context<'a> {
     pub facts: &'a Facts,
@@ -14,6 +15,7 @@ pub struct Context<'a> {
     pub previous: Option<&'a Target>,
     /// What of `previous` was really written, and which hooks have run.
     pub ledger: Option<&'a Ledger>,
+    pub revisions: &'a [RevisionInfo],
     /// Where charts are fetched to.
     pub store: &'a Store,
     /// Tells the user what the render is waiting for.
@@ -42,7 +44,12 @@ pub struct Refusal {
     pub message: String,
 }
 
-impl Context<'_> {
+impl<'a> Context<'a> {
+    /// What the ledger keeps of a component's generated values, whichever revision is current.
+    pub fn remembered(&self, component: &str) -> Option<&'a BTreeMap<String, String>> {
+        Some(&self.ledger?.memory.get(component)?.generated)
+    }
+
     /// A live Secret with its text under `stringData` too, so that it compares with a manifest of either form.
     pub fn live_secret(&self, key: &Key) -> Option<Value> {
         let mut secret = (self.cluster?.read)(key)?;

@@ -143,6 +143,24 @@ objects:
 }
 
 #[test]
+fn a_parameter_that_a_rollback_took_away_returns_with_its_value() {
+    let cluster = support::kubernetes();
+    let project = Project::on(cluster);
+    project.write("inventory.yaml", "components: {db: {source: db.yaml, namespace: @NS@}}");
+    let install = |parameters: &str, text: &str| {
+        let objects = format!("[{{apiVersion: v1, kind: ConfigMap, metadata: {{name: db}}, data: {{url: '{text}'}}}}]");
+        let template = format!("{{apiVersion: v1, kind: Template, parameters: [{parameters}], objects: {objects}}}");
+        project.write("db.yaml", template).run("install").succeeds();
+        cluster.get(&project.expand("/api/v1/namespaces/@NS@/configmaps/db"))["data"]["url"].take()
+    };
+    let with_password = || install("{name: PASSWORD, generate: expression, from: '[a-z]{20}'}", "app:${PASSWORD}");
+    install("", "none");
+    let first = with_password();
+    project.run("rollback --yes").succeeds();
+    assert_eq!(with_password(), first);
+}
+
+#[test]
 fn a_password_that_oc_generated_is_not_replaced() {
     let cluster = support::kubernetes();
     let project = Project::on(cluster);

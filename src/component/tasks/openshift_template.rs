@@ -52,7 +52,9 @@ pub fn instantiate(
         |kept: &Generated| openshift::process(template, &params, kept).map_err(|error| error.at(place.clone()));
 
     let mut recorded = Recorded::named(job.context, &job.entry.name, job.name);
-    let mut processed = process(&recorded.map(Recorded::generated).unwrap_or_default())?;
+    let mut known = kept::withdrawn(job.context, &job.entry.name, job.name);
+    known.extend(recorded.map(Recorded::generated).unwrap_or_default());
+    let mut processed = process(&known)?;
     if recorded.is_none() && !processed.generated.is_empty() {
         // The name is new, but the objects need not be.
         recorded = Recorded::holding(job.context, &processed, job.default_namespace());

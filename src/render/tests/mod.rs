@@ -81,6 +81,7 @@ impl Project {
                 facts: &facts,
                 previous: self.previous.as_ref(),
                 ledger: None,
+                revisions: &[],
                 store: &Default::default(),
                 progress: &|_| (),
                 cluster: self.live.is_some().then_some(cluster),

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
-use crate::model::{Key, Object};
+use crate::model::{Key, Object, chart_field_key};
 
 /// Shorter words are shared by two random texts too often to mean anything.
 const MEANINGFUL: usize = 4;
@@ -48,9 +48,23 @@ struct Field {
     encoded: bool,
 }
 
-/// Gives the generated fields of `objects` their values in `before`. `again` is a second render.
-pub fn keep(objects: &mut [Object], again: &[Object], before: &[Object]) -> Outcome {
-    let fields = generated_fields(objects, again, before);
+/// The generated fields that an earlier render of a task had, and a later one dropped.
+#[derive(Clone, Copy, Default)]
+pub struct Withdrawn<'a> {
+    pub task: &'a str,
+    /// By [`chart_field_key`].
+    pub values: Option<&'a BTreeMap<String, String>>,
+}
+
+impl<'a> Withdrawn<'a> {
+    fn get(self, object: &Key, pointer: &str) -> Option<&'a str> {
+        self.values?.get(&chart_field_key(self.task, object, pointer)).map(String::as_str)
+    }
+}
+
+/// Gives the generated fields of `objects` their values in `before`, or else in `withdrawn`. `again` is a second render.
+pub fn keep(objects: &mut [Object], again: &[Object], before: &[Object], withdrawn: Withdrawn) -> Outcome {
+    let fields = generated_fields(objects, again, before, withdrawn);
     let known: BTreeMap<&str, &str> = fields.iter().flat_map(Field::renewals).collect();
     let renewals = known.iter().map(|(new, old)| (new.to_string(), old.to_string())).collect();
     let mut outcome = Outcome { renewals, ..Outcome::default() };
@@ -79,7 +93,7 @@ pub fn keep(objects: &mut [Object], again: &[Object], before: &[Object]) -> Outc
     outcome
 }
 
-fn generated_fields(objects: &[Object], again: &[Object], before: &[Object]) -> Vec<Field> {
+fn generated_fields(objects: &[Object], again: &[Object], before: &[Object], withdrawn: Withdrawn) -> Vec<Field> {
     fn by_key(objects: &[Object]) -> BTreeMap<Key, &Value> {
         objects.iter().map(|object| (object.key(), &*object.manifest)).collect()
     }
@@ -90,6 +104,7 @@ fn generated_fields(objects: &[Object], again: &[Object], before: &[Object]) -> 
         let Some(again) = again.get(&key) else { continue };
         let old = before.get(&key).copied().unwrap_or(&Value::Null);
         differences("", [&object.manifest, again, old], &mut |pointer, new, again, old| {
+            let old = old.or_else(|| withdrawn.get(&key, pointer));
             let decode = |text: &str| String::from_utf8(BASE64_STANDARD.decode(text).ok()?).ok();
             let encoded = key.is_secret()
                 && pointer.starts_with("/data/")
@@ -219,7 +234,8 @@ mod tests {
             secret(serde_json::from_str(&data.to_string().replace("$1", one).replace("$2", two)).unwrap())
         };
         let mut objects = render(&now, &passwords[0]);
-        let outcome = keep(&mut objects, &render(&now, &passwords[1]), &render(&before, &passwords[2]));
+        let outcome =
+            keep(&mut objects, &render(&now, &passwords[1]), &render(&before, &passwords[2]), Withdrawn::default());
         (objects.remove(0), outcome, Value::clone(&render(&now, &passwords[2])[0].manifest))
     }
 
@@ -269,7 +285,7 @@ mod tests {
         let key = |value: &str| json!({"name": "KEY", "value": value});
         let added = json!({"name": "ADDED", "value": "x"});
         let mut objects = pod(json!([added, key("new")]));
-        keep(&mut objects, &pod(json!([added, key("again")])), &pod(json!([key("old")])));
+        keep(&mut objects, &pod(json!([added, key("again")])), &pod(json!([key("old")])), Withdrawn::default());
         assert_eq!(objects, pod(json!([added, key("old")])));
     }
 }

@@ -35,6 +35,7 @@ mod view;
 
 pub use self::adoption::forget_release;
 pub use self::crds::settle_shared_crds;
+pub use self::generated::Withdrawn;
 pub use self::hooks::{dormant, lasting, on_delete, tasks};
 pub use self::output::parse;
 pub use self::release::{Chart, Release};

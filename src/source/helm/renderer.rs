@@ -16,6 +16,7 @@ use serde_json::Value;
 use super::adoption::{self, Deployed, Found};
 use super::crds::{self, Claim};
 use super::freshness::{self, Check};
+use super::generated::Withdrawn;
 use super::opened::Opened;
 use super::release::{Chart, Release};
 use super::starts::{Output, OwnObjects, Starts};
@@ -64,6 +65,7 @@ pub struct Renderer<'a> {
     pub past: Option<Past<'a>>,
     /// Another release's recorded objects, some of which are now this one's.
     pub inherited: &'a [Object],
+    pub withdrawn: Withdrawn<'a>,
     opened: OnceLock<Result<Opened, InputError>>,
     by_helm: OnceLock<Result<Found, InputError>>,
 }
@@ -72,7 +74,16 @@ impl<'a> Renderer<'a> {
     pub fn new(release: &'a Release, past: Option<Past<'a>>, context: &'a Context<'a>) -> Result<Self, InputError> {
         let chart = release.chart.digest(release.bounds.as_deref())?;
         let inputs = digest(&(chart, &release.name, &release.namespace, &release.values));
-        Ok(Self { release, context, inputs, past, inherited: &[], opened: OnceLock::new(), by_helm: OnceLock::new() })
+        Ok(Self {
+            release,
+            context,
+            inputs,
+            past,
+            inherited: &[],
+            withdrawn: Withdrawn::default(),
+            opened: OnceLock::new(),
+            by_helm: OnceLock::new(),
+        })
     }
 
     fn archive(&self) -> Option<&String> {
@@ -166,6 +177,7 @@ impl<'a> Renderer<'a> {
             recorded: self.past.map_or(&[], |past| &past.render.objects),
             own_objects: OwnObjects::Found,
             before: self.predecessor().or(earlier_objects.as_deref()),
+            withdrawn: self.withdrawn,
             asked: Mutex::default(),
         };
         let result = self.try_render(&starts, earlier);

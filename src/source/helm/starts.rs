@@ -27,6 +27,7 @@ pub struct Starts<'a> {
     pub own_objects: OwnObjects,
     /// The objects whose generated values are kept. Without any, those of the cluster's Secrets are.
     pub before: Option<&'a [Object]>,
+    pub withdrawn: generated::Withdrawn<'a>,
     pub asked: Mutex<Asked>,
 }
 
@@ -70,7 +71,7 @@ impl Starts<'_> {
         }
         let again = second.transpose()?.map_or_else(|| objects.clone(), |(again, _)| again);
         let live = if self.before.is_none() { self.live_secrets(&objects, &again) } else { Vec::new() };
-        let generated = generated::keep(&mut objects, &again, self.before.unwrap_or(&live));
+        let generated = generated::keep(&mut objects, &again, self.before.unwrap_or(&live), self.withdrawn);
         objects.retain(|object| hooks::is_ever_made(object) || hooks::runs_on_delete(object));
         Ok(Output { objects, notes: generated.renew(&notes), generated })
     }

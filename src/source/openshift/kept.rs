@@ -1,6 +1,7 @@
 //! Finds the values that a Template generated before, and the keys of Secrets that hold them.
 //!
-//! They are sought in the record under the task's name, then under any name, and last in the live Secrets.
+//! They are sought in the record under the task's name, then under any name, then in the live Secrets, and last among
+//! those that the task has stopped using.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -43,14 +44,22 @@ impl<'a> Recorded<'a> {
     }
 
     pub fn generated(self) -> Generated {
-        let prefix = record_key(&self.task.name, "");
-        let all = self.component.generated.iter();
-        all.filter_map(|(key, value)| Some((key.strip_prefix(&prefix)?.to_owned(), value.clone()))).collect()
+        of_task(&self.component.generated, &self.task.name)
     }
 
     fn objects(&self) -> impl Iterator<Item = &'a Object> + use<'a> {
         self.task.intents.iter().filter_map(Intent::as_object)
     }
+}
+
+fn of_task(all: &BTreeMap<String, String>, task: &str) -> Generated {
+    let prefix = record_key(task, "");
+    all.iter().filter_map(|(key, value)| Some((key.strip_prefix(&prefix)?.to_owned(), value.clone()))).collect()
+}
+
+/// Those that an earlier revision had, and that a rollback or a change took away.
+pub fn withdrawn(context: &Context, component: &str, task: &str) -> Generated {
+    context.remembered(component).map(|all| of_task(all, task)).unwrap_or_default()
 }
 
 /// The values that the Template's Secrets already have, because `oc process` made them, an uninstall kept them, or the

@@ -171,6 +171,21 @@ fn a_failure_blocks_only_what_follows_it_in_any_stage() {
 }
 
 #[test]
+fn a_generated_value_outlives_a_rollback_across_a_rename() {
+    let site = Site::on(crate::support::kubernetes()).with_namespace();
+    site.write("db/login.yaml.j2", template("Secret", "login", "{{ password }}"));
+    let install = |name: &str, password: &str| {
+        let entry = format!("{{source: db, namespace: @NS@, vars: {{password: {password}}}}}");
+        site.write("inventory.yaml", format!("components: {{{name}: {entry}}}")).run("install").succeeds();
+        site.get("secrets/login")["data"].take()
+    };
+    install("old", "given");
+    let made = install("new", "{$generate: {length: 24}}");
+    site.run("rollback --yes").succeeds();
+    assert_eq!(install("new", "{$generate: {length: 24}}"), made);
+}
+
+#[test]
 fn a_generated_value_lasts_as_long_as_the_data_that_it_opens() {
     let site = Site::on(crate::support::kubernetes()).with_namespace();
     let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});

@@ -42,7 +42,7 @@ spec:
     spec: {containers: [{name: a, image: "web:{{ .Values.tag | default 1 }}"}]}
 "#;
 
-fn project(project: Project, jobs: &str) -> Project {
+pub fn project(project: Project, jobs: &str) -> Project {
     let project = with_chart(project, TEMPLATES);
     project.write("chart/values.yaml", format!("jobs: {jobs}"));
     project
@@ -56,7 +56,7 @@ fn jobs_run(project: &Project, arguments: &str) -> Vec<String> {
     new.map(|job| job["metadata"]["name"].as_str().unwrap().into()).collect()
 }
 
-fn jobs(project: &Project) -> Vec<Value> {
+pub fn jobs(project: &Project) -> Vec<Value> {
     let mut jobs = support::kubernetes().list(&project.expand("/apis/batch/v1/namespaces/@NS@/jobs"));
     jobs.sort_by_key(last_written);
     jobs
@@ -101,34 +101,6 @@ fn hooks_run_in_order_and_only_when_the_inputs_change() {
 }
 
 #[test]
-fn a_hook_runs_again_though_it_is_left_from_its_first_phase_or_could_not_be_read() {
-    let proxy = Proxy::new(support::kubernetes());
-    let events = "pre-install,post-install,pre-upgrade,post-upgrade";
-    let jobs = format!("{{stays: {{events: '{events}'}}, tidy: {{events: '{events}', policy: hook-succeeded}}}}");
-    let project = project(Project::through(&proxy), &jobs);
-    let writes_by = |command: &str| {
-        proxy.clear();
-        project.run(command).succeeds();
-        ["/jobs/stays", "/jobs/tidy"].map(|job| {
-            let writes = proxy.writes().into_iter().filter(|write| write.path.ends_with(job));
-            Vec::from_iter(writes.map(|write| write.method)).join(" ")
-        })
-    };
-    let again = ["DELETE PATCH DELETE PATCH", "PATCH DELETE PATCH DELETE"];
-    assert_eq!(writes_by("install"), ["PATCH DELETE PATCH", again[1]]);
-    assert_eq!(writes_by("install -e app.tag=2"), again);
-
-    let mut has_begun = false;
-    proxy.on_request(move |request| {
-        has_begun |= request.is_write();
-        let reads_job = request.method == "GET" && request.path.contains("/jobs");
-        if reads_job && !has_begun { Action::refuse(403, "not now") } else { Action::Pass }
-    });
-    assert_eq!(writes_by("install -e app.tag=3"), again);
-    assert!(proxy.faults() > 0);
-}
-
-#[test]
 fn a_job_that_is_kept_is_never_passed_over_in_silence() {
     let project =
         project(Project::on(support::kubernetes()), "{migrate: {events: 'pre-install,pre-upgrade', resources: keep}}");
@@ -151,6 +123,70 @@ fn a_failed_install_runs_its_install_hooks_when_it_is_repeated() {
     }
     assert_eq!(support::kubernetes().try_get(&project.expand("/apis/apps/v1/namespaces/@NS@/deployments/web")), None);
     assert_eq!(jobs_run(&project, ""), ["setup", "after"]);
+}
+
+#[test]
+fn after_a_rollback_the_next_change_is_an_upgrade_and_runs_its_hooks() {
+    let project = project(
+        Project::on(support::kubernetes()),
+        "
+  always: {events: 'pre-install,pre-upgrade'}
+  fill: {events: pre-install}
+  migrate: {events: pre-upgrade}
+  old: {events: 'pre-install,pre-upgrade'}",
+    );
+    let upgrade = || jobs_run(&project, "-e app.tag=2 -e app.jobs.old.events=test --prune");
+    assert_eq!(jobs_run(&project, ""), ["always", "fill", "old"]);
+    for _ in 0..2 {
+        assert_eq!(upgrade(), ["always", "migrate"]);
+        project.run("rollback 1 --yes").succeeds();
+        project.run("plan --check").succeeds();
+        project.run("status --check").succeeds();
+    }
+    project.run("uninstall --yes").succeeds();
+}
+
+#[test]
+fn a_rollback_puts_back_the_hooks_that_run_nothing_and_stay() {
+    let hook = |name: &str| {
+        let metadata = format!("{{name: {name}, annotations: {{helm.sh/hook: 'pre-install,pre-upgrade'}}}}");
+        format!("\n---\napiVersion: v1\nkind: ConfigMap\nmetadata: {metadata}\ndata:\n  tag: v{{{{ .Values.tag }}}}\n")
+    };
+    let templates = format!("{}{{{{ if eq .Values.tag \"a\" }}}}{}{{{{ end }}}}", hook("changed"), hook("dropped"));
+    let project = with_chart(Project::on(support::kubernetes()), &templates);
+    project.run("install -e app.tag=a").succeeds();
+    project.run("install -e app.tag=b --prune").succeeds().says("dropped");
+    project.run("rollback --yes").succeeds();
+    for name in ["changed", "dropped"] {
+        assert_eq!(live(&project, &format!("configmaps/{name}"))["data"]["tag"], "va");
+    }
+    project.run("plan --check -e app.tag=a").succeeds();
+}
+
+#[test]
+fn a_failure_to_mend_a_missing_object_does_not_undo_the_install() {
+    let proxy = Proxy::new(support::kubernetes());
+    let project = project(Project::through(&proxy), "{fill: {events: pre-install}, migrate: {events: pre-upgrade}}");
+    assert_eq!(jobs_run(&project, ""), ["fill"]);
+    support::kubernetes().delete(&project.expand("/apis/apps/v1/namespaces/@NS@/deployments/web"));
+    proxy.on_request(|request| {
+        if request.is_write() && request.path.ends_with("/web") { Action::refuse(422, "no") } else { Action::Pass }
+    });
+    project.run("install").exits(1);
+    assert!(proxy.faults() > 0);
+    proxy.pass_all();
+    assert_eq!(jobs_run(&project, "-e app.tag=2"), ["migrate"]);
+}
+
+#[test]
+fn a_rollback_to_a_revision_whose_hook_failed_does_not_count_it_as_run() {
+    let project = project(Project::on(support::kubernetes()), "{migrate: {events: pre-upgrade}}");
+    let failing = "install -e app.jobs.migrate.trouble=fail";
+    project.run("install").succeeds();
+    project.run(failing).exits(1).says("migrate");
+    assert_eq!(jobs_run(&project, "-e app.tag=2"), ["migrate"]);
+    project.run("rollback 2 --yes").succeeds();
+    project.run(failing).exits(1).says("migrate");
 }
 
 #[test]

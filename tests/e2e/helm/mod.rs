@@ -1,6 +1,7 @@
 //! Charts, rendered by the real Helm.
 
 mod adoption;
+mod both_phases;
 mod hooks;
 mod inputs;
 mod moving_in;

@@ -106,6 +106,33 @@ fn without_a_record_the_live_secret_gives_the_password_to_its_other_uses() {
 }
 
 #[test]
+fn a_password_that_a_rollback_took_away_returns_with_the_next_attempt() {
+    let templates = "
+apiVersion: v1
+kind: Secret
+metadata: {name: logins}
+stringData:
+  admin: x{{ randAlphaNum 20 }}
+{{- if .Values.db }}
+{{- $password := randAlphaNum 24 }}
+  db: '{{ $password }}'
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: client}, data: {url: 'db://app:{{ $password }}@host'} }
+{{- end }}
+";
+    let project = with_chart(Project::on(support::kubernetes()), templates);
+    let state =
+        || [live(&project, "secrets/logins")["data"].take(), live(&project, "configmaps/client")["data"].take()];
+    project.run("install").succeeds();
+    project.run("install -e app.db=on").succeeds();
+    let first = state();
+    project.run("rollback --yes").succeeds();
+    assert_eq!(live(&project, "secrets/logins")["data"]["db"], Value::Null);
+    project.run("install -e app.db=on").succeeds();
+    assert_eq!(state(), first);
+}
+
+#[test]
 fn a_renamed_component_keeps_what_its_chart_generated() {
     let rest = r#"
 ---

@@ -1,0 +1,80 @@
+//! Decides which hooks are due, by the digests that their receipts keep of the last run.
+//!
+//! A rollback runs none, but must take those digests back with the revision. The next install would otherwise run the
+//! restored hooks, or pass over those of the revision that it brings again.
+
+use std::collections::HashMap;
+
+use super::objects::Decision;
+use super::recreate::is_disposable;
+use super::{Action, Change, Inputs, Planner, Reason, Step};
+use crate::kube::workload;
+use crate::model::{HookPhase, Key, Object, Origin, Receipt, hook_digest};
+
+pub(super) fn decide(
+    inputs: Inputs,
+    component: &str,
+    object: &Object,
+    receipt: Option<&Receipt>,
+    exists: bool,
+) -> Decision {
+    let last_run = object.hook.as_ref().zip(receipt).and_then(|(hook, receipt)| receipt.hooks.get(&hook.phase));
+    if last_run == Some(&hook_digest(object)) {
+        return (Change::None, Vec::new());
+    }
+    if inputs.options.no_hooks {
+        let is_restored = inputs.goal.restored.contains(component) && lasts(object);
+        return match receipt.and_then(Receipt::latest) {
+            _ if is_restored && !exists => (Change::Create, vec![Reason::Missing]),
+            Some(written) if is_restored && written.manifest != object.manifest => (Change::Update, Vec::new()),
+            _ => (Change::None, Vec::new()),
+        };
+    }
+    let change = if !exists {
+        Change::Create
+    } else if object.generated.is_empty() && is_disposable(inputs, object) {
+        // Made again, a Secret would lose a generated key that only the cluster has.
+        Change::Recreate
+    } else if receipt.is_some() {
+        Change::Update
+    } else {
+        Change::Adopt
+    };
+    (change, vec![Reason::Hook])
+}
+
+/// Whether a hook runs nothing and stays, as a ConfigMap that the chart's pods mount does.
+fn lasts(object: &Object) -> bool {
+    !workload::runs_once(&object.key()) && object.hook.as_ref().is_some_and(|hook| !hook.delete_on_success)
+}
+
+impl Planner<'_> {
+    /// In a rollback, leaves the receipts with digests of the restored hooks alone. `steps` already has the writes.
+    pub(super) fn roll_back_hooks(&mut self, steps: &[Step]) {
+        let Inputs { goal, options, .. } = self.inputs;
+        if !options.no_hooks {
+            return;
+        }
+        let mut digests: HashMap<(Key, HookPhase), String> = HashMap::new();
+        for step in steps {
+            let Action::Write(write) = &step.action else { continue };
+            let object = &write.desired.object;
+            let Some(hook) = &object.hook else { continue };
+            digests.insert((object.key(), hook.phase), hook_digest(object));
+            if goal.restored.contains(&step.component) && !step.writes() {
+                let pruned =
+                    || Receipt { attempts: vec![object.clone()], ..Receipt::new(&step.component, Origin::Created) };
+                let receipt = self.ledger.objects.entry(object.key()).or_insert_with(pruned);
+                receipt.hooks.insert(hook.phase, hook_digest(object));
+            }
+        }
+        for (key, receipt) in &mut self.ledger.objects {
+            for (phase, digest) in &mut receipt.hooks {
+                if goal.selected.contains(&receipt.component) && digests.get(&(key.clone(), *phase)) != Some(digest) {
+                    // The entry stays, to tell that the hook has run in some form.
+                    digest.clear();
+                }
+            }
+        }
+    }
+}
