@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use super::objects::Decision;
 use super::recreate::is_disposable;
 use super::{Action, Change, Inputs, Planner, Reason, Step};
-use crate::kube::workload;
+use crate::kube::{known_apis, workload};
 use crate::model::{HookPhase, Key, Object, Origin, Receipt, hook_digest};
 
 pub(super) fn decide(
@@ -19,16 +19,13 @@ pub(super) fn decide(
     exists: bool,
 ) -> Decision {
     let last_run = object.hook.as_ref().zip(receipt).and_then(|(hook, receipt)| receipt.hooks.get(&hook.phase));
-    if last_run == Some(&hook_digest(object)) {
+    let is_due = if inputs.options.no_hooks {
+        inputs.goal.restored.contains(component) && lasts(object) && (!exists || differs(object, receipt))
+    } else {
+        last_run != Some(&hook_digest(object))
+    };
+    if !is_due {
         return (Change::None, Vec::new());
-    }
-    if inputs.options.no_hooks {
-        let is_restored = inputs.goal.restored.contains(component) && lasts(object);
-        return match receipt.and_then(Receipt::latest) {
-            _ if is_restored && !exists => (Change::Create, vec![Reason::Missing]),
-            Some(written) if is_restored && written.manifest != object.manifest => (Change::Update, Vec::new()),
-            _ => (Change::None, Vec::new()),
-        };
     }
     let change = if !exists {
         Change::Create
@@ -43,9 +40,18 @@ pub(super) fn decide(
     (change, vec![Reason::Hook])
 }
 
-/// Whether a hook runs nothing and stays, as a ConfigMap that the chart's pods mount does.
+/// Whether a hook runs nothing and stays, as a ConfigMap that the chart's pods mount does. A custom resource may be
+/// a run, as a Workflow is.
 fn lasts(object: &Object) -> bool {
-    !workload::runs_once(&object.key()) && object.hook.as_ref().is_some_and(|hook| !hook.delete_on_success)
+    let key = object.key();
+    known_apis::is_built_in(&key.group)
+        && !workload::runs_once(&key)
+        && object.hook.as_ref().is_some_and(|hook| !hook.delete_on_success)
+}
+
+/// Whether the cluster may hold another manifest of ours than this one.
+fn differs(object: &Object, receipt: Option<&Receipt>) -> bool {
+    receipt.is_some_and(|receipt| receipt.manifests().any(|written| written.manifest != object.manifest))
 }
 
 impl Planner<'_> {

@@ -6,7 +6,8 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::Planner;
-use crate::model::{Component, GENERATED_VARIABLE, Intent, Operation, chart_field_key};
+use crate::model::{Component, GENERATED_VARIABLE, Intent, Object, Operation, chart_field_key};
+use crate::source::helm;
 
 impl Planner<'_> {
     pub(super) fn update_memory(&mut self) {
@@ -58,13 +59,23 @@ fn generated_by(component: &Component) -> BTreeMap<String, &str> {
         component.generated.iter().map(|(key, value)| (key.clone(), value.as_str())).collect();
     for (task, render) in &component.charts {
         for secret in &render.objects {
-            for name in &secret.generated {
+            for name in lasting_keys(secret) {
                 for field in ["data", "stringData"] {
                     let key = chart_field_key(task, &secret.key(), &format!("/{field}/{name}"));
-                    values.extend(secret.manifest[field][name].as_str().map(|value| (key, value)));
+                    values.extend(secret.manifest[field][&name].as_str().map(|value| (key, value)));
                 }
             }
         }
     }
     values
+}
+
+/// A Secret's generated keys, less a certificate and its private key. Those open no data, and must match a `caBundle`
+/// that is made anew.
+fn lasting_keys(secret: &Object) -> Vec<String> {
+    let data = helm::secret_data(secret);
+    let holds =
+        |name: &String, mark: &str| data.get(name).is_some_and(|value| String::from_utf8_lossy(value).contains(mark));
+    let has_certificate = secret.generated.iter().any(|name| holds(name, "-----BEGIN CERTIFICATE"));
+    secret.generated.iter().filter(|name| !(has_certificate && holds(name, "-----BEGIN"))).cloned().collect()
 }

@@ -32,7 +32,10 @@ impl Planner<'_> {
                 && receipt.component != declaration.component
             {
                 let former = std::mem::replace(&mut receipt.component, declaration.component.to_owned());
-                heirs.insert((former, declaration.component));
+                // Unrelated components may have a Namespace or a CRD in common.
+                if !key.namespace.is_empty() {
+                    heirs.insert((former, declaration.component));
+                }
             }
             if let Some(new_key) = new_key
                 && declarations.by_key(key).is_none()

@@ -27,14 +27,17 @@ pub enum Source {
 
 impl Source {
     /// The components of `earlier` whose hooks count as run: those that were good in the revision that they come
-    /// from, and those that go back to an install which a later run has finished.
+    /// from, and those that go back to an install which a later run has finished. One that has been uninstalled since
+    /// may have lost what they made.
     pub fn with_hooks_run(&self, record: &Record, earlier: &Target) -> BTreeSet<String> {
-        let was_good = |name: &String| {
-            let number = match self {
-                Self::Whole(number) => Some(number),
-                Self::Each(each) => each.get(name),
-            };
-            record.revisions.iter().any(|info| Some(&info.revision) == number && info.is_good_for(name))
+        let was_good = |name: &String| match self {
+            Self::Whole(number) => was_good_in(&record.revisions, *number, name),
+            Self::Each(each) => each.get(name).is_some_and(|number| was_good_in(&record.revisions, *number, name)),
+        };
+        let today: HashSet<Key> = record.current.objects().map(Object::key).collect();
+        let is_there = |component: &&Component| {
+            record.current.component(&component.name).is_some()
+                || component.objects().map(Object::key).any(|key| !key.namespace.is_empty() && today.contains(&key))
         };
         let is_upgrade = |component: &Component| component.charts.values().any(|render| render.upgrade);
         let is_installed = |name: &String| {
@@ -45,7 +48,19 @@ impl Source {
             let is_install = !component.charts.is_empty() && !is_upgrade(component);
             was_good(&component.name) || (is_install && is_installed(&component.name))
         };
-        earlier.components.iter().filter(has_run).map(|component| component.name.clone()).collect()
+        earlier.components.iter().filter(is_there).filter(has_run).map(|component| component.name.clone()).collect()
+    }
+}
+
+/// A rollback that was cut short is as good as what it was going to.
+fn was_good_in(revisions: &[RevisionInfo], number: u64, component: &str) -> bool {
+    let Some(info) = revisions.iter().find(|info| info.revision == number) else { return false };
+    match &info.purpose {
+        Purpose::Rollback { to, components } if is_cut_short(info) => {
+            let source = components.get(component).unwrap_or(to);
+            revisions.iter().any(|info| info.revision == *source && info.is_good_for(component))
+        }
+        _ => info.is_good_for(component),
     }
 }
 

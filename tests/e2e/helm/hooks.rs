@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{live, with_chart};
-use crate::support::{self, Action, Project, Proxy};
+use crate::support::{self, Project};
 
 /// A Job hook for each of the values' `jobs`, around one Deployment.
 const TEMPLATES: &str = r#"
@@ -49,7 +49,7 @@ pub fn project(project: Project, jobs: &str) -> Project {
 }
 
 /// The Jobs that a run of `install` started, in order.
-fn jobs_run(project: &Project, arguments: &str) -> Vec<String> {
+pub fn jobs_run(project: &Project, arguments: &str) -> Vec<String> {
     let before: Vec<Value> = jobs(project).iter().map(|job| job["metadata"]["uid"].clone()).collect();
     project.run(&format!("install {arguments}")).succeeds();
     let new = jobs(project).into_iter().filter(|job| !before.contains(&job["metadata"]["uid"]));
@@ -123,70 +123,6 @@ fn a_failed_install_runs_its_install_hooks_when_it_is_repeated() {
     }
     assert_eq!(support::kubernetes().try_get(&project.expand("/apis/apps/v1/namespaces/@NS@/deployments/web")), None);
     assert_eq!(jobs_run(&project, ""), ["setup", "after"]);
-}
-
-#[test]
-fn after_a_rollback_the_next_change_is_an_upgrade_and_runs_its_hooks() {
-    let project = project(
-        Project::on(support::kubernetes()),
-        "
-  always: {events: 'pre-install,pre-upgrade'}
-  fill: {events: pre-install}
-  migrate: {events: pre-upgrade}
-  old: {events: 'pre-install,pre-upgrade'}",
-    );
-    let upgrade = || jobs_run(&project, "-e app.tag=2 -e app.jobs.old.events=test --prune");
-    assert_eq!(jobs_run(&project, ""), ["always", "fill", "old"]);
-    for _ in 0..2 {
-        assert_eq!(upgrade(), ["always", "migrate"]);
-        project.run("rollback 1 --yes").succeeds();
-        project.run("plan --check").succeeds();
-        project.run("status --check").succeeds();
-    }
-    project.run("uninstall --yes").succeeds();
-}
-
-#[test]
-fn a_rollback_puts_back_the_hooks_that_run_nothing_and_stay() {
-    let hook = |name: &str| {
-        let metadata = format!("{{name: {name}, annotations: {{helm.sh/hook: 'pre-install,pre-upgrade'}}}}");
-        format!("\n---\napiVersion: v1\nkind: ConfigMap\nmetadata: {metadata}\ndata:\n  tag: v{{{{ .Values.tag }}}}\n")
-    };
-    let templates = format!("{}{{{{ if eq .Values.tag \"a\" }}}}{}{{{{ end }}}}", hook("changed"), hook("dropped"));
-    let project = with_chart(Project::on(support::kubernetes()), &templates);
-    project.run("install -e app.tag=a").succeeds();
-    project.run("install -e app.tag=b --prune").succeeds().says("dropped");
-    project.run("rollback --yes").succeeds();
-    for name in ["changed", "dropped"] {
-        assert_eq!(live(&project, &format!("configmaps/{name}"))["data"]["tag"], "va");
-    }
-    project.run("plan --check -e app.tag=a").succeeds();
-}
-
-#[test]
-fn a_failure_to_mend_a_missing_object_does_not_undo_the_install() {
-    let proxy = Proxy::new(support::kubernetes());
-    let project = project(Project::through(&proxy), "{fill: {events: pre-install}, migrate: {events: pre-upgrade}}");
-    assert_eq!(jobs_run(&project, ""), ["fill"]);
-    support::kubernetes().delete(&project.expand("/apis/apps/v1/namespaces/@NS@/deployments/web"));
-    proxy.on_request(|request| {
-        if request.is_write() && request.path.ends_with("/web") { Action::refuse(422, "no") } else { Action::Pass }
-    });
-    project.run("install").exits(1);
-    assert!(proxy.faults() > 0);
-    proxy.pass_all();
-    assert_eq!(jobs_run(&project, "-e app.tag=2"), ["migrate"]);
-}
-
-#[test]
-fn a_rollback_to_a_revision_whose_hook_failed_does_not_count_it_as_run() {
-    let project = project(Project::on(support::kubernetes()), "{migrate: {events: pre-upgrade}}");
-    let failing = "install -e app.jobs.migrate.trouble=fail";
-    project.run("install").succeeds();
-    project.run(failing).exits(1).says("migrate");
-    assert_eq!(jobs_run(&project, "-e app.tag=2"), ["migrate"]);
-    project.run("rollback 2 --yes").succeeds();
-    project.run(failing).exits(1).says("migrate");
 }
 
 #[test]

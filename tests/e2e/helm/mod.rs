@@ -7,6 +7,7 @@ mod inputs;
 mod moving_in;
 mod passwords;
 mod repository;
+mod rollback;
 
 use std::os::unix::fs::PermissionsExt;
 

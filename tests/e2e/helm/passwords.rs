@@ -116,13 +116,17 @@ stringData:
 {{- if .Values.db }}
 {{- $password := randAlphaNum 24 }}
   db: '{{ $password }}'
+{{- $ca := genCA \"ca\" 1 }}
+  ca: {{ $ca.Cert | quote }}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: trust}, data: {bundle: '{{ $ca.Cert | b64enc }}'} }
 ---
 {apiVersion: v1, kind: ConfigMap, metadata: {name: client}, data: {url: 'db://app:{{ $password }}@host'} }
 {{- end }}
 ";
     let project = with_chart(Project::on(support::kubernetes()), templates);
-    let state =
-        || [live(&project, "secrets/logins")["data"].take(), live(&project, "configmaps/client")["data"].take()];
+    let data = |path: &str, key: &str| live(&project, path)["data"][key].take();
+    let state = || [data("secrets/logins", "admin"), data("secrets/logins", "db"), data("configmaps/client", "url")];
     project.run("install").succeeds();
     project.run("install -e app.db=on").succeeds();
     let first = state();
@@ -130,6 +134,7 @@ stringData:
     assert_eq!(live(&project, "secrets/logins")["data"]["db"], Value::Null);
     project.run("install -e app.db=on").succeeds();
     assert_eq!(state(), first);
+    assert_eq!(data("secrets/logins", "ca"), data("configmaps/trust", "bundle"));
 }
 
 #[test]
