@@ -102,7 +102,7 @@ pub struct Receipt<O = Object> {
     pub attempts: Vec<O>,
     /// The value that [`ROLL`] should have; 0 for none.
     pub roll: u64,
-    /// For a hook, a digest of the object that last ran to its end.
+    /// For a hook, a digest of the object that last ran to its end. It is empty if a rollback has undone that revision.
     pub hooks: BTreeMap<HookPhase, String>,
     #[serde(default, skip_serializing_if = "Ties::is_empty")]
     pub ties: Ties,

@@ -1,7 +1,7 @@
 //! Decides which hooks are due, by the digests that their receipts keep of the last run.
 //!
-//! A rollback runs none, but must take those digests back with the revision. The next install would otherwise run the
-//! restored hooks, or pass over those of the revision that it brings again.
+//! A rollback runs none, and writes only those that merely stay. It must take those digests back with the revision:
+//! the next install would otherwise run the restored hooks, or pass over those of the revision that it brings again.
 
 use std::collections::HashMap;
 
@@ -55,7 +55,7 @@ fn differs(object: &Object, receipt: Option<&Receipt>) -> bool {
 }
 
 impl Planner<'_> {
-    /// In a rollback, leaves the receipts with digests of the restored hooks alone. `steps` already has the writes.
+    /// In a rollback, notes the restored hooks as run, and no others. `steps` already has the writes.
     pub(super) fn roll_back_hooks(&mut self, steps: &[Step]) {
         let Inputs { goal, options, .. } = self.inputs;
         if !options.no_hooks {
