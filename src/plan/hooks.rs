@@ -5,8 +5,8 @@
 
 use std::collections::HashMap;
 
-use super::objects::Decision;
 use super::recreate::is_disposable;
+use super::step::Decision;
 use super::{Action, Change, Inputs, Planner, Reason, Step};
 use crate::kube::{known_apis, workload};
 use crate::model::{HookPhase, Key, Object, Origin, Receipt, hook_digest};
@@ -81,6 +81,30 @@ impl Planner<'_> {
                     digest.clear();
                 }
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::model::Hook;
+
+    #[test]
+    fn a_hook_lasts_if_it_stays_and_is_known_to_run_nothing() {
+        for (api_version, kind, delete_on_success, expected) in [
+            ("v1", "ConfigMap", false, true),
+            ("v1", "ConfigMap", true, false),
+            ("v1", "Pod", false, false),
+            ("batch/v1", "Job", false, false),
+            ("argoproj.io/v1alpha1", "Workflow", false, false),
+        ] {
+            let hook =
+                Hook { inputs: String::new(), delete_on_success, delete_on_failure: false, phase: HookPhase::Pre };
+            let object = Object { hook: Some(hook), ..Object::new(json!({"apiVersion": api_version, "kind": kind})) };
+            assert_eq!(lasts(&object), expected, "{kind}");
         }
     }
 }

@@ -8,6 +8,7 @@ use std::collections::{BTreeSet, HashMap};
 use serde_json::Value;
 
 use super::recreate::recreate;
+use super::step::Decision;
 use super::{
     Action, Change, Declarations, Inputs, Planner, Reason, Step, TakenField, Write, finding, hooks, olm, shared,
 };
@@ -106,9 +107,6 @@ impl Planner<'_> {
         step
     }
 }
-
-/// What to do, and why, where the manifests alone do not say.
-pub(super) type Decision = (Change, Vec<Reason>);
 
 fn decide_absent(inputs: Inputs, object: &Object, receipt: Option<&Receipt>) -> Decision {
     let is_unreadable = inputs.snapshot.unreadable.contains_key(&object.key());

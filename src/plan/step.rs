@@ -99,6 +99,9 @@ pub enum Change {
     Recreate,
 }
 
+/// What to do, and why, where the manifests alone do not say.
+pub(super) type Decision = (Change, Vec<Reason>);
+
 #[derive(Clone, Debug)]
 pub struct Await {
     pub wait: Wait,

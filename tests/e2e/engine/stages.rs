@@ -186,6 +186,26 @@ fn a_generated_value_outlives_a_rollback_across_a_rename() {
 }
 
 #[test]
+fn an_uninstall_leaves_no_generated_value_to_a_neighbour() {
+    let site = Site::on(crate::support::kubernetes());
+    for name in ["a", "b"] {
+        site.write(&format!("{name}/login.yaml.j2"), template("Secret", name, "{{ password }}"));
+    }
+    let entry = |name: &str, password: &str| {
+        format!("{name}: {{source: {name}, namespace: @NS@, vars: {{password: {password}}}}}")
+    };
+    let install = |entries: &[String]| {
+        site.write("inventory.yaml", format!("components: {{{}}}", entries.join(", "))).run("install").succeeds()
+    };
+    let generated = "{$generate: {length: 24}}";
+    install(&[entry("a", generated), entry("b", "given")]);
+    let theirs = site.get("secrets/a")["data"].take();
+    site.run("uninstall a --delete-data --yes").succeeds();
+    install(&[entry("b", generated)]);
+    assert_ne!(site.get("secrets/b")["data"], theirs);
+}
+
+#[test]
 fn a_generated_value_lasts_as_long_as_the_data_that_it_opens() {
     let site = Site::on(crate::support::kubernetes()).with_namespace();
     let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
