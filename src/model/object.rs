@@ -73,6 +73,11 @@ impl Object {
         self.manifest.text("/apiVersion")
     }
 
+    /// None if it is no hook.
+    pub fn hook_phase(&self) -> Option<HookPhase> {
+        self.hook.as_ref().map(|hook| hook.phase)
+    }
+
     /// Whether a switch such as [`KEEP`] is on: it is present, and not `"false"`.
     pub fn marked(&self, annotation: &str) -> bool {
         self.manifest.annotation(annotation).is_some_and(|value| !value.eq_ignore_ascii_case("false"))

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{EditedField, Fields, HookPhase, Key, Memory, Object, RevisionInfo, Shared, Target, Ties};
+use super::{EditedField, Fields, HookPhase, Key, Memory, Object, RevisionInfo, Shared, Target, Ties, hook_digest};
 
 /// The label that every object of an installation carries; its value is the installation's ID.
 pub const STAMP: &str = "fitout.dev/installation";
@@ -106,6 +106,13 @@ pub struct Receipt<O = Object> {
     pub hooks: BTreeMap<HookPhase, String>,
     #[serde(default, skip_serializing_if = "Ties::is_empty")]
     pub ties: Ties,
+}
+
+impl Receipt {
+    /// Whether this very hook is the one that last ran to its end.
+    pub fn has_run(&self, hook: &Object) -> bool {
+        hook.hook_phase().is_some_and(|phase| self.hooks.get(&phase) == Some(&hook_digest(hook)))
+    }
 }
 
 impl<O> Receipt<O> {

@@ -252,7 +252,7 @@ impl<'a> Declarations<'a> {
 }
 
 pub fn slot(object: &Object) -> (Key, Option<HookPhase>) {
-    (object.key(), object.hook.as_ref().map(|hook| hook.phase))
+    (object.key(), object.hook_phase())
 }
 
 fn declared_twice(first: Declaration, second: Declaration) -> InputError {

@@ -18,11 +18,10 @@ pub(super) fn decide(
     receipt: Option<&Receipt>,
     exists: bool,
 ) -> Decision {
-    let last_run = object.hook.as_ref().zip(receipt).and_then(|(hook, receipt)| receipt.hooks.get(&hook.phase));
     let is_due = if inputs.options.no_hooks {
         inputs.goal.restored.contains(component) && lasts(object) && (!exists || differs(object, receipt))
     } else {
-        last_run != Some(&hook_digest(object))
+        !receipt.is_some_and(|receipt| receipt.has_run(object))
     };
     if !is_due {
         return (Change::None, Vec::new());
@@ -66,12 +65,13 @@ impl Planner<'_> {
             let Action::Write(write) = &step.action else { continue };
             let object = &write.desired.object;
             let Some(hook) = &object.hook else { continue };
-            digests.insert((object.key(), hook.phase), hook_digest(object));
+            let digest = hook_digest(object);
+            digests.insert((object.key(), hook.phase), digest.clone());
             if goal.restored.contains(&step.component) && !step.writes() {
                 let pruned =
                     || Receipt { attempts: vec![object.clone()], ..Receipt::new(&step.component, Origin::Created) };
                 let receipt = self.ledger.objects.entry(object.key()).or_insert_with(pruned);
-                receipt.hooks.insert(hook.phase, hook_digest(object));
+                receipt.hooks.insert(hook.phase, digest);
             }
         }
         for (key, receipt) in &mut self.ledger.objects {

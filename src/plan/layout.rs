@@ -97,10 +97,12 @@ impl<'a> Layout<'a> {
         self.slots.get(&slot(object)).map(|index| &self.objects[*index])
     }
 
-    /// Whether it is a pre-hook that is a post-hook too.
-    pub fn is_made_again(&self, object: &Object) -> bool {
-        object.hook.as_ref().is_some_and(|hook| hook.phase == HookPhase::Pre)
-            && self.slots.contains_key(&(object.key(), Some(HookPhase::Post)))
+    /// For a pre-hook that is a post-hook too, the write that makes it again.
+    pub fn second_write(&self, object: &Object) -> Option<StepId> {
+        if object.hook_phase() != Some(HookPhase::Pre) {
+            return None;
+        }
+        self.slots.get(&(object.key(), Some(HookPhase::Post))).map(|index| self.objects[*index].write)
     }
 
     /// Adds a node that follows `after`.
@@ -224,10 +226,8 @@ impl<'a> Layout<'a> {
             let all_ready = self.add(component, Part::Gate, ready);
             for object in disposable {
                 let cleanup = self.add(component, Part::Cleanup(object), [all_ready]);
-                if phase == HookPhase::Pre
-                    && let Some(again) = self.slots.get(&(object.key(), Some(HookPhase::Post)))
-                {
-                    self.soft.push((cleanup, self.objects[*again].write));
+                if let Some(again) = self.second_write(object) {
+                    self.soft.push((cleanup, again));
                 }
                 cleanups.push(cleanup);
             }

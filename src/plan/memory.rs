@@ -58,7 +58,7 @@ fn generated_by(component: &Component) -> BTreeMap<String, &str> {
     let mut values: BTreeMap<_, _> =
         component.generated.iter().map(|(key, value)| (key.clone(), value.as_str())).collect();
     for (task, render) in &component.charts {
-        for secret in &render.objects {
+        for secret in render.objects.iter().filter(|object| !object.generated.is_empty()) {
             for name in lasting_keys(secret) {
                 for field in ["data", "stringData"] {
                     let key = chart_field_key(task, &secret.key(), &format!("/{field}/{name}"));

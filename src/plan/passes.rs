@@ -119,7 +119,7 @@ impl Planner<'_> {
     /// Whether a hook that should have been deleted is still there.
     fn is_left_behind(&self, hook: &Object, layout: &Layout) -> bool {
         // What is there may be the second phase's, whose later hooks still need it.
-        !layout.is_made_again(hook)
+        layout.second_write(hook).is_none()
             && !self.inputs.options.no_hooks
             && self.inputs.live(&hook.key()).is_some_and(|live| self.inputs.installation.has_stamped(live))
     }

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::kube::workload;
-use crate::model::{ChartRender, Component, HookPhase, IF_ABSENT, Intent, Key, Object, Purpose, hook_digest};
+use crate::model::{ChartRender, Component, HookPhase, IF_ABSENT, Intent, Key, Object, Purpose};
 use crate::source::Context;
 use crate::source::helm::Past;
 
@@ -64,10 +64,7 @@ fn is_done(object: &Object, context: &Context) -> bool {
         // It was there already, and is someone else's.
         return object.hook.is_none() && object.marked(IF_ABSENT);
     };
-    match &object.hook {
-        Some(hook) => receipt.hooks.get(&hook.phase) == Some(&hook_digest(object)),
-        None => receipt.applied.is_some(),
-    }
+    if object.hook.is_some() { receipt.has_run(object) } else { receipt.applied.is_some() }
 }
 
 /// Whether it is a hook's Job or Pod that has not run to its end in any form.

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use tokio::time::Instant;
 
 use crate::model::{
-    Counts, CriticalStep, Event, HookPhase, Intent, Object, Outcome, Read, StepInfo, StepNumber, Usage, digest,
+    Counts, CriticalStep, Event, HookPhase, Intent, Outcome, Read, StepInfo, StepNumber, Usage, digest,
 };
 use crate::plan::{Action, Plan, Step};
 use crate::run::Reporter;
@@ -193,19 +193,15 @@ fn is_hook(step: &Step) -> bool {
     matches!(&step.action, Action::Write(write) if write.desired.object.hook.is_some())
 }
 
-fn phase(object: &Object) -> Option<HookPhase> {
-    object.hook.as_ref().map(|hook| hook.phase)
-}
-
 fn identities(plan: &Plan) -> Vec<Identity> {
     let mut seen: HashMap<Identity, usize> = HashMap::new();
     let mut identities = Vec::new();
     for step in &plan.steps {
         let detail = match &step.action {
-            Action::Write(write) => Detail::Hook(phase(&write.desired.object)),
-            Action::Cleanup(hook) => Detail::Hook(phase(hook)),
+            Action::Write(write) => Detail::Hook(write.desired.object.hook_phase()),
+            Action::Cleanup(hook) => Detail::Hook(hook.hook_phase()),
             Action::Wait(waiting) => {
-                let own_phase = waiting.own.as_ref().and_then(|(own, _)| phase(own));
+                let own_phase = waiting.own.as_ref().and_then(|(own, _)| own.hook_phase());
                 Detail::Digest(digest(&(&waiting.wait, waiting.own.is_some(), own_phase)))
             }
             Action::Edit { edit, .. } => Detail::Digest(digest(edit)),

@@ -15,7 +15,7 @@ use super::census::{self, Lists, Reach, Reader};
 use crate::client::{ApiError, rediscover};
 use crate::model::{
     API_EXTENSIONS, CORE, Fields, IF_ABSENT, Intent, Key, Object, Receipt, Record, Resident, Resource, Snapshot,
-    Stakes, hook_digest, split_api_version,
+    Stakes, split_api_version,
 };
 use crate::plan::{Goal, stale_objects};
 use crate::policy::{data, deletion};
@@ -117,7 +117,7 @@ async fn some_at_a_time<T>(
 fn may_be_replaced(object: &Object, receipt: Option<&Receipt>, live: &Value) -> bool {
     let Some(receipt) = receipt else { return !object.marked(IF_ABSENT) };
     if let Some(hook) = &object.hook {
-        return hook.delete_on_success || receipt.hooks.get(&hook.phase) != Some(&hook_digest(object));
+        return hook.delete_on_success || !receipt.has_run(object);
     }
     let is_settled = receipt.attempts.is_empty() && receipt.latest() == Some(object);
     !is_settled || receipt.uid.as_deref() != Some(live.uid())
